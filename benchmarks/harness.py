@@ -1,0 +1,45 @@
+"""Timing, peer programs and Markdown tables for every benchmark."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from benchmarks.data import Unavailable
+
+MAILMARGIN = (sys.executable, "-m", "mailmargin")
+
+
+def program(name: str) -> str:
+    """The path of an outside program. Daemons are often in sbin, which is not on every user's PATH."""
+    found = shutil.which(name, path=os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin", "/sbin"]))
+    if found is None:
+        raise Unavailable(f"needs the program {name}")
+    return found
+
+
+def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
+    """The median wall-clock seconds of `work`, and its last result."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds), result
+
+
+def timed_command(command: Sequence[object], stdin: bytes = b"", repeats: int = 1) -> tuple[float, bytes]:
+    """The median seconds of a whole command, start-up included, and what it printed."""
+    words = [str(word) for word in command]
+    return timed(lambda: subprocess.run(words, input=stdin, stdout=subprocess.PIPE, check=True).stdout, repeats)
+
+
+def print_table(title: str, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print each row as soon as it is measured, as Markdown."""
+    print(f"\n{title}\n\n| {' | '.join(headers)} |\n|{'---|' * len(headers)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)

@@ -1,0 +1,51 @@
+"""The `mailmargin` command: its groups, and the one place where an error becomes a line of text."""
+
+import errno
+from typing import Any
+
+import click
+
+from mailmargin import __version__
+from mailmargin.cli.groups import LazyGroup
+from mailmargin.support import progress
+from mailmargin.support.errors import MailmarginError
+from mailmargin.support.text import printable
+
+
+class _Root(LazyGroup):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with progress.shown():
+                return super().invoke(ctx)
+        except click.exceptions.NoArgsIsHelpError:
+            raise
+        except click.UsageError as error:
+            command = (error.ctx or ctx).command_path
+            message = " ".join(printable(error.format_message()).split())
+            raise click.UsageError(f"{message} See '{command} --help'.") from error
+        except MailmarginError as error:
+            raise click.ClickException(printable(str(error))) from error
+        except MemoryError as error:
+            raise click.ClickException("Out of memory. Try a smaller input or a larger machine.") from error
+        except OSError as error:
+            if error.errno == errno.EPIPE:  # Click ends quietly when a reader such as `head` has had enough.
+                raise
+            about = f"{error.filename}: {error.strerror}. Check the path." if error.filename else str(error)
+            raise click.ClickException(printable(about)) from error
+
+
+@click.group(
+    "mailmargin",
+    cls=_Root,
+    locations={
+        "demo": "demo:demo",
+        "spam": "spam:spam",
+        "campaign": "campaign:campaign",
+        "svm": "svm:svm",
+        "study": "study:study",
+    },
+    context_settings={"max_content_width": 110},
+)
+@click.version_option(__version__, prog_name="mailmargin")
+def main() -> None:
+    """Rank mail by SVM margin: spam in a mailbox, and responders to a mailing."""

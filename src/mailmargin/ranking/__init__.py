@@ -1,0 +1,1 @@
+"""Judging a ranking: ROC and operating points, lift and deciles, intervals, calibration."""

@@ -1,0 +1,1 @@
+"""The filter as a service: spamd, HTTP and the inbox page."""

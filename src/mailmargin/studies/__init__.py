@@ -1,0 +1,1 @@
+"""Each paper's experiments, on any corpus or table."""

@@ -1,0 +1,56 @@
+"""Reading text and writing files without losing any."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mailmargin.support.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+
+def decode_text(data: bytes, name: StrPath) -> str:
+    """The text of a user's file, whatever its encoding or byte-order mark."""
+    import charset_normalizer
+
+    match = charset_normalizer.from_bytes(data).best()
+    if match is None:
+        raise InputError(f"{name} is not a text file. Save it as UTF-8 text and try again.")
+    return str(match)
+
+
+def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
+    """Refuse an output that cannot be written or that is one of `inputs`. Call it before long work."""
+    target = Path(path)
+    if target.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    if not target.resolve().parent.is_dir():
+        raise InputError(f"The folder {target.parent} does not exist. Create it, or write somewhere else.")
+    if target.is_file() and any(os.path.exists(source) and target.samefile(source) for source in inputs):
+        raise InputError(f"{path} is also an input. Name another file to write.")
+
+
+@contextmanager
+def atomic_output(path: StrPath, inputs: Iterable[StrPath] = (), *, private: bool = False) -> Iterator[Path]:
+    """Yield a scratch file that replaces `path` only if the block succeeds. `private` makes it the owner's alone."""
+    check_output(path, inputs)
+    if os.path.exists(path) and not os.path.isfile(path):  # /dev/stdout or a pipe must be written, not replaced.
+        yield Path(path)
+        return
+    target = Path(path).resolve()
+    scratch = target.with_name(f".{os.urandom(6).hex()}{target.suffix}")
+    try:
+        scratch.touch(0o600 if private else 0o666, exist_ok=False)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Write somewhere else.") from error
+    try:
+        if target.exists() and not private:
+            shutil.copymode(target, scratch)
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
