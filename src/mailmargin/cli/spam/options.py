@@ -1,0 +1,43 @@
+"""The options that say which filter a command is about."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+if TYPE_CHECKING:
+    from mailmargin.spam import Filter
+
+
+class Place(NamedTuple):
+    """Where a filter lives. None stands for the default."""
+
+    home: str | None
+    user: str | None
+    store: str | None
+
+    def open(self) -> "Filter":
+        from mailmargin.spam import Filter
+
+        return Filter(self.home, user=self.user, store=self.store)
+
+
+def place_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add --home, --user and --store, and hand them to the command as one argument, `place`."""
+
+    @functools.wraps(command)
+    def with_place(*args: Any, home: str | None, user: str | None, store: str | None, **kwargs: Any) -> Any:
+        return command(*args, place=Place(home, user, store), **kwargs)
+
+    for option in (
+        click.option(
+            "--store", metavar="URL", envvar="MAILMARGIN_STORE", help="Keep lessons in PostgreSQL, not in the home."
+        ),
+        click.option("--user", metavar="NAME", help="Use this user's model in place of the main one."),
+        click.option(
+            "--home", metavar="DIR", help="The filter's folder. Default: MAILMARGIN_HOME, else your data folder."
+        ),
+    ):
+        option(with_place)
+    return with_place
