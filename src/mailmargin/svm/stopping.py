@@ -1,0 +1,28 @@
+"""When a solver must stop, and why it did."""
+
+import math
+import time
+from enum import StrEnum
+
+
+class Stop(StrEnum):
+    """Why a solver returned. Anything but `CONVERGED` leaves a usable model that is not the optimum."""
+
+    CONVERGED = "converged"
+    TIME_LIMIT = "time_limit"
+    ITERATION_LIMIT = "iteration_limit"
+    STALLED = "stalled"  # Rounding or conditioning keeps the solver from reaching the tolerance.
+
+
+class Budget:
+    """Limits that a solver checks between compiled chunks. The clock starts here, so several solves can share it."""
+
+    def __init__(self, seconds: float | None = None, iterations: int | None = None) -> None:
+        self.deadline = math.inf if seconds is None else time.monotonic() + seconds
+        self.iterations = math.inf if iterations is None else iterations
+
+    def spent(self, iterations: int = 0) -> Stop | None:
+        """The limit that a solve of `iterations` so far has reached, if any."""
+        if iterations >= self.iterations:
+            return Stop.ITERATION_LIMIT
+        return Stop.TIME_LIMIT if time.monotonic() >= self.deadline else None
