@@ -1,0 +1,101 @@
+"""Listening sockets, from the addresses that people type: HOST:PORT, a port alone, or the path of a Unix socket."""
+
+import ipaddress
+import os
+import socket
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from mailmargin.support.errors import InputError, MailmarginError
+
+LOOPBACK = "127.0.0.1"
+OWNER_AND_GROUP = 0o660
+_BACKLOG = 1024
+
+Address = tuple[str, int] | str
+
+
+def parse_address(text: str) -> Address:
+    """(host, port), or a socket's path. Without a host the address is local."""
+    text = text.strip()
+    host, colon, port = text.rpartition(":")
+    if "/" in text or text.endswith((".sock", ".socket")):
+        return os.path.abspath(os.path.expanduser(text.removeprefix("unix:")))
+    if port.isascii() and port.isdigit() and len(port) <= 5 and int(port) <= 65535 and (colon or not host):
+        return host.strip("[]") or LOOPBACK, int(port)
+    raise InputError(
+        f"{text!r} is not an address. Write HOST:PORT, as in 127.0.0.1:7830, or a path, as in ./spamd.sock."
+    )
+
+
+@contextmanager
+def listening(text: str, mode: int = OWNER_AND_GROUP) -> Iterator[socket.socket]:
+    """A socket that listens at the address. Port 0 picks a free port. A Unix socket gets `mode`, and is removed after."""
+    if "://" in text:
+        raise InputError(f"Write the address without the part before ://, as in 127.0.0.1:8025, not {text!r}.")
+    address = parse_address(text)
+    try:
+        listener = _listen_at_path(address, mode) if isinstance(address, str) else _listen_at_port(*address)
+    except (OSError, UnicodeError) as error:
+        number = getattr(error, "errno", None) or 0
+        cause = os.strerror(number) if number > 0 else str(error)
+        raise MailmarginError(f"Cannot listen at {text}: {cause}. Choose another address.") from error
+    created = os.stat(address) if isinstance(address, str) else None
+    try:
+        with listener:
+            yield listener
+    finally:
+        with suppress(OSError):  # A successor may have taken the path while this process finished its work.
+            if created and isinstance(address, str) and os.path.samestat(created, os.stat(address)):
+                os.unlink(address)
+
+
+def describe(listener: socket.socket) -> str:
+    """The address that clients connect to."""
+    if listener.family == socket.AF_UNIX:
+        return listener.getsockname()
+    host, port = listener.getsockname()[:2]
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def is_local(listener: socket.socket) -> bool:
+    return listener.family == socket.AF_UNIX or ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+
+
+def is_protected(listener: socket.socket) -> bool:
+    """Whether file permissions decide who connects: a Unix socket that only its owner and group may write to."""
+    return listener.family == socket.AF_UNIX and not os.stat(listener.getsockname()).st_mode & stat.S_IWOTH
+
+
+def _listen_at_port(host: str, port: int) -> socket.socket:
+    found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    family, _, _, _, address = min(found, key=lambda choice: choice[0])  # IPv4 first: spamc and Exim default to it.
+    return socket.create_server(address, family=family, backlog=_BACKLOG)
+
+
+def _listen_at_path(path: str, mode: int) -> socket.socket:
+    if _is_abandoned(path):
+        os.unlink(path)
+    listener = socket.socket(socket.AF_UNIX)
+    try:
+        listener.bind(path)
+        os.chmod(path, mode)  # Nobody can connect before listen(), so the umask's mode is never in force.
+        listener.listen(_BACKLOG)
+    except OSError:
+        listener.close()
+        raise
+    return listener
+
+
+def _is_abandoned(path: str) -> bool:
+    """Whether `path` is a socket that a killed process left behind."""
+    if not os.path.exists(path) or not stat.S_ISSOCK(os.lstat(path).st_mode):
+        return False
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.settimeout(1)
+        try:
+            probe.connect(path)
+        except ConnectionRefusedError:
+            return True
+    return False

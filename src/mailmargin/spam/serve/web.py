@@ -1,0 +1,91 @@
+"""Uvicorn as both web servers run it: quiet, with limits on slow and endless requests, and a check of secrets."""
+
+import asyncio
+import hmac
+import socket
+from contextlib import suppress
+from typing import Any
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+REQUEST_SECONDS = 10.0
+MAX_HEAD_BYTES = 64 * 1024
+MAX_CONNECTIONS = 1024
+
+
+def secret_matches(offered: str | None, secret: str) -> bool:
+    """Compare in constant time, whatever characters the client sent."""
+    return offered is not None and hmac.compare_digest(offered.encode(errors="replace"), secret.encode())
+
+
+def server_config(app: ASGIApp, request_seconds: float = REQUEST_SECONDS) -> uvicorn.Config:
+    """There is no access log, since a URL can hold a secret or a search."""
+
+    class Protocol(_BoundedProtocol):
+        seconds = request_seconds
+
+    return uvicorn.Config(
+        app,
+        http=Protocol,
+        ws="none",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        limit_concurrency=MAX_CONNECTIONS,
+        timeout_graceful_shutdown=int(request_seconds) + 5,
+    )
+
+
+def run_app(app: ASGIApp, listener: socket.socket) -> None:
+    """Serve until Ctrl-C or SIGTERM, then finish the requests in hand."""
+    with suppress(KeyboardInterrupt):
+        uvicorn.Server(server_config(app)).run([listener])
+
+
+class _BoundedProtocol(HttpToolsProtocol):
+    """Uvicorn waits for ever for a request, and keeps headers of any length. This drops such a connection."""
+
+    seconds: float
+    _deadline: asyncio.TimerHandle | None = None
+    _unparsed_bytes = 0
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._start_clock()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_clock()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._start_clock()
+        self._unparsed_bytes += len(data)
+        super().data_received(data)
+        if self._unparsed_bytes > MAX_HEAD_BYTES:
+            self.transport.abort()
+
+    def on_message_begin(self) -> None:
+        self._start_clock()
+        super().on_message_begin()
+
+    def on_body(self, body: bytes) -> None:
+        self._unparsed_bytes = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._unparsed_bytes = 0
+        self._stop_clock()
+        super().on_message_complete()
+
+    def _start_clock(self) -> None:
+        if self._deadline is None:
+            self._deadline = self.loop.call_later(self.seconds, self.transport.abort)
+
+    def _stop_clock(self) -> None:
+        if self._deadline is not None:
+            self._deadline.cancel()
+            self._deadline = None
