@@ -11,9 +11,8 @@ import benchmarks
 from benchmarks.data import Unavailable
 
 PREFIX = "bench_"
-NAMES = [
-    found.name[len(PREFIX) :] for found in pkgutil.iter_modules(benchmarks.__path__) if found.name.startswith(PREFIX)
-]
+MODULES = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
+NAMES = [name.removeprefix(PREFIX) for name in MODULES if name.startswith(PREFIX)]
 
 
 @click.command()

@@ -18,5 +18,6 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise MailmarginError(
-            f'This needs {module}, which did not load ({error}). In the Mailmargin folder, run: pip install ".[{extra}]"'
+            f"This needs {module}, which did not load ({error}). "
+            f'In the Mailmargin folder, run: pip install ".[{extra}]"'
         ) from error

@@ -1,0 +1,89 @@
+"""Margins to probabilities by Platt's sigmoid, held to a positive slope so that it never reverses a ranking."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mailmargin.ranking.intervals import Estimate
+from mailmargin.ranking.lift import DECILE_EDGES, decile_table, population_weights, top_totals
+
+# Log-odds per standard deviation of the margins: no visible effect on a probability, but the order survives.
+LEAST_SLOPE = 1e-3
+
+
+class Sigmoid(NamedTuple):
+    slope: float
+    offset: float
+
+    def log_odds(self, margins: ArrayLike) -> np.ndarray:
+        return self.slope * np.asarray(margins, dtype=np.float64) + self.offset
+
+    def probability(self, margins: ArrayLike) -> np.ndarray:
+        return logistic(self.log_odds(margins))
+
+    def for_rate(self, fitted_rate: float, true_rate: float) -> "Sigmoid":
+        """The same curve for a population whose positives were over- or under-sampled to `fitted_rate`."""
+        return Sigmoid(self.slope, self.offset + logit(true_rate) - logit(fitted_rate))
+
+
+class Reliability(NamedTuple):
+    predicted: float
+    observed: Estimate
+
+
+def logistic(log_odds: ArrayLike) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -np.asarray(log_odds, dtype=np.float64)))
+
+
+def logit(probability: float) -> float:
+    return math.log(probability / (1 - probability))
+
+
+def fit_sigmoid(truth: ArrayLike, margins: ArrayLike, weights: ArrayLike | None = None) -> Sigmoid:
+    """Fit on margins that were made without their labels. Weights count as repeated rows."""
+    positive, scores = np.asarray(truth) > 0, np.asarray(margins, dtype=np.float64)
+    counts = np.ones(len(scores)) if weights is None else np.asarray(weights, dtype=np.float64)
+    positives, negatives = counts[positive].sum(), counts[~positive].sum()
+    # Platt's softened targets keep the fit finite when the classes separate.
+    targets = np.where(positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    centre = np.average(scores, weights=counts)
+    spread = math.sqrt(np.average((scores - centre) ** 2, weights=counts))
+    if spread <= 1e-12 * max(abs(centre), 1):
+        spread = 1.0
+    base = logit(float(np.average(targets, weights=counts)))
+    slope, offset = _newton((scores - centre) / spread, targets, counts / counts.sum(), base)
+    if slope < LEAST_SLOPE:
+        slope, offset = LEAST_SLOPE, base
+    return Sigmoid(float(slope / spread), float(offset - slope * centre / spread))
+
+
+def reliability(truth: ArrayLike, probabilities: ArrayLike, true_rate: float | None = None) -> list[Reliability]:
+    """The predicted and the observed rate in each tenth of the rows, likeliest first."""
+    totals = top_totals(probabilities, probabilities, DECILE_EDGES, population_weights(truth, true_rate))
+    deciles = decile_table(truth, probabilities, true_rate)
+    return [Reliability(float(10 * total), decile.rate) for total, decile in zip(np.diff(totals), deciles, strict=True)]
+
+
+def _newton(scores: np.ndarray, targets: np.ndarray, shares: np.ndarray, base: float) -> np.ndarray:
+    """The (slope, offset) of least cross-entropy, by Newton's method with step halving."""
+    design = np.stack([scores, np.ones(len(scores))])
+
+    def loss(line: np.ndarray) -> float:
+        log_odds = line @ design
+        return float(shares @ (np.logaddexp(0, log_odds) - targets * log_odds))
+
+    line = np.array([0.0, base])
+    least = loss(line)
+    for _ in range(100):
+        predicted = logistic(line @ design)
+        gradient = design @ (shares * (predicted - targets))
+        curvature = (design * (shares * predicted * (1 - predicted))) @ design.T + 1e-12 * np.eye(2)
+        step = np.linalg.solve(curvature, gradient)
+        if gradient @ step < 1e-14:
+            return line - step
+        while (trial := loss(line - step)) > least and gradient @ step > 1e-14:
+            step /= 2
+        line, least = line - step, trial
+    return line

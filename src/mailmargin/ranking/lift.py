@@ -1,0 +1,124 @@
+"""Lift, gains and deciles. A depth is the share of the list that is mailed, best first; decile 1 is the best.
+
+Rows with equal scores share their responses evenly, so a cut through a tie is neither lucky nor unlucky.
+`true_rate` restores the population of a file in which responders were oversampled.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mailmargin.ranking.intervals import Estimate, proportion_interval, resampled_interval
+from mailmargin.ranking.ties import Ties, both_classes, group_ties
+
+RESAMPLES = 400
+DECILE_EDGES = np.linspace(0, 1, 11)
+
+
+class Decile(NamedTuple):
+    number: int
+    rows: float  # Rows and responders count the file's own rows; ties make them fractional.
+    responders: float
+    rate: Estimate
+    lift: float
+    cumulative_lift: float
+    gain: float  # The share of all responders reached by the end of this decile.
+
+
+def population_weights(truth: ArrayLike, true_rate: float | None = None) -> np.ndarray:
+    """A weight for each row, of mean 1, under which responders make up `true_rate` of the whole."""
+    positive = both_classes(truth)
+    if true_rate is None:
+        return np.ones(len(positive))
+    return np.where(positive, true_rate / positive.mean(), (1 - true_rate) / (1 - positive.mean()))
+
+
+def top_totals(values: ArrayLike, scores: ArrayLike, depths: ArrayLike, weights: np.ndarray) -> np.ndarray:
+    """The sum of `values` down to each depth, per row of the whole list."""
+    return _top_totals(np.asarray(values), group_ties(scores), depths, weights)
+
+
+def resampled_top_totals(values: ArrayLike, scores: ArrayLike, depths: ArrayLike, weights: np.ndarray) -> np.ndarray:
+    """`top_totals` for each draw of a Bayesian bootstrap. The draws are fixed, so two rankings' results pair up."""
+    amounts, ties, random = np.asarray(values), group_ties(scores), np.random.default_rng(0)
+    draws = (weights * random.standard_exponential(len(weights)) for _ in range(RESAMPLES))
+    return np.array([_top_totals(amounts, ties, depths, draw) for draw in draws])
+
+
+def gains(truth: ArrayLike, scores: ArrayLike, depths: ArrayLike, true_rate: float | None = None) -> np.ndarray:
+    """The share of all responders reached at each depth."""
+    reached = top_totals(both_classes(truth), scores, np.append(depths, 1), population_weights(truth, true_rate))
+    return reached[:-1] / reached[-1]
+
+
+def gain_intervals(
+    truth: ArrayLike, scores: ArrayLike, depths: ArrayLike, true_rate: float | None = None
+) -> list[Estimate]:
+    resamples = _resampled_gains(truth, scores, depths, true_rate)
+    return list(map(resampled_interval, gains(truth, scores, depths, true_rate), resamples.T))
+
+
+def lift(truth: ArrayLike, scores: ArrayLike, depth: float, true_rate: float | None = None) -> float:
+    """The response rate down to `depth`, over the rate of the whole list."""
+    return float(gains(truth, scores, [depth], true_rate)[0] / depth)
+
+
+def lift_interval(truth: ArrayLike, scores: ArrayLike, depth: float, true_rate: float | None = None) -> Estimate:
+    return Estimate(*(gain / depth for gain in gain_intervals(truth, scores, [depth], true_rate)[0]))
+
+
+def paired_lift_interval(
+    truth: ArrayLike, scores: ArrayLike, rival: ArrayLike, depth: float, true_rate: float | None = None
+) -> Estimate:
+    """How far the lift of `scores` leads that of `rival` on the same rows. A lead that covers 0 is noise."""
+    lead = lift(truth, scores, depth, true_rate) - lift(truth, rival, depth, true_rate)
+    ours, theirs = (_resampled_gains(truth, ranking, [depth], true_rate) for ranking in (scores, rival))
+    return resampled_interval(lead, (ours - theirs) / depth)
+
+
+def decile_table(truth: ArrayLike, scores: ArrayLike, true_rate: float | None = None) -> list[Decile]:
+    positive, weights = both_classes(truth), population_weights(truth, true_rate)
+    reached = gains(positive, scores, DECILE_EDGES, true_rate)
+    responders = np.diff(reached) * positive.sum()
+    rows = np.diff(top_totals(1 / weights, scores, DECILE_EDGES, weights)) * len(weights)
+    odds_factor = float(weights[positive][0] / weights[~positive][0])
+
+    def restored(rate: float) -> float:
+        return rate * odds_factor / (rate * odds_factor + 1 - rate)
+
+    return [
+        Decile(
+            number=tenth + 1,
+            rows=float(rows[tenth]),
+            responders=float(responders[tenth]),
+            rate=Estimate(*map(restored, proportion_interval(responders[tenth], rows[tenth]))),
+            lift=float(10 * (reached[tenth + 1] - reached[tenth])),
+            cumulative_lift=float(reached[tenth + 1] / DECILE_EDGES[tenth + 1]),
+            gain=float(reached[tenth + 1]),
+        )
+        for tenth in range(10)
+    ]
+
+
+def decile_correlation(truth: ArrayLike, scores: ArrayLike, true_rate: float | None = None) -> Estimate:
+    """Pion and Hamel's correlation of decile with response rate: +1 when response rises evenly towards the best."""
+    observed = _correlation(gains(truth, scores, DECILE_EDGES, true_rate))
+    resamples = _resampled_gains(truth, scores, DECILE_EDGES, true_rate)
+    return resampled_interval(observed, [_correlation(reached) for reached in resamples])
+
+
+def _correlation(reached: np.ndarray) -> float:
+    shares = np.diff(reached)
+    return float(np.corrcoef(-np.arange(10), shares)[0, 1]) if np.ptp(shares) > 1e-12 else 0.0
+
+
+def _resampled_gains(truth: ArrayLike, scores: ArrayLike, depths: ArrayLike, true_rate: float | None) -> np.ndarray:
+    weights = population_weights(truth, true_rate)
+    reached = resampled_top_totals(both_classes(truth), scores, np.append(depths, 1), weights)
+    return reached[:, :-1] / reached[:, -1:]
+
+
+def _top_totals(values: np.ndarray, ties: Ties, depths: ArrayLike, weights: np.ndarray) -> np.ndarray:
+    mailed = ties.running_sums(weights)
+    return np.interp(np.asarray(depths) * mailed[-1], mailed, ties.running_sums(weights * values)) / mailed[-1]

@@ -1,0 +1,79 @@
+"""One look for every Matplotlib chart. Labels are plain text, never mathematics, and SVG keeps them as text."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import matplotlib
+from cycler import cycler
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from mailmargin.support.errors import InputError
+from mailmargin.support.files import StrPath, atomic_output
+
+BLUE, ORANGE, GREEN, GREY, INK = "#1f5fa8", "#d1600f", "#1b7f5c", "#8a93a0", "#1f2733"
+FORMATS = ("svg", "png", "pdf")
+
+_STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, "#8a4fb0", "#b8921a", "#3aa5c9", "#c2436d", GREY]),
+    "axes.axisbelow": True,
+    "axes.edgecolor": "#c5cbd3",
+    "axes.grid": True,
+    "axes.labelcolor": "#4a5565",
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "font.size": 10,
+    "grid.color": "#e9ecf0",
+    "legend.frameon": False,
+    "lines.linewidth": 2,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "mailmargin",
+    "text.color": INK,
+    "text.parse_math": False,
+    "xtick.color": "#4a5565",
+    "ytick.color": "#4a5565",
+}
+
+
+@contextmanager
+def chart(x_label: str = "", y_label: str = "", size: tuple[float, float] = (6.4, 4.0)) -> Iterator[Axes]:
+    """Axes in the house style. Draw, and call `svg` or `save`, inside the block. Log axes need a plain formatter."""
+    with matplotlib.rc_context(_STYLE):
+        axes = Figure(figsize=size, layout="constrained").subplots()
+        axes.set(xlabel=x_label, ylabel=y_label)
+        yield axes
+
+
+def svg(axes: Axes) -> str:
+    """The chart as an `<svg>` element for a page."""
+    drawn = io.BytesIO()
+    _draw(axes, drawn, "svg")
+    text = drawn.getvalue().decode()
+    return text[text.index("<svg") :]
+
+
+def chart_format(path: StrPath) -> str:
+    """The format that a file name asks for. Call it before long work."""
+    ending = Path(path).suffix.lower().removeprefix(".")
+    if ending not in FORMATS:
+        raise InputError(f"Cannot draw a chart into {path}. End the name in .svg, .png or .pdf.")
+    return ending
+
+
+def save(axes: Axes, path: StrPath) -> None:
+    with atomic_output(path) as scratch, scratch.open("wb") as file:
+        _draw(axes, file, chart_format(path))
+
+
+def _draw(axes: Axes, file: BinaryIO, ending: str) -> None:
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"]) if ending == "svg" else None
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The reader's fonts draw SVG text, not ours.
+        figure.savefig(file, format=ending, dpi=150, metadata=metadata)
