@@ -1,0 +1,125 @@
+"""From the paths that a person names to the messages in them."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+from mailmargin.spam.sources import maildir, mbox
+from mailmargin.spam.sources.refs import MessageRef
+from mailmargin.support import progress
+from mailmargin.support.errors import InputError
+from mailmargin.support.files import StrPath
+from mailmargin.support.text import printable
+
+_OPENING_BYTES = 64
+_NUMBERS = re.compile(r"\d+")
+_NUMBERED = re.compile(r"(.+):([1-9]\d{0,11})", re.DOTALL)
+# What mail programs and file managers keep beside the mail.
+_BOOKKEEPING = re.compile(
+    r"\..*|dovecot[.-].*|.*\.(msf|dat|lock|plist|json)|table_of_contents|subscriptions|thumbs\.db|desktop\.ini",
+    re.IGNORECASE | re.DOTALL,
+)
+_NOT_MAIL = {
+    (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"PK\x03\x04", b"\x28\xb5\x2f\xfd"): "is compressed. Unpack it first",
+    (b"!BDN", b"\xd0\xcf\x11\xe0"): "is in Outlook's own format. Export it as mbox or .eml first",
+}
+
+
+def scan(paths: Iterable[StrPath], *, newest_first: bool = False, allow_empty: bool = False) -> Iterator[MessageRef]:
+    """The messages in each mbox, Maildir, folder or message file, in arrival order, found as they are asked for.
+
+    Every path is checked before this returns. `newest_first` reverses Maildirs and folders; an mbox can only be split
+    from its start.
+    """
+    sources = []
+    for path in map(os.fspath, paths):
+        refs = _scan_path(path, newest_first)
+        if (first := next(refs, None)) is not None:
+            sources.append(itertools.chain([first], refs))
+        elif not allow_empty:
+            raise InputError(f"There are no messages in {path}. {_advice_when_empty(path)}")
+    return itertools.chain.from_iterable(sources)
+
+
+def _scan_path(path: str, newest_first: bool) -> Iterator[MessageRef]:
+    if os.path.isdir(path):
+        return _scan_folder(path, newest_first)
+    if os.path.isfile(path):
+        _refuse_other_formats(path)
+        return iter([MessageRef(path)]) if maildir.is_holder(os.path.dirname(path)) else _scan_file(path)
+    if os.path.exists(path):
+        raise InputError(f"{path} is a pipe or a device. Save the mail to a file first.")
+    if (numbered := _NUMBERED.fullmatch(path)) and os.path.isfile(numbered[1]):
+        position = int(numbered[2])
+        return itertools.islice(_scan_file(numbered[1]), position - 1, position)
+    raise InputError(f"{path} does not exist. Name an mbox, a Maildir, a folder of messages or one message.")
+
+
+def _scan_folder(folder: str, newest_first: bool) -> Iterator[MessageRef]:
+    if maildir.is_maildir(folder) or maildir.is_holder(folder):
+        times = maildir.arrival_times(maildir.holders(folder) or [folder])
+        order = sorted(times, key=lambda file: (times[file], _natural(os.path.basename(file))), reverse=newest_first)
+        return map(MessageRef, order)
+    with os.scandir(folder) as entries:
+        names = [entry.name for entry in entries if entry.is_file() and not _BOOKKEEPING.fullmatch(entry.name)]
+    if names and _subfolders(folder):
+        progress.announce(f"The subfolders of {printable(folder)} are read only when named.")
+    names.sort(key=_natural, reverse=newest_first)
+    prefix = os.path.join(folder, "")
+    return itertools.chain.from_iterable(_scan_file(prefix + name) for name in names)
+
+
+def _scan_file(path: str) -> Iterator[MessageRef]:
+    try:
+        opening = _opening(path)
+    except OSError:
+        yield MessageRef(path)  # Whoever reads it reports why it cannot be read.
+        return
+    start = None if path[-4:].lower() == ".eml" else mbox.first_envelope(opening)
+    if start is not None:
+        yield from _scan_mbox(path, start)
+    elif opening:
+        yield MessageRef(path)
+
+
+def _scan_mbox(path: str, start: int) -> Iterator[MessageRef]:
+    with open(path, "rb", buffering=0) as file:
+        spans = mbox.spans(file, start)
+        opening = list(itertools.islice(spans, 2))
+        if len(opening) == 1:
+            yield MessageRef(path, 0, opening[0])
+        else:
+            for number, span in enumerate(itertools.chain(opening, spans), 1):
+                yield MessageRef(path, number, span)
+
+
+def _opening(path: str) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, _OPENING_BYTES)
+    finally:
+        os.close(descriptor)
+
+
+def _refuse_other_formats(path: str) -> None:
+    opening = _opening(path)
+    for signatures, remedy in _NOT_MAIL.items():
+        if opening.startswith(signatures):
+            raise InputError(f"{path} {remedy}.")
+
+
+def _natural(name: str) -> str:
+    """A key that sorts 9 before 10."""
+    return name.zfill(20) if name.isdigit() else _NUMBERS.sub(lambda number: number[0].zfill(20), name)
+
+
+def _subfolders(folder: str) -> list[str]:
+    with os.scandir(folder) as entries:
+        return sorted(entry.path for entry in entries if entry.is_dir() and not entry.name.startswith("."))
+
+
+def _advice_when_empty(path: str) -> str:
+    if os.path.isdir(path) and not maildir.is_maildir(path) and (inner := _subfolders(path)):
+        return f"Subfolders are read only when named: try {inner[0]}."
+    return "Name an mbox, a Maildir or a folder that holds mail."

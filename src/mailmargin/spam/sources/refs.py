@@ -1,0 +1,64 @@
+"""References to messages: small enough to keep by the million, and read only when wanted."""
+
+import errno
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from mailmargin.spam.sources import maildir, mbox
+
+MAX_MESSAGE_BYTES = 64 << 20
+
+_log = logging.getLogger("mailmargin")
+
+
+class MessageRef(NamedTuple):
+    """A whole file, or message `number` (from 1) of an mbox, which lies at `span`."""
+
+    path: str
+    number: int = 0
+    span: mbox.Span | None = None
+
+    @property
+    def source(self) -> str:
+        """The name that a person sees, and can give back as a PATH."""
+        return f"{self.path}:{self.number}" if self.number else self.path
+
+    def read(self) -> bytes:
+        """The message, up to `MAX_MESSAGE_BYTES`. Raises OSError if it is no longer there."""
+        if self.span is not None:
+            return _read_span(self.path, self.span)
+        try:
+            return _read_file(self.path)
+        except FileNotFoundError:
+            if (renamed := maildir.find_renamed(self.path)) is None:
+                raise
+            return _read_file(renamed)
+
+
+def read_each(refs: Iterable[MessageRef]) -> Iterator[tuple[MessageRef, bytes]]:
+    """Each message with its bytes. One that cannot be read is logged and left out, so that it never stops a run."""
+    for ref in refs:
+        try:
+            yield ref, ref.read()
+        except OSError as error:
+            _log.warning("Skipped %s: %s.", ref.source, error.strerror)
+
+
+def _read_file(path: str) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, min(os.fstat(descriptor).st_size, MAX_MESSAGE_BYTES))
+    finally:
+        os.close(descriptor)
+
+
+def _read_span(path: str, span: mbox.Span) -> bytes:
+    length = min(span.end - span.start, MAX_MESSAGE_BYTES)
+    with open(path, "rb", buffering=0) as file:
+        file.seek(span.start)
+        stored = file.read(length)
+    if len(stored) < length or not stored.startswith(b"From "):
+        raise OSError(errno.ESTALE, "The mailbox was rewritten while it was being read", path)
+    return mbox.unwrap(stored, span.quoted)
