@@ -1,0 +1,147 @@
+"""Dual coordinate descent with shrinking, the method of Hsieh and others (2008) that LIBLINEAR uses.
+
+A round sweeps the active rows in random order, dropping those that rest on a bound, then checks every row and makes
+a new active set. The intercept is the multiplier of the constraint `sum alpha_i y_i = 0`, found by the method of
+multipliers: each step feels a penalty `stiffness * imbalance^2 / 2`, and each sweep ends by moving the intercept by
+`stiffness * imbalance`. The penalty vanishes at the solution, so the intercept is not shrunk.
+"""
+
+import math
+
+import numpy as np
+
+from mailmargin.support.jit import compiled
+from mailmargin.svm.linear_problem import LinearProblem, LinearState, row_violation
+from mailmargin.svm.rows import Rows, chunks, margins, row_add, row_count, row_dot
+from mailmargin.svm.stopping import Budget
+
+_SWEEP_OVERHEAD = 200  # Python's share of a sweep, in visits to a row.
+_ROUND_PASSES = 4  # A round may cost this many passes over all rows before it checks that it shrank the right ones.
+_ROUND_GAIN = 0.03
+_SHRINK = 0.3
+
+
+@compiled
+def dual_step(alpha: float, signed_margin: float, curvature: float, upper: float, ridge: float = 0.0) -> float:
+    """The best alpha for one row while the others stay. `curvature` is the row's squared length."""
+    if curvature + ridge == 0:
+        return upper if signed_margin < 1 else 0.0
+    return min(max(alpha - (signed_margin - 1 + ridge * alpha) / (curvature + ridge), 0.0), upper)
+
+
+class Descent:
+    """Improves `state` in place. Its weights must equal `sum alpha_i y_i x_i`."""
+
+    def __init__(self, problem: LinearProblem, state: LinearState, lengths: np.ndarray, seed: int) -> None:
+        self.problem, self.state = problem, state
+        self.violation = math.inf
+        self.passes = 0.0  # The work so far, in passes over all rows.
+        self._active = np.flatnonzero(problem.costs)
+        self._random = np.array([seed], np.uint64)
+        self._stiffness = 0.0
+        if problem.fit_intercept:
+            # Large enough to move the intercept when costs are tiny, small enough not to slow the steps.
+            self._stiffness = 0.1 * (lengths.mean() + 1 / problem.costs[self._active].mean())
+        self._curvatures = lengths + self._stiffness
+        if state.alphas.any():
+            self._check()
+
+    @property
+    def converged(self) -> bool:
+        return self.violation <= self.problem.tol
+
+    def advance(self, budget: Budget) -> None:
+        """Run one round."""
+        target = max(0.5 * self.problem.tol, _ROUND_GAIN * min(self.violation, 1.0))
+        last_pass = self.passes + _ROUND_PASSES
+        worst = min(self.violation, 1.0)
+        while True:
+            worst = self._sweep(_SHRINK * worst, budget)
+            if max(worst, self._imbalance_error()) <= target or self.passes >= last_pass or budget.spent():
+                break
+        self._check()
+
+    def _sweep(self, slack: float, budget: Budget) -> float:
+        problem, state, active = self.problem, self.state, self._active
+        _shuffle(active, self._random)
+        worst, kept = 0.0, 0
+        for part in chunks(problem.rows, len(active)):
+            worst, kept, state.intercept = _visit(
+                problem.rows, problem.signs, problem.upper, problem.ridge, self._curvatures, self._stiffness,
+                state.alphas, state.weights, state.intercept, active, part.start, part.stop, kept, worst, slack,
+            )  # fmt: skip
+            if budget.spent():
+                break
+        self._active = active[:kept]
+        self.passes += (len(active) + _SWEEP_OVERHEAD) / row_count(problem.rows)
+        state.intercept += self._stiffness * self._imbalance()
+        return worst
+
+    def _check(self) -> None:
+        problem, state = self.problem, self.state
+        signed = problem.signs * (margins(problem.rows, state.weights, n_jobs=problem.n_jobs) + state.intercept)
+        self.violation = max(problem.violation(state.alphas, signed), self._imbalance_error())
+        slack = _SHRINK * self.violation
+        self._active = _unsettled(state.alphas, signed, problem.upper, problem.ridge, slack)
+        self.passes += 0.5
+
+    def _imbalance(self) -> float:
+        return float(np.einsum("i,i", self.problem.signs, self.state.alphas)) if self._stiffness else 0.0
+
+    def _imbalance_error(self) -> float:
+        """About how far margins would move if the imbalance were put right."""
+        return 10 * self._stiffness * abs(self._imbalance())
+
+
+@compiled
+def _rests(alpha: float, gradient: float, upper: float, slack: float) -> bool:
+    """Whether a row is pressed against a bound firmly enough to be left out."""
+    return (alpha <= 0 and gradient > slack) or (alpha >= upper and gradient < -slack)
+
+
+@compiled
+def _unsettled(
+    alphas: np.ndarray, signed_margins: np.ndarray, upper: np.ndarray, ridge: np.ndarray, slack: float
+) -> np.ndarray:
+    found = np.empty(len(alphas), np.int64)
+    count = 0
+    for i in range(len(alphas)):
+        found[count] = i
+        count += upper[i] > 0 and not _rests(alphas[i], signed_margins[i] - 1 + ridge[i] * alphas[i], upper[i], slack)
+    return found[:count]
+
+
+@compiled
+def _shuffle(order: np.ndarray, random: np.ndarray) -> None:
+    state = random[0]
+    for k in range(len(order) - 1, 0, -1):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)  # Knuth's generator.
+        other = ((state >> np.uint64(32)) * np.uint64(k + 1)) >> np.uint64(32)
+        order[k], order[other] = order[other], order[k]
+    random[0] = state
+
+
+@compiled
+def _visit(
+    rows: Rows, signs: np.ndarray, upper: np.ndarray, ridge: np.ndarray, curvatures: np.ndarray, stiffness: float,
+    alphas: np.ndarray, weights: np.ndarray, intercept: float,
+    active: np.ndarray, first: int, last: int, kept: int, worst: float, slack: float,
+) -> tuple[float, int, float]:  # fmt: skip
+    """Step on `active[first:last]`, packing the rows that stay active into `active[kept:]`."""
+    for k in range(first, last):
+        i = active[k]
+        alpha = alphas[i]
+        signed_margin = signs[i] * (row_dot(rows, i, weights) + intercept)
+        gradient = signed_margin - 1 + ridge[i] * alpha
+        if _rests(alpha, gradient, upper[i], slack):
+            continue
+        active[kept] = i
+        kept += 1
+        violation = row_violation(alpha, gradient, upper[i])
+        if violation > 0:
+            worst = max(worst, violation)
+            alphas[i] = dual_step(alpha, signed_margin, curvatures[i], upper[i], ridge[i])
+            change = signs[i] * (alphas[i] - alpha)
+            row_add(rows, i, change, weights)
+            intercept += stiffness * change
+    return worst, kept, intercept
