@@ -36,9 +36,7 @@ def load_arrays(path: StrPath, kind: str, newest_version: int) -> ArrayFile:
             with zipfile.ZipFile(file) as archive:
                 contents = _read(archive, kind, file.seek(0, 2))
         except Exception as error:  # Damaged bytes surface as a dozen kinds of error from zipfile, json and NumPy.
-            raise InputError(
-                f"{path} is not a {kind} file, or it is damaged. Name another, or make it again."
-            ) from error
+            raise InputError(f"{path} is not a {kind} file, or is damaged. Name another, or make it again.") from error
     if contents.version > newest_version:
         raise InputError(f"{path} has format version {contents.version}, from a newer Mailmargin. Upgrade to open it.")
     return contents

@@ -10,15 +10,22 @@ from mailmargin.support.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
+# In order of preference. Among all code pages a guess is a toss-up on names and prices, and turns £ into Ł.
+_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
 
-def decode_text(data: bytes, name: StrPath) -> str:
-    """The text of a user's file, whatever its encoding or byte-order mark."""
+
+def text_encoding(data: bytes, name: StrPath) -> str:
+    """The encoding of a user's file: Unicode in any form, or the Windows-1252 of Excel's plain CSV."""
     import charset_normalizer
 
-    match = charset_normalizer.from_bytes(data).best()
-    if match is None:
-        raise InputError(f"{name} is not a text file. Save it as UTF-8 text and try again.")
-    return str(match)
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.5)
+    if not matches:
+        raise InputError(f"{name} is not text in Unicode or Windows-1252. Save it as UTF-8 and try again.")
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)
+
+
+def decode_text(data: bytes, name: StrPath) -> str:
+    return data.decode(text_encoding(data, name), "replace").removeprefix("\ufeff")
 
 
 def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:

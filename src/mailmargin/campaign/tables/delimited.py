@@ -1,0 +1,214 @@
+"""CSV, TSV and their gzip forms. The head of the file settles its layout, and Arrow then streams it as text."""
+
+import codecs
+import csv
+import gzip
+import io
+import itertools
+import re
+import tempfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, NamedTuple, cast
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.csv
+
+from mailmargin.campaign.tables import layout
+from mailmargin.campaign.tables.source import Part, ReadOptions, batch_rows
+from mailmargin.support.errors import InputError
+from mailmargin.support.files import text_encoding
+
+SEPARATORS = ",;\t|"
+BLOCK_BYTES = 1 << 22  # Also the longest row.
+
+
+class _Layout(NamedTuple):
+    encoding: str
+    separator: str
+    padded: bool  # A space follows each separator.
+    header_line: int
+    names: list[str]
+    unused: list[str]  # Columns with neither a name nor values, as a trailing separator makes.
+
+
+@dataclass
+class DelimitedFile(Part):
+    options: ReadOptions
+    gzipped: bool
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        try:
+            shape = self._layout()
+            yield from layout.data_rows(self, (self._checked(batch, shape) for batch in self._cells(shape)))
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise InputError(f"{self.path} is a damaged or unfinished gzip file ({error}). Copy it again.") from error
+        except UnicodeError as error:
+            raise self._mixed_encodings() from error
+        except csv.Error as error:
+            raise InputError(f"{self.path} cannot be read as CSV ({error}). Look for an unclosed quote.") from error
+
+    def _open(self) -> IO[bytes]:
+        return cast(IO[bytes], gzip.open(self.path)) if self.gzipped else self.path.open("rb")
+
+    def _encoding(self) -> str:
+        if self.options.encoding:
+            try:
+                "a".encode(self.options.encoding)
+            except LookupError as error:
+                raise InputError(f"No encoding is called {self.options.encoding!r}. Try utf-8 or cp1251.") from error
+            return self.options.encoding
+        with self._open() as file:
+            blocks = iter(lambda: file.read(1 << 18) + file.readline(BLOCK_BYTES), b"")
+            sample = next((block for block in blocks if not block.isascii()), b"")
+        try:
+            # In UTF-16 a line ends half way through a character.
+            return text_encoding(sample.removesuffix(b"\n") if len(sample) % 2 else sample, self.path)
+        except InputError as error:
+            raise InputError(f"{error} Or name its encoding, as in --encoding cp1251.") from error
+
+    def _layout(self) -> _Layout:
+        encoding = self._encoding()
+        if encoding == "cp1252" and not self.options.encoding:
+            self.note(f"{self.path} was read as Windows-1252 (Western European). --encoding names another.")
+        with io.TextIOWrapper(self._open(), encoding, newline="") as file:
+            text = file.read(BLOCK_BYTES // 4).removeprefix("\ufeff")
+        lines = list(itertools.islice(io.StringIO(text, newline=""), layout.HEAD_ROWS))
+        if not text.strip():
+            raise InputError(f"{self.path} is empty. Export it again.")
+        if text.count("\0") > len(text) // 4:
+            raise InputError(f"{self.path} is not plain text. Save it as UTF-8, or try --encoding utf-16-le.")
+        stated = re.match(r'"?sep=(.)', lines[0], re.IGNORECASE)
+        choices = self.options.separator or (stated[1] if stated else SEPARATORS)
+        separator = max(choices, key=lambda choice: self._merit(list(_records(lines, choice).values())))
+        records = _records(lines, separator)
+        if stated:
+            records.pop(1, None)
+        if not records:
+            raise InputError(f"{self.path} has no header in its first {layout.HEAD_ROWS} lines. Add column names.")
+        rows = list(records.values())
+        at = layout.find_header(rows, self.options.expected)
+        header, below, header_line = rows[at], rows[at + 1 :], list(records)[at]
+        named = max(position for position, cell in enumerate(header, 1) if cell.strip())
+        width = _commonest_width(below or [header])[0]
+        if width < named or any(layout.filled(row[len(header) :]) for row in below):
+            width = len(header)
+        names = layout.column_names(self, header, width)
+        unused = [name for i, name in enumerate(names) if not any(layout.filled(row[i : i + 1]) for row in rows[at:])]
+        padded = any(line.count(separator + " ") >= max(named - 1, 1) for line in lines[header_line - 1 :][:1])
+        padded |= any(f'{separator} "' in line for line in lines[header_line:])
+        return _Layout(encoding, separator, padded, header_line, names, unused)
+
+    def _merit(self, rows: list[list[str]]) -> tuple[int, int, int]:
+        """A separator is right if it brings out the expected names, and cuts most rows to one width."""
+        if not rows:
+            return 0, 0, 0
+        width, agreeing = _commonest_width(rows)
+        named = max(layout.names_found(row, self.options.expected) for row in rows)
+        return named, agreeing if width > 1 else 0, width
+
+    @contextmanager
+    def _unpadded(self, shape: _Layout) -> Iterator[IO[bytes]]:
+        """Arrow cannot skip a space before a quote, so a padded file goes through Python's reader first."""
+        if not shape.padded:
+            with self._open() as file:
+                yield file
+            return
+        with io.TextIOWrapper(self._open(), shape.encoding, newline="") as text, tempfile.TemporaryFile() as copy:
+            rows = csv.reader(text, delimiter=shape.separator, skipinitialspace=True)
+            writer = codecs.getwriter(shape.encoding)(copy)
+            writer.write("".join(itertools.islice(text, shape.header_line)))
+            csv.writer(writer, delimiter=shape.separator).writerows(rows)
+            copy.seek(0)
+            yield copy
+
+    def _cells(self, shape: _Layout) -> Iterator[pl.DataFrame]:
+        misfits = []
+
+        def skip_if_empty(row: pyarrow.csv.InvalidRow) -> str:
+            if not row.text.replace(shape.separator, "").strip().strip("\x1a"):
+                return "skip"
+            misfits.append(row)
+            return "error"
+
+        encoding = "utf8" if codecs.lookup(shape.encoding).name in ("ascii", "utf-8") else shape.encoding
+        reading = pyarrow.csv.ReadOptions(
+            use_threads=False,
+            block_size=BLOCK_BYTES,
+            skip_rows=shape.header_line,
+            column_names=shape.names,
+            encoding=encoding,
+        )
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=shape.separator, newlines_in_values=True, invalid_row_handler=skip_if_empty
+        )
+        converting = pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(shape.names, pa.string()), strings_can_be_null=True, null_values=[""]
+        )
+        with self._unpadded(shape) as file:
+            try:
+                yield from _regrouped(pyarrow.csv.open_csv(file, reading, parsing, converting))
+            except pa.ArrowInvalid as error:
+                if misfits:
+                    raise self._misfit(misfits[0], shape) from error
+                if "UTF8" in str(error):
+                    raise self._mixed_encodings() from error
+                if "straddl" in str(error):
+                    raise InputError(f"{self.path} has a row of over 4 MB. Look for an unclosed quote.") from error
+                raise InputError(
+                    f"{self.path} has no data rows that can be read ({error}). Export it again."
+                ) from error
+
+    def _checked(self, batch: pl.DataFrame, shape: _Layout) -> pl.DataFrame:
+        """Refuse the two ways in which values could vanish unseen: an unclosed quote, and a column with no name."""
+        broken = batch.select(pl.all().str.contains_any(["\n", "\r"]).any()).row(0)
+        for name in itertools.compress(batch.columns, broken):
+            cells = batch[name].str.strip_chars_end()
+            breaks = cells.str.count_matches("\r\n?|\n")
+            whole_rows = cells.str.count_matches(shape.separator, literal=True) >= breaks * (len(shape.names) - 1)
+            # In a table of two or three columns, a two-line address looks just like a swallowed row.
+            if len(swallowed := cells.filter(whole_rows & (breaks > (len(shape.names) < 4)))):
+                raise InputError(
+                    f"In {self.path}, a quote in column {name!r} runs over other rows, from {swallowed[0][:40]!r}. "
+                    "Close or remove it."
+                )
+        for name in shape.unused:
+            if (batch[name].str.strip_chars() != "").any():
+                raise InputError(f"In {self.path}, {name} has values but no name. Name it in the header.")
+        return batch.drop(shape.unused)
+
+    def _misfit(self, row: pyarrow.csv.InvalidRow, shape: _Layout) -> InputError:
+        return InputError(
+            f"Near line {row.number} of {self.path}, a row has {row.actual_columns} cells where the header has "
+            f"{row.expected_columns}: {row.text[:60]!r}. Fix the row, or pass --separator if it is not {shape.separator!r}."
+        )
+
+    def _mixed_encodings(self) -> InputError:
+        return InputError(f"{self.path} is not in one encoding throughout. Save it as UTF-8, or pass --encoding.")
+
+
+def _records(lines: list[str], separator: str) -> dict[int, list[str]]:
+    """The rows that hold anything, by the number of their last line."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return {reader.line_num: row for row in reader if layout.filled(row)}
+
+
+def _commonest_width(rows: list[list[str]]) -> tuple[int, int]:
+    return Counter(map(len, rows)).most_common(1)[0]
+
+
+def _regrouped(reader: pyarrow.csv.CSVStreamingReader) -> Iterator[pl.DataFrame]:
+    """Arrow's blocks, which hold few rows of a wide table, joined into batches of a useful height."""
+    blocks, rows = [], 0
+    for block in reader:
+        blocks.append(block)
+        rows += block.num_rows
+        if rows >= batch_rows(block.num_columns) or len(blocks) == 32:
+            yield pl.DataFrame(pa.Table.from_batches(blocks))
+            blocks, rows = [], 0
+    if rows:
+        yield pl.DataFrame(pa.Table.from_batches(blocks))

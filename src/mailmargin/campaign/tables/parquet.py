@@ -1,0 +1,50 @@
+"""Parquet: one file, or a folder of them with `key=value` partitions."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet
+
+from mailmargin.campaign.tables.source import Part, batch_rows
+from mailmargin.support.errors import InputError
+
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass
+class ParquetFile(Part):
+    partition: dict[str, str | None] = field(default_factory=dict)
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        with self.path.open("rb") as stream:
+            try:
+                file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
+                names = file.schema_arrow.names
+                # pandas stores an unnamed index under such a name; it is no column of the user's.
+                columns = [name for name in names if not name.startswith("__index_level_")]
+                keys = {key: pl.lit(value, pl.String) for key, value in self.partition.items() if key not in names}
+                for batch in file.iter_batches(batch_rows(len(columns)), columns=columns):
+                    batch.validate(full=True)
+                    yield pl.DataFrame(batch).with_columns(**keys)
+            except (pa.ArrowException, OSError, UnicodeError, pl.exceptions.PolarsError) as error:
+                raise InputError(f"{self.path} is not a whole Parquet file ({error}). Export it again.") from error
+
+
+def partitions(folder: Path) -> list[Part]:
+    """The folder's files, with part-2 before part-10. Names that start with . or _ are writers' bookkeeping."""
+    found = (file.relative_to(folder) for file in folder.rglob("*") if file.suffix.lower() in (".parquet", ".pq", ""))
+    files = [file for file in found if (folder / file).is_file() and not any(n[0] in "._" for n in file.parts)]
+    if not files:
+        raise InputError(f"The folder {folder} holds no Parquet files. Name a table file, or a folder of Parquet.")
+    files.sort(key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
+    return [ParquetFile(folder.absolute() / file, _partition_values(file)) for file in files]
+
+
+def _partition_values(file: Path) -> dict[str, str | None]:
+    pairs = (name.split("=", 1) for name in file.parts[:-1] if "=" in name)
+    return {unquote(key): None if value == _NULL_PARTITION else unquote(value) for key, value in pairs}

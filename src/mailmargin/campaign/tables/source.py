@@ -1,0 +1,42 @@
+"""What the readers of every format have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+# Large enough to hide the cost of a call per column, and small enough for several at once in a few hundred MB.
+BATCH_CELLS = 2_000_000
+MOST_COLUMNS = 16_384  # As in Excel.
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What settles a file that is ambiguous. `expected` names columns that tell the header row and the sheet."""
+
+    sheet: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    expected: tuple[str, ...] = ()
+
+
+@dataclass
+class Part(ABC):
+    """One file of a table. It pickles, so another machine that sees the same path can read it."""
+
+    path: Path
+    notes: list[str] = field(default_factory=list, kw_only=True)
+
+    @abstractmethod
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """The data rows, in order, a bounded number at a time."""
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+
+def batch_rows(columns: int) -> int:
+    return max(BATCH_CELLS // max(columns, 1), 20_000)
