@@ -1,8 +1,11 @@
 """Dual coordinate descent with shrinking, the method of Hsieh and others (2008) that LIBLINEAR uses.
 
 A round sweeps the active rows in random order, dropping those that rest on a bound, then checks every row and makes
-a new active set. The intercept is the multiplier of the constraint `sum alpha_i y_i = 0`, found by the method of
-multipliers: each step feels a penalty `stiffness * imbalance^2 / 2`, and each sweep ends by moving the intercept by
+a new active set. When a sweep gains little, a few rows that nearly repeat one another are usually the cause, as in
+mail, and they get sweeps of their own.
+
+The intercept is the multiplier of the constraint `sum alpha_i y_i = 0`, found by the method of multipliers: each
+step feels a penalty `stiffness * imbalance^2 / 2`, and each sweep ends by moving the intercept by
 `stiffness * imbalance`. The penalty vanishes at the solution, so the intercept is not shrunk.
 """
 
@@ -17,8 +20,13 @@ from mailmargin.svm.stopping import Budget
 
 _SWEEP_OVERHEAD = 200  # Python's share of a sweep, in visits to a row.
 _ROUND_PASSES = 4  # A round may cost this many passes over all rows before it checks that it shrank the right ones.
-_ROUND_GAIN = 0.03
-_SHRINK = 0.3
+_ROUND_GAIN = 0.03  # Or it ends once the violation has fallen to this share.
+_MAX_REPEATS = 30
+
+# As shares of the last sweep's worst violation:
+_SHRINK = 0.2  # Pressed against its bound by more than this, a row is dropped.
+_STUBBORN = 0.2  # Above this, it gets the extra sweeps.
+_NEGLIGIBLE = 0.03  # Below this, a step is not worth its writes.
 
 
 @compiled
@@ -37,6 +45,7 @@ class Descent:
         self.violation = math.inf
         self.passes = 0.0  # The work so far, in passes over all rows.
         self._active = np.flatnonzero(problem.costs)
+        self._violations = np.empty(len(lengths))
         self._random = np.array([seed], np.uint64)
         self._stiffness = 0.0
         if problem.fit_intercept:
@@ -56,26 +65,32 @@ class Descent:
         last_pass = self.passes + _ROUND_PASSES
         worst = min(self.violation, 1.0)
         while True:
-            worst = self._sweep(_SHRINK * worst, budget)
+            previous = worst
+            self._active, worst = self._sweep(self._active, previous, budget)
             if max(worst, self._imbalance_error()) <= target or self.passes >= last_pass or budget.spent():
                 break
+            if worst > 0.7 * previous:
+                stubborn = self._active[self._violations[self._active] > _STUBBORN * worst]
+                if repeats := min(len(self._active) // (2 * len(stubborn)), _MAX_REPEATS):
+                    self._sweep(np.tile(stubborn, repeats), 0.0, budget)
         self._check()
 
-    def _sweep(self, slack: float, budget: Budget) -> float:
-        problem, state, active = self.problem, self.state, self._active
-        _shuffle(active, self._random)
+    def _sweep(self, order: np.ndarray, last_worst: float, budget: Budget) -> tuple[np.ndarray, float]:
+        """Step on each row of `order`. Returns the rows that stay active, and the worst violation that it met."""
+        problem, state = self.problem, self.state
+        _shuffle(order, self._random)
         worst, kept = 0.0, 0
-        for part in chunks(problem.rows, len(active)):
+        for part in chunks(problem.rows, len(order)):
             worst, kept, state.intercept = _visit(
                 problem.rows, problem.signs, problem.upper, problem.ridge, self._curvatures, self._stiffness,
-                state.alphas, state.weights, state.intercept, active, part.start, part.stop, kept, worst, slack,
+                state.alphas, state.weights, state.intercept, self._violations,
+                order, part.start, part.stop, kept, worst, last_worst,
             )  # fmt: skip
             if budget.spent():
                 break
-        self._active = active[:kept]
-        self.passes += (len(active) + _SWEEP_OVERHEAD) / row_count(problem.rows)
+        self.passes += (len(order) + _SWEEP_OVERHEAD) / row_count(problem.rows)
         state.intercept += self._stiffness * self._imbalance()
-        return worst
+        return order[:kept], worst
 
     def _check(self) -> None:
         problem, state = self.problem, self.state
@@ -124,8 +139,8 @@ def _shuffle(order: np.ndarray, random: np.ndarray) -> None:
 @compiled
 def _visit(
     rows: Rows, signs: np.ndarray, upper: np.ndarray, ridge: np.ndarray, curvatures: np.ndarray, stiffness: float,
-    alphas: np.ndarray, weights: np.ndarray, intercept: float,
-    active: np.ndarray, first: int, last: int, kept: int, worst: float, slack: float,
+    alphas: np.ndarray, weights: np.ndarray, intercept: float, violations: np.ndarray,
+    active: np.ndarray, first: int, last: int, kept: int, worst: float, last_worst: float,
 ) -> tuple[float, int, float]:  # fmt: skip
     """Step on `active[first:last]`, packing the rows that stay active into `active[kept:]`."""
     for k in range(first, last):
@@ -133,13 +148,13 @@ def _visit(
         alpha = alphas[i]
         signed_margin = signs[i] * (row_dot(rows, i, weights) + intercept)
         gradient = signed_margin - 1 + ridge[i] * alpha
-        if _rests(alpha, gradient, upper[i], slack):
+        if _rests(alpha, gradient, upper[i], _SHRINK * last_worst):
             continue
         active[kept] = i
         kept += 1
-        violation = row_violation(alpha, gradient, upper[i])
-        if violation > 0:
-            worst = max(worst, violation)
+        violations[i] = row_violation(alpha, gradient, upper[i])
+        worst = max(worst, violations[i])
+        if violations[i] > _NEGLIGIBLE * min(last_worst, worst):
             alphas[i] = dual_step(alpha, signed_margin, curvatures[i], upper[i], ridge[i])
             change = signs[i] * (alphas[i] - alpha)
             row_add(rows, i, change, weights)

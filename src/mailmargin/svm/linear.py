@@ -14,13 +14,17 @@ from mailmargin.support.errors import InputError
 from mailmargin.svm.descent import Descent
 from mailmargin.svm.linear_problem import LinearProblem, LinearState
 from mailmargin.svm.newton import FACTORED_WIDTH, Newton
-from mailmargin.svm.rows import DenseRows, Rows, add_rows, as_rows, entry_count, row_count, squared_lengths
+from mailmargin.svm.rows import DenseRows, Rows, SparseRows, add_rows, as_rows, entry_count, row_count, squared_lengths
 from mailmargin.svm.stopping import Budget, Stop
 
 __all__ = ["LOSSES", "LinearSolution", "LinearState", "solve_linear"]
 
 LOSSES = ("hinge", "squared_hinge")
 _MAX_NEWTON_STEPS = 1000
+_FEWEST_PASSES = 8  # Descent seldom converges in fewer, so they would be wasted.
+_FAR_FROM_ORIGIN = 1e3
+_TINY_ENTRIES = 2000
+_CACHED_WIDTH = 2**18
 _LARGEST_SCALE = 1e100  # Of a cost times a squared length: past it, the Hessian's products could overflow.
 
 
@@ -49,12 +53,14 @@ def solve_linear(
     `start` continues an earlier solve, and is left unchanged. The costs and the loss may differ from that solve's,
     and rows may have been appended. The weights keep its dtype.
     """
-    rows, centre = _centred(as_rows(rows), fit_intercept)
-    problem = _problem(rows, signs, costs, loss, fit_intercept, tol, n_jobs)
+    rows, centre = _centred(as_rows(rows)) if fit_intercept else (as_rows(rows), None)
+    # Solving a tiny problem to rounding costs nothing, and makes weights agree exactly with repeated rows.
+    aim = min(tol, 1e-10) if entry_count(rows) <= _TINY_ENTRIES and rows.width <= _TINY_ENTRIES else tol
+    problem = _problem(rows, signs, costs, loss, fit_intercept, aim, n_jobs)
     lengths = squared_lengths(rows)
     if not lengths.max() * max(problem.costs.max(), 1.0) < _LARGEST_SCALE:
         raise InputError("The rows hold NaN, infinity or values too large to square. Fill the gaps and scale them.")
-    state = _starting_state(problem, start or LinearState.zero(rows), centre)
+    state = _starting_state(problem, start or LinearState.zero(rows, _weights_dtype(problem, lengths)), centre)
     budget = budget or Budget()
 
     method: Descent | Newton = Descent(problem, state, lengths, seed)
@@ -68,19 +74,25 @@ def solve_linear(
             iterations += 1
             stop = budget.spent(iterations) or (Stop.STALLED if iterations >= last_step else None)
             bar.update(detail=f"violation {method.violation:.2g}, stopping at {tol:g}")
-    intercept = state.intercept - (0.0 if centre is None else float(state.weights @ centre))
-    ending = stop if stop and not method.converged else Stop.CONVERGED
-    return LinearSolution(state.weights, intercept, state.alphas, iterations, float(method.violation), ending)
+    weights = state.weights.astype(start.weights.dtype if start else np.float64, copy=False)
+    intercept = state.intercept - (0.0 if centre is None else float(weights @ centre))
+    near_enough = method.converged or (aim < tol and method.violation <= 1e-3 * tol)
+    ending = stop if stop and not near_enough else Stop.CONVERGED
+    return LinearSolution(weights, intercept, state.alphas, iterations, float(method.violation), ending)
 
 
-def _centred(rows: Rows, fit_intercept: bool) -> tuple[Rows, np.ndarray | None]:
-    """A free intercept absorbs any shift, and descent is much faster on centred rows."""
-    if not (fit_intercept and isinstance(rows, DenseRows) and len(rows.values)):
-        return rows, None
+def _centred(rows: Rows) -> tuple[Rows, np.ndarray | None]:
+    """A free intercept absorbs any shift, and both methods do much better on centred columns."""
+    count = row_count(rows)
     with np.errstate(invalid="ignore", over="ignore"):  # The caller refuses what is not finite.
-        centre = rows.values[:: max(1, len(rows.values) // 1000)].mean(axis=0, dtype=np.float64)
-        centre = centre.astype(rows.values.dtype)
-        return DenseRows(rows.values - centre), centre.astype(np.float64)
+        if isinstance(rows, DenseRows) and count:
+            centre = rows.values[:: max(1, count // 1000)].mean(axis=0, dtype=np.float64).astype(rows.values.dtype)
+            return DenseRows(rows.values - centre), centre.astype(np.float64)
+        if isinstance(rows, SparseRows) and count and squared_lengths(rows).min() > _FAR_FROM_ORIGIN:
+            full = np.bincount(rows.columns, minlength=rows.width) == count  # These can shift and stay as sparse.
+            centre = full * add_rows(rows, np.full(count, 1 / count), np.zeros(rows.width))
+            return rows._replace(values=rows.values - centre[rows.columns]), centre
+    return rows, None
 
 
 def _problem(
@@ -100,6 +112,12 @@ def _problem(
     else:
         upper, ridge = np.where(counted, np.inf, 0.0), np.divide(0.5, costs, np.zeros(len(costs)), where=counted)
     return LinearProblem(rows, signs, costs, upper, ridge, loss != "hinge", bool(fit_intercept), tol, n_jobs)
+
+
+def _weights_dtype(problem: LinearProblem, lengths: np.ndarray) -> type:
+    """Descent on very wide rows waits on the cache, so it keeps float32 weights where their rounding is harmless."""
+    harmless = problem.tol >= 1e-5 and problem.costs.max() * lengths.max() <= 1e4
+    return np.float32 if harmless and problem.rows.width > _CACHED_WIDTH else np.float64
 
 
 def _starting_state(problem: LinearProblem, start: LinearState, centre: np.ndarray | None) -> LinearState:
@@ -124,6 +142,3 @@ def _descent_patience(problem: LinearProblem) -> float:
     newton = steps * (8 * count + 0.3 * entries + width**3 / 40 + 60_000) + count * width**2 / 25
     passes = 0.5 * newton / (25 * count + 0.7 * entries)
     return passes if passes > _FEWEST_PASSES else 0.0
-
-
-_FEWEST_PASSES = 8

@@ -47,25 +47,35 @@ class Newton:
     def advance(self, budget: Budget) -> None:
         """Take one Newton step."""
         problem, state = self.problem, self.state
-        imbalance = np.einsum("i,i", problem.signs, state.alphas) if problem.fit_intercept else 0.0
-        downhill = np.append(self._pull - self._point[:-1], imbalance)
+        downhill, was_curved = self._downhill(), self._curved.copy()
         direction = self._hessian.solve(self._curved, self._sharpness, downhill, budget)
         slopes = self._signed_margins(direction)
         length = self._line_search(direction, slopes, float(downhill @ direction))
         self._point += length * direction
         self._signed += length * slopes
         self._follow_margins()
-        state.weights[:], state.intercept = self._point[:-1], float(self._point[-1])
+        state.weights, state.intercept = self._point[:-1].copy(), float(self._point[-1])
 
         # The full Newton step says how far the margins were from the quadratic's minimum.
         distance = max(slopes.max(), -slopes.min())
         gap = 0.0 if problem.squared else problem.violation(state.alphas, self._signed)
         self.violation = max(gap, distance)
-        self.converged = self.violation <= problem.tol
-        if not problem.squared and distance <= gap and not self.converged:
+        # A short step alone proves nothing: when costs are huge, rows that should let go still pin the margins.
+        self.converged = self.violation <= problem.tol and (np.array_equal(was_curved, self._curved) or self._level())
+        if gap > problem.tol and distance <= gap:
             self._anchors[:] = state.alphas
             self._sharpness = min(self._sharpness * _SHARPNESS_GROWTH, _MAX_SHARPNESS)
             self._follow_margins()
+
+    def _downhill(self) -> np.ndarray:
+        imbalance = np.einsum("i,i", self.problem.signs, self.state.alphas) if self.problem.fit_intercept else 0.0
+        return np.append(self._pull - self._point[:-1], imbalance)
+
+    def _level(self) -> bool:
+        """Whether the gradient is small beside the terms that make it up."""
+        downhill, tol = self._downhill(), self.problem.tol
+        balanced = abs(downhill[-1]) <= tol * self.state.alphas.max()
+        return balanced and np.linalg.norm(downhill[:-1]) <= tol * np.linalg.norm(self._point[:-1])
 
     def _loss(self) -> float:
         shortfalls = np.maximum(1 - self._signed, 0)
@@ -103,11 +113,6 @@ class Newton:
         return length
 
 
-def _intercept_curvature(problem: LinearProblem) -> float:
-    """A little, so that the Hessian can be inverted when no row is curved."""
-    return 1e-6 * float(problem.costs.mean())
-
-
 class _Factored:
     """Solves with the Hessian itself, which it updates by the rows that became or ceased to be curved."""
 
@@ -116,7 +121,7 @@ class _Factored:
         size = problem.rows.width + 1
         self._gram = np.zeros((size, size))
         self._included = np.zeros(len(problem.signs), np.bool_)
-        self._plain = np.append(np.ones(size - 1), _intercept_curvature(problem))
+        self._plain = _penalty_diagonal(problem)
 
     def solve(self, curved: np.ndarray, sharpness: float, downhill: np.ndarray, budget: Budget) -> np.ndarray:
         changed = np.flatnonzero(curved != self._included)
@@ -153,7 +158,7 @@ class _Iterative:
     def __init__(self, problem: LinearProblem) -> None:
         self.problem = problem
         self._squares = _squared_entries(problem.rows)
-        self._plain = np.append(np.ones(problem.rows.width), _intercept_curvature(problem))
+        self._plain = _penalty_diagonal(problem)
 
     def solve(self, curved: np.ndarray, sharpness: float, downhill: np.ndarray, budget: Budget) -> np.ndarray:
         chosen = np.flatnonzero(curved)
@@ -185,6 +190,11 @@ class _Iterative:
         add_rows(rows, spread, total[:-1])
         total[-1] = amounts.sum() if self.problem.fit_intercept else 0.0
         return total
+
+
+def _penalty_diagonal(problem: LinearProblem) -> np.ndarray:
+    """The Hessian of |w|^2 / 2, with a trace for the intercept so that it can be inverted when no row is curved."""
+    return np.append(np.ones(problem.rows.width), 1e-6 * min(problem.costs.mean(), 1.0))
 
 
 def _squared_entries(rows: Rows) -> Rows:
