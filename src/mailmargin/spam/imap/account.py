@@ -1,0 +1,143 @@
+"""An account's settings, which are saved, and its password or token, which never is."""
+
+import dataclasses
+import hashlib
+import json
+import os
+import re
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mailmargin.support.errors import InputError
+from mailmargin.support.files import StrPath, atomic_output
+
+FORMAT = 1
+PASSWORD_VARIABLE, TOKEN_VARIABLE = "MAILMARGIN_IMAP_PASSWORD", "MAILMARGIN_IMAP_TOKEN"
+SECURITIES = ("tls", "starttls", "none")
+
+_COMMAND_SECONDS = 120
+_HOST = re.compile(r"[\w.-]{1,253}|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*", re.IGNORECASE)
+
+
+@dataclasses.dataclass(frozen=True)
+class Account:
+    """None stands for the default: the usual port, the system's certificates, and the folders the server points to."""
+
+    host: str
+    login: str
+    port: int | None = None
+    security: str | None = None
+    ca_file: str | None = None
+    password_command: str | None = None
+    token_command: str | None = None
+    inbox: str | None = None
+    junk: str | None = None
+    sent: str | None = None
+
+    def __post_init__(self) -> None:
+        if not _HOST.fullmatch(self.host):  # Not repeated in the message: it may be a URL with a password in it.
+            raise InputError("--host takes the server's name alone, such as imap.example.org. The port goes in --port.")
+        if not self.login or not self.login.isprintable():
+            raise InputError("--login takes the name that you sign in with, often your address.")
+        if self.security not in (None, *SECURITIES):
+            raise InputError(f"--security is one of {', '.join(SECURITIES)}.")
+
+    def __str__(self) -> str:
+        return f"{self.login} at {self.host}"
+
+    @property
+    def protection(self) -> str:
+        return self.security or ("starttls" if self.port == 143 else "tls")
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.host.lower(), self.login.lower()
+
+
+class Secret(NamedTuple):
+    value: str
+    is_token: bool
+
+
+class Credentials:
+    """Supplies the secret for each connection. A command runs every time, since tokens expire; `ask` runs once."""
+
+    def __init__(self, account: Account, ask: Callable[[], str] | None = None) -> None:
+        self._account, self._ask = account, ask
+        self._typed: str | None = None
+
+    def __call__(self) -> Secret:
+        if command := self._account.token_command or self._account.password_command:
+            return Secret(_output_of(command), is_token=bool(self._account.token_command))
+        for variable in (TOKEN_VARIABLE, PASSWORD_VARIABLE):
+            if value := os.environ.get(variable):
+                return Secret(value.rstrip("\r\n"), is_token=variable == TOKEN_VARIABLE)
+        if self._ask is None:
+            raise InputError(
+                f"There is no password for {self._account}. Set {PASSWORD_VARIABLE} or {TOKEN_VARIABLE}, "
+                "or give `spam imap` --password-command or --token-command."
+            )
+        self._typed = self._typed or self._ask()
+        return Secret(self._typed, is_token=False)
+
+
+def saved_account(home: StrPath, user: str | None) -> Account | None:
+    """The account that `spam imap` last signed in to."""
+    path = _file(home, user, ".json")
+    if not path.exists():
+        return None
+    try:
+        saved = json.loads(path.read_bytes())
+        if saved["format"] <= FORMAT:
+            return Account(**saved["account"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged. Delete it, and give `spam imap` --host and --login again.") from error
+    raise InputError(f"{path} was written by a newer Mailmargin. Upgrade this one.")
+
+
+def save_account(account: Account, home: StrPath, user: str | None) -> None:
+    path = _file(home, user, ".json")
+    make_private_folder(path.parent)
+    with atomic_output(path, private=True) as scratch:
+        scratch.write_text(json.dumps({"format": FORMAT, "account": dataclasses.asdict(account)}, indent=2) + "\n")
+
+
+def resolve_account(saved: Account | None, **options: Any) -> Account:
+    """`options` laid over the saved account. Another host or login starts afresh, so no secret goes astray."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if saved is not None:
+        no_commands = {"password_command": None, "token_command": None}
+        merged = dataclasses.replace(saved, **(no_commands | given if no_commands.keys() & given.keys() else given))
+        if merged.identity == saved.identity:
+            return merged
+    if not {"host", "login"} <= given.keys():
+        raise InputError("Name the account: mailmargin spam imap --host imap.example.org --login you@example.org")
+    return Account(**given)
+
+
+def ledger_path(account: Account, home: StrPath, user: str | None) -> Path:
+    return _file(home, user, ".sqlite", *account.identity)
+
+
+def make_private_folder(folder: Path) -> None:
+    for level in (folder.parent, folder):
+        level.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def _file(home: StrPath, user: str | None, suffix: str, *more: str) -> Path:
+    """Named by a hash, so that no user name can reach outside the home."""
+    name = hashlib.sha256(json.dumps([user and user.casefold(), *more]).encode()).hexdigest()[:16]
+    return Path(home, "imap", name + suffix)
+
+
+def _output_of(command: str) -> str:
+    try:
+        result = subprocess.run(command, shell=True, stdout=subprocess.PIPE, timeout=_COMMAND_SECONDS, check=False)
+    except subprocess.TimeoutExpired as error:
+        raise InputError(f"The password or token command took over {_COMMAND_SECONDS} s. Try it by hand.") from error
+    lines = result.stdout.decode(errors="replace").splitlines()
+    if result.returncode or not lines or not lines[0]:
+        raise InputError(f"The password or token command gave no secret (status {result.returncode}). Try it by hand.")
+    return lines[0]
