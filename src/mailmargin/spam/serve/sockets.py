@@ -11,7 +11,7 @@ from mailmargin.support.errors import InputError, MailmarginError
 
 LOOPBACK = "127.0.0.1"
 OWNER_AND_GROUP = 0o660
-_BACKLOG = 1024
+BACKLOG = 1024
 
 Address = tuple[str, int] | str
 
@@ -19,21 +19,19 @@ Address = tuple[str, int] | str
 def parse_address(text: str) -> Address:
     """(host, port), or a socket's path. Without a host the address is local."""
     text = text.strip()
+    if "://" in text:
+        raise InputError(f"{text!r} is a URL. Write only HOST:PORT, as in 127.0.0.1:8025.")
     host, colon, port = text.rpartition(":")
     if "/" in text or text.endswith((".sock", ".socket")):
         return os.path.abspath(os.path.expanduser(text.removeprefix("unix:")))
     if port.isascii() and port.isdigit() and len(port) <= 5 and int(port) <= 65535 and (colon or not host):
         return host.strip("[]") or LOOPBACK, int(port)
-    raise InputError(
-        f"{text!r} is not an address. Write HOST:PORT, as in 127.0.0.1:7830, or a path, as in ./spamd.sock."
-    )
+    raise InputError(f"{text!r} is not an address. Write HOST:PORT (127.0.0.1:7830) or a path (./spamd.sock).")
 
 
 @contextmanager
 def listening(text: str, mode: int = OWNER_AND_GROUP) -> Iterator[socket.socket]:
-    """A socket that listens at the address. Port 0 picks a free port. A Unix socket gets `mode`, and is removed after."""
-    if "://" in text:
-        raise InputError(f"Write the address without the part before ://, as in 127.0.0.1:8025, not {text!r}.")
+    """A listening socket. Port 0 picks a free port. A Unix socket gets `mode`, and is removed afterwards."""
     address = parse_address(text)
     try:
         listener = _listen_at_path(address, mode) if isinstance(address, str) else _listen_at_port(*address)
@@ -71,7 +69,7 @@ def is_protected(listener: socket.socket) -> bool:
 def _listen_at_port(host: str, port: int) -> socket.socket:
     found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     family, _, _, _, address = min(found, key=lambda choice: choice[0])  # IPv4 first: spamc and Exim default to it.
-    return socket.create_server(address, family=family, backlog=_BACKLOG)
+    return socket.create_server(address, family=family, backlog=BACKLOG)
 
 
 def _listen_at_path(path: str, mode: int) -> socket.socket:
@@ -81,7 +79,7 @@ def _listen_at_path(path: str, mode: int) -> socket.socket:
     try:
         listener.bind(path)
         os.chmod(path, mode)  # Nobody can connect before listen(), so the umask's mode is never in force.
-        listener.listen(_BACKLOG)
+        listener.listen(BACKLOG)
     except OSError:
         listener.close()
         raise
