@@ -1,0 +1,51 @@
+"""The campaign learners by name, each fitted to a prepared matrix and returned as plain arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mailmargin.learners.scorers import NetworkScorer, Scorer
+from mailmargin.support.errors import InputError
+
+METHODS = ("logistic", "stepwise", "search")
+
+
+class FittedMethod(NamedTuple):
+    scorer: Scorer
+    summary: str
+
+
+def fit_method(name: str, X: np.ndarray, truth: np.ndarray, seed: int = 0, time_budget: float = 60) -> FittedMethod:
+    """`time_budget` bounds only the automatic search."""
+    if name == "logistic":
+        return _logistic(X, truth, seed)
+    if name == "stepwise":
+        return _stepwise(X, truth)
+    if name == "search":
+        return _search(X, truth, seed, time_budget)
+    raise InputError(f"There is no learner called {name!r}. Choose from {', '.join(METHODS)}.")
+
+
+def _logistic(X: np.ndarray, truth: np.ndarray, seed: int) -> FittedMethod:
+    from mailmargin.learners.search import LOGISTIC, AutoSearch
+
+    search = AutoSearch(np.inf, n_folds=3, families=[LOGISTIC], random_state=seed).fit(X, truth)
+    return FittedMethod(search.scorer_, f"logistic regression ({search.best_.candidate.settings})")
+
+
+def _stepwise(X: np.ndarray, truth: np.ndarray) -> FittedMethod:
+    from mailmargin.learners.stepwise import stepwise_fit
+
+    selection, weights = stepwise_fit(X, truth), np.zeros(X.shape[1])
+    weights[selection.columns] = selection.weights
+    summary = f"stepwise logistic regression on {len(selection.columns)} of {X.shape[1]} columns"
+    return FittedMethod(NetworkScorer.linear(weights, selection.intercept), summary)
+
+
+def _search(X: np.ndarray, truth: np.ndarray, seed: int, time_budget: float) -> FittedMethod:
+    from mailmargin.learners.search import AutoSearch
+
+    search = AutoSearch(time_budget, random_state=seed).fit(X, truth)
+    winner, ending = search.best_.candidate, "" if search.finished_ else " before time ran out"
+    summary = f"{winner.family} ({winner.settings}), the best of {len(search.trials_)} models tried{ending}"
+    return FittedMethod(search.scorer_, summary)
