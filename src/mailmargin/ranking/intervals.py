@@ -19,6 +19,9 @@ class Estimate(NamedTuple):
     def __format__(self, spec: str) -> str:
         return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
 
+    def times(self, factor: float) -> "Estimate":
+        return Estimate(self.value * factor, self.low * factor, self.high * factor)
+
     def covers(self, value: float) -> bool:
         return self.low <= value <= self.high
 

@@ -4,6 +4,7 @@ Rows with equal scores share their responses evenly, so a cut through a tie is n
 `true_rate` restores the population of a file in which responders were oversampled.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from numpy.typing import ArrayLike
 from mailmargin.ranking.intervals import Estimate, proportion_interval, resampled_interval
 from mailmargin.ranking.ties import Ties, both_classes, group_ties
 
-RESAMPLES = 400
+RESAMPLES = 500
+BANDS = 1000
 DECILE_EDGES = np.linspace(0, 1, 11)
 
 
@@ -39,11 +41,21 @@ def top_totals(values: ArrayLike, scores: ArrayLike, depths: ArrayLike, weights:
     return _top_totals(np.asarray(values), group_ties(scores), depths, weights)
 
 
-def resampled_top_totals(values: ArrayLike, scores: ArrayLike, depths: ArrayLike, weights: np.ndarray) -> np.ndarray:
-    """`top_totals` for each draw of a Bayesian bootstrap. The draws are fixed, so two rankings' results pair up."""
-    amounts, ties, random = np.asarray(values), group_ties(scores), np.random.default_rng(0)
-    draws = (weights * random.standard_exponential(len(weights)) for _ in range(RESAMPLES))
-    return np.array([_top_totals(amounts, ties, depths, draw) for draw in draws])
+def resampled_top_totals(
+    values: ArrayLike, rankings: Sequence[ArrayLike], depths: ArrayLike, weights: np.ndarray
+) -> np.ndarray:
+    """`top_totals` under a Bayesian bootstrap, indexed by ranking, draw and depth. The rankings share each draw."""
+    amounts, bands = np.asarray(values), [_bands(group_ties(scores)) for scores in rankings]
+    # Rows that are alike in every way are drawn as one: a sum of exponential weights is a gamma weight.
+    kind = np.zeros(len(amounts), dtype=np.int64)
+    for trait in (amounts, weights, *(band.group for band in bands)):
+        distinct, position = np.unique(trait, return_inverse=True)
+        kind = kind * len(distinct) + position
+    _, first, counts = np.unique(kind, return_index=True, return_counts=True)
+    amounts, weights, bands = amounts[first], weights[first], [Ties(band.scores, band.group[first]) for band in bands]
+    random = np.random.default_rng(0)
+    draws = (weights * random.standard_gamma(counts) for _ in range(RESAMPLES))
+    return np.stack([[_top_totals(amounts, band, depths, draw) for band in bands] for draw in draws], axis=1)
 
 
 def gains(truth: ArrayLike, scores: ArrayLike, depths: ArrayLike, true_rate: float | None = None) -> np.ndarray:
@@ -55,7 +67,7 @@ def gains(truth: ArrayLike, scores: ArrayLike, depths: ArrayLike, true_rate: flo
 def gain_intervals(
     truth: ArrayLike, scores: ArrayLike, depths: ArrayLike, true_rate: float | None = None
 ) -> list[Estimate]:
-    resamples = _resampled_gains(truth, scores, depths, true_rate)
+    resamples = _resampled_gains(truth, [scores], depths, true_rate)[0]
     return list(map(resampled_interval, gains(truth, scores, depths, true_rate), resamples.T))
 
 
@@ -65,7 +77,7 @@ def lift(truth: ArrayLike, scores: ArrayLike, depth: float, true_rate: float | N
 
 
 def lift_interval(truth: ArrayLike, scores: ArrayLike, depth: float, true_rate: float | None = None) -> Estimate:
-    return Estimate(*(gain / depth for gain in gain_intervals(truth, scores, [depth], true_rate)[0]))
+    return gain_intervals(truth, scores, [depth], true_rate)[0].times(1 / depth)
 
 
 def paired_lift_interval(
@@ -73,7 +85,7 @@ def paired_lift_interval(
 ) -> Estimate:
     """How far the lift of `scores` leads that of `rival` on the same rows. A lead that covers 0 is noise."""
     lead = lift(truth, scores, depth, true_rate) - lift(truth, rival, depth, true_rate)
-    ours, theirs = (_resampled_gains(truth, ranking, [depth], true_rate) for ranking in (scores, rival))
+    ours, theirs = _resampled_gains(truth, [scores, rival], [depth], true_rate)
     return resampled_interval(lead, (ours - theirs) / depth)
 
 
@@ -104,7 +116,7 @@ def decile_table(truth: ArrayLike, scores: ArrayLike, true_rate: float | None = 
 def decile_correlation(truth: ArrayLike, scores: ArrayLike, true_rate: float | None = None) -> Estimate:
     """Pion and Hamel's correlation of decile with response rate: +1 when response rises evenly towards the best."""
     observed = _correlation(gains(truth, scores, DECILE_EDGES, true_rate))
-    resamples = _resampled_gains(truth, scores, DECILE_EDGES, true_rate)
+    resamples = _resampled_gains(truth, [scores], DECILE_EDGES, true_rate)[0]
     return resampled_interval(observed, [_correlation(reached) for reached in resamples])
 
 
@@ -113,10 +125,19 @@ def _correlation(reached: np.ndarray) -> float:
     return float(np.corrcoef(-np.arange(10), shares)[0, 1]) if np.ptp(shares) > 1e-12 else 0.0
 
 
-def _resampled_gains(truth: ArrayLike, scores: ArrayLike, depths: ArrayLike, true_rate: float | None) -> np.ndarray:
+def _resampled_gains(
+    truth: ArrayLike, rankings: Sequence[ArrayLike], depths: ArrayLike, true_rate: float | None
+) -> np.ndarray:
     weights = population_weights(truth, true_rate)
-    reached = resampled_top_totals(both_classes(truth), scores, np.append(depths, 1), weights)
-    return reached[:, :-1] / reached[:, -1:]
+    reached = resampled_top_totals(both_classes(truth), rankings, np.append(depths, 1), weights)
+    return reached[..., :-1] / reached[..., -1:]
+
+
+def _bands(ties: Ties) -> Ties:
+    """Neighbouring scores merged into at most `BANDS` ties."""
+    rows_above = ties.running_sums(np.ones(len(ties.group)))[:-1]
+    _, first, band = np.unique(rows_above * BANDS // len(ties.group), return_index=True, return_inverse=True)
+    return Ties(ties.scores[first], band[ties.group])
 
 
 def _top_totals(values: np.ndarray, ties: Ties, depths: ArrayLike, weights: np.ndarray) -> np.ndarray:

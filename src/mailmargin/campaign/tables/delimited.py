@@ -24,6 +24,7 @@ from mailmargin.support.errors import InputError
 from mailmargin.support.files import text_encoding
 
 SEPARATORS = ",;\t|"
+HEAD_CHARACTERS = 1 << 20
 BLOCK_BYTES = 1 << 22  # Also the longest row.
 
 
@@ -33,6 +34,7 @@ class _Layout(NamedTuple):
     padded: bool  # A space follows each separator.
     header_line: int
     names: list[str]
+    has_rows: bool
     unused: list[str]  # Columns with neither a name nor values, as a trailing separator makes.
 
 
@@ -76,7 +78,7 @@ class DelimitedFile(Part):
         if encoding == "cp1252" and not self.options.encoding:
             self.note(f"{self.path} was read as Windows-1252 (Western European). --encoding names another.")
         with io.TextIOWrapper(self._open(), encoding, newline="") as file:
-            text = file.read(BLOCK_BYTES // 4).removeprefix("\ufeff")
+            text = file.read(HEAD_CHARACTERS).removeprefix("\ufeff")
         lines = list(itertools.islice(io.StringIO(text, newline=""), layout.HEAD_ROWS))
         if not text.strip():
             raise InputError(f"{self.path} is empty. Export it again.")
@@ -99,9 +101,10 @@ class DelimitedFile(Part):
             width = len(header)
         names = layout.column_names(self, header, width)
         unused = [name for i, name in enumerate(names) if not any(layout.filled(row[i : i + 1]) for row in rows[at:])]
-        padded = any(line.count(separator + " ") >= max(named - 1, 1) for line in lines[header_line - 1 :][:1])
-        padded |= any(f'{separator} "' in line for line in lines[header_line:])
-        return _Layout(encoding, separator, padded, header_line, names, unused)
+        has_rows = bool(below) or len(lines) == layout.HEAD_ROWS or len(text) >= HEAD_CHARACTERS - 1
+        return _Layout(
+            encoding, separator, _is_padded(lines[header_line:], separator), header_line, names, has_rows, unused
+        )
 
     def _merit(self, rows: list[list[str]]) -> tuple[int, int, int]:
         """A separator is right if it brings out the expected names, and cuts most rows to one width."""
@@ -127,6 +130,9 @@ class DelimitedFile(Part):
             yield copy
 
     def _cells(self, shape: _Layout) -> Iterator[pl.DataFrame]:
+        if not shape.has_rows:
+            yield pl.DataFrame(schema=dict.fromkeys(shape.names, pl.String))
+            return
         misfits = []
 
         def skip_if_empty(row: pyarrow.csv.InvalidRow) -> str:
@@ -159,9 +165,7 @@ class DelimitedFile(Part):
                     raise self._mixed_encodings() from error
                 if "straddl" in str(error):
                     raise InputError(f"{self.path} has a row of over 4 MB. Look for an unclosed quote.") from error
-                raise InputError(
-                    f"{self.path} has no data rows that can be read ({error}). Export it again."
-                ) from error
+                raise InputError(f"{self.path} cannot be read as CSV ({error}). Export it again.") from error
 
     def _checked(self, batch: pl.DataFrame, shape: _Layout) -> pl.DataFrame:
         """Refuse the two ways in which values could vanish unseen: an unclosed quote, and a column with no name."""
@@ -184,7 +188,8 @@ class DelimitedFile(Part):
     def _misfit(self, row: pyarrow.csv.InvalidRow, shape: _Layout) -> InputError:
         return InputError(
             f"Near line {row.number} of {self.path}, a row has {row.actual_columns} cells where the header has "
-            f"{row.expected_columns}: {row.text[:60]!r}. Fix the row, or pass --separator if it is not {shape.separator!r}."
+            f"{row.expected_columns}: {row.text[:60]!r}. "
+            f"Fix the row, or pass --separator if that is not {shape.separator!r}."
         )
 
     def _mixed_encodings(self) -> InputError:
@@ -194,7 +199,12 @@ class DelimitedFile(Part):
 def _records(lines: list[str], separator: str) -> dict[int, list[str]]:
     """The rows that hold anything, by the number of their last line."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return {reader.line_num: row for row in reader if layout.filled(row)}
+    return {reader.line_num: row for row in reader if layout.filled(row)}  # noqa: B035
+
+
+def _is_padded(lines: list[str], separator: str) -> bool:
+    text = "".join(lines)
+    return f'{separator} "' in text or text.count(f"{separator} ") > 0.9 * text.count(separator)
 
 
 def _commonest_width(rows: list[list[str]]) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks. Text cells stay text, and numbers and dates keep their types."""
 
+import functools
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,15 +20,18 @@ class Workbook(Part):
     options: ReadOptions
 
     def batches(self) -> Iterator[pl.DataFrame]:
+        return layout.data_rows(self, self._sheet.iter_slices(batch_rows(self._sheet.width)))
+
+    @functools.cached_property
+    def _sheet(self) -> pl.DataFrame:
         try:
             self._check_size()
-            frame = self._read(fastexcel.read_excel(self.path.read_bytes()))
+            return self._read(fastexcel.read_excel(self.path.read_bytes()))
         except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
             raise InputError(
                 f"{self.path} is not a workbook that can be read: it may be damaged, or have a password. "
                 "Save it again as .xlsx or CSV."
             ) from error
-        yield from layout.data_rows(self, frame.iter_slices(batch_rows(frame.width)))
 
     def _check_size(self) -> None:
         if zipfile.is_zipfile(self.path):

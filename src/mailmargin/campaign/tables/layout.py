@@ -50,12 +50,13 @@ def column_names(part: Part, header: Cells, width: int) -> list[str]:
 
 
 def data_rows(part: Part, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """The batches without empty rows, and without a last row of totals."""
+    """The batches without empty rows, and without a last row of totals. Only a sole batch can be empty."""
     held = None
     for batch in map(_without_empty_rows, batches):
-        if batch.height:
-            if held is not None:
-                yield held
+        if held is None or held.is_empty():
+            held = batch
+        elif batch.height:
+            yield held
             held = batch
     if held is not None:
         yield held.head(-1) if _ends_in_totals(part, held) else held
@@ -75,7 +76,7 @@ def _without_empty_rows(batch: pl.DataFrame) -> pl.DataFrame:
 
 
 def _ends_in_totals(part: Part, batch: pl.DataFrame) -> bool:
-    """True for a last row that starts with a word like "Total", found in no row above, and has only figures after it."""
+    """True for a last row whose only word is one like "Total", found in no row above."""
     texts = batch.select(pl.col(pl.String))
     if not texts.width or batch.height < 2:
         return False

@@ -1,6 +1,6 @@
 """Opening a table, whatever its format. The first bytes decide, since names are often wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,20 +23,21 @@ class Table:
         """What reading has so far assumed or left out, for the user to see."""
         return [note for part in self.parts for note in part.notes]
 
-    def batches(self) -> Iterator[pl.DataFrame]:
+    def batches(self) -> Generator[pl.DataFrame, None, None]:
         rows = 0
         with progress.task(f"Reading {self.path.name}") as bar:
             for part in self.parts:
                 for batch in part.batches():
                     rows += batch.height
                     bar.update(detail=f"{rows:,} rows")
-                    yield batch
+                    if batch.height:
+                        yield batch
         if not rows:
             raise InputError(f"{self.path} has no data rows. Export it again.")
 
     def head(self) -> pl.DataFrame:
         """The first batch."""
-        with closing(self.batches()) as batches:  # type: ignore[type-var]
+        with closing(self.batches()) as batches:
             return next(batches)
 
     def read(self) -> pl.DataFrame:

@@ -1,0 +1,92 @@
+"""Options that several campaign commands share. Each group arrives as keyword arguments of the same names."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mailmargin.campaign.options import DATE_ORDERS, DECIMALS
+from mailmargin.support.errors import InputError
+
+if TYPE_CHECKING:
+    from mailmargin.campaign.profit import Prices
+    from mailmargin.campaign.tables import ReadOptions
+
+
+class Share(click.ParamType):
+    """0.05 or 5%. With `or_count`, a whole number of rows is allowed too, and 100% is every row."""
+
+    def __init__(self, or_count: bool = False) -> None:
+        self.or_count = or_count
+        self.name = "N|SHARE" if or_count else "SHARE"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        text = str(value).strip()
+        try:
+            number = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        except ValueError:
+            number = math.nan
+        if self.or_count and number == 1 and not text.isdigit():
+            return math.nextafter(1, 0)
+        if 0 < number < 1 or (self.or_count and text.isdigit() and number > 0):
+            return number
+        count = "a number of rows, or " if self.or_count else ""
+        self.fail(f"{text!r} is not {count}a share such as 5% or 0.05.", param, ctx)
+
+
+def _together(*options: Callable) -> Callable:
+    def decorate(command: Callable) -> Callable:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+column_options = _together(
+    click.option("--target", required=True, metavar="COLUMN", help="The column that says who responded."),
+    click.option("--positive", metavar="VALUE", help="The value that means a response, unless it is 1, yes or true."),
+    click.option("--id", metavar="COLUMN", help="Identifies a customer. Rows that share it stay in one fold."),
+    click.option("--drop", multiple=True, metavar="COLUMN", help="Leave this column out. May repeat."),
+    click.option("--keep", multiple=True, metavar="COLUMN", help="Use a column that would be left out. May repeat."),
+    click.option("--categorical", multiple=True, metavar="COLUMN", help="Read these numbers as codes. May repeat."),
+    click.option("--true-rate", type=Share(), help="The real response rate, if responders were oversampled."),
+)
+file_options = _together(
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook, by name or number."),
+    click.option("--separator", metavar="CHARACTER", help="The separator of a text file, if it is not found."),
+    click.option("--encoding", metavar="NAME", help="The encoding of a text file, such as cp1251."),
+    click.option("--decimal", type=click.Choice(DECIMALS), help="The decimal mark, where 1,234 is ambiguous."),
+    click.option("--date-order", type=click.Choice(DATE_ORDERS), help="The order, where 01/02/2024 is ambiguous."),
+)
+price_options = _together(
+    click.option("--cost", type=float, help="What it costs to mail one piece."),
+    click.option("--revenue", type=float, help="What one response brings in, before the cost of mailing."),
+)
+depth_option = click.option(
+    "--depth", "depths", type=Share(), multiple=True, help="A depth for lift. May repeat. [default: 10%, 50%]"
+)
+seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, help="Fixes every random choice.")
+scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Spread the work over a Dask cluster.")
+
+
+def take_read_options(given: dict[str, Any], expected: Iterable[str]) -> "ReadOptions":
+    """Remove from `given` the `file_options` that are about the file; those about its cells stay."""
+    from mailmargin.campaign.tables import ReadOptions
+
+    separator = given.pop("separator")
+    separator = {"tab": "\t", "\\t": "\t"}.get(separator, separator)
+    if separator is not None and (len(separator) != 1 or not separator.isascii() or separator in '"\r\n'):
+        raise InputError(f"--separator takes one character, such as ';', or the word tab, not {separator!r}.")
+    return ReadOptions(given.pop("sheet"), separator, given.pop("encoding"), tuple(expected))
+
+
+def take_prices(given: dict[str, Any]) -> "Prices | None":
+    """Remove the `price_options` from `given`."""
+    from mailmargin.campaign.profit import Prices
+
+    cost, revenue = given.pop("cost"), given.pop("revenue")
+    if cost is None and revenue is not None:
+        raise InputError("--revenue needs --cost, the cost of one piece.")
+    return None if cost is None else Prices(cost, revenue)

@@ -1,0 +1,57 @@
+"""A model's results in the terminal."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from mailmargin.cli.output import print_table
+from mailmargin.support.text import printable
+
+if TYPE_CHECKING:
+    from mailmargin.campaign.mailing import ListSummary
+    from mailmargin.campaign.performance import Performance
+    from mailmargin.campaign.results import Drift
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        click.echo(f"- {printable(note)}")
+
+
+def print_drift(drift: Sequence["Drift"]) -> None:
+    if drift:
+        click.secho("\nThese customers differ from the training rows, so the model may do less well:", fg="yellow")
+        print_notes(shift.message for shift in drift)
+
+
+def print_performance(performance: "Performance") -> None:
+    from mailmargin.campaign.advice import advise
+    from mailmargin.campaign.performance import DECILE_HEADERS
+
+    click.echo(f"\n{performance.basis} Brackets hold 95% intervals.\n")
+    print_table(DECILE_HEADERS, performance.decile_rows(), title="Deciles: 1 is the best", left=0)
+    click.echo()
+    for name, figure in performance.figures().items():
+        click.echo(f"{name + ':':<37}{figure}")
+    click.echo(f"{performance.against_baseline}\n")
+    if performance.profit:
+        print_table(["Best share mailed", "Profit per 1,000 on the list"], performance.profit.tenths(), left=0)
+        click.echo()
+    advice = advise(performance)
+    click.secho(advice.headline, bold=True)
+    click.echo("\n".join(advice.sentences))
+
+
+def print_summary(summary: "ListSummary", out: str) -> None:
+    click.echo(f"Scored {summary.rows:,} rows, and wrote {summary.written:,} to {printable(out)}, best first.")
+    left_out = {
+        "suppressed": summary.suppressed,
+        "below the cut": summary.cut,
+        f"held back as a control group, in {summary.control_path}": summary.held_back,
+    }
+    print_notes(f"{rows:,} {why}." for why, rows in left_out.items() if rows)
+    print_notes(summary.notes)
+    profit = "" if summary.expected_profit is None else f" and a profit of {summary.expected_profit:,.0f}"
+    click.echo(f"The model expects {summary.expected_responses:,.0f} responses{profit} from this list.")
+    print_drift(summary.drift)
