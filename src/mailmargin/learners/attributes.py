@@ -1,7 +1,7 @@
 """Tables for the tree and rule learners, whose columns may be continuous, nominal or sets of words."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -55,20 +55,18 @@ class Encoding(NamedTuple):
     def _encode_column(self, table: Any, column: int) -> sparse.coo_array:
         cells = _cells(table, column)
         if column in self.words:
-            return _word_columns(cells, self.words[column])
+            return _word_columns(cells.tolist(), self.words[column])
         if column in self.levels:
-            codes = self.levels[column]
-            values = np.array([codes.get(cell, np.nan) for cell in cells], dtype=np.float64)
-        else:
-            values = np.array([np.nan if _unknown(cell) else cell for cell in cells], dtype=object).astype(np.float64)
-        return sparse.coo_array(values[:, None])
+            cells = _codes(cells, self.levels[column])
+        elif cells.dtype == object and not set(map(type, cells)) <= {int, float, bool, type(None)}:
+            cells = np.where(list(map(_unknown, cells)), np.nan, cells)
+        return sparse.coo_array(cells.astype(np.float64)[:, None])
 
 
 class AttributeLearner(Learner):
     """Columns of text are nominal, as are those that `nominal` lists; cells that are sets or lists hold words."""
 
     nominal: Collection[int | str] | None
-    _ranges: ClassVar[dict[str, tuple[float, float]]] = {}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -112,20 +110,28 @@ def _as_table(X: Any) -> Any:
 def _learn_encoding(table: Any, nominal: set[int]) -> Encoding:
     encoding = Encoding(table.shape[1], {}, {})
     for column in sorted(nominal) if table.dtype.kind in "biuf" else range(encoding.width):
-        known = [cell for cell in _cells(table, column) if not _unknown(cell)]
-        if any(isinstance(cell, _WORD_SETS) for cell in known):
-            encoding.words[column] = _numbered({word for cell in known for word in _words(cell)})
-        elif column in nominal or any(isinstance(cell, str) for cell in known):
-            encoding.levels[column] = _numbered(set(known))
+        cells = _cells(table, column)
+        cells = (cells if cells.dtype == object else np.unique(cells)).tolist()
+        kinds = set(map(type, cells))
+        if any(issubclass(kind, _WORD_SETS) for kind in kinds):
+            encoding.words[column] = _numbered(set().union(*map(_words, cells)))
+        elif column in nominal or any(issubclass(kind, str) for kind in kinds):
+            encoding.levels[column] = _numbered({cell for cell in set(cells) if not _unknown(cell)})
     return encoding
 
 
 def _numbered(values: set) -> dict[Any, int]:
-    return {value: number for number, value in enumerate(sorted(values, key=str))}
+    ordered = sorted(values, key=lambda value: (0, value) if isinstance(value, int | float) else (1, str(value)))
+    return {value: number for number, value in enumerate(ordered)}
 
 
-def _cells(table: Any, column: int) -> list:
-    return (table[:, [column]].toarray()[:, 0] if sparse.issparse(table) else table[:, column]).tolist()
+def _cells(table: Any, column: int) -> np.ndarray:
+    return table[:, [column]].toarray()[:, 0] if sparse.issparse(table) else table[:, column]
+
+
+def _codes(cells: np.ndarray, numbers: dict[Any, int]) -> np.ndarray:
+    distinct, positions = (cells, slice(None)) if cells.dtype == object else np.unique(cells, return_inverse=True)
+    return np.array([numbers.get(cell, np.nan) for cell in distinct.tolist()], dtype=np.float64)[positions]
 
 
 def _unknown(cell: object) -> bool:

@@ -1,4 +1,4 @@
-"""Growing a tree from the root down. A node's largest child gets its tally by subtraction, as text makes long chains."""
+"""Growing a tree from the root down. A node's largest child gets its tally by subtraction, not by counting."""
 
 import numpy as np
 

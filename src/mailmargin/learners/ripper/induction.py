@@ -1,8 +1,8 @@
 """RIPPERk, from Cohen's "Fast effective rule induction", 1995. The rules describe the rows whose truth is true.
 
 Each rule is grown on two thirds of the rows still uncovered and pruned on the rest. Rules are added until the
-description length is 64 bits past its least, and those that lengthen it are then deleted. Each optimisation pass
-sets every rule against a fresh replacement and a revision of itself, keeps the shortest, and covers what is left.
+description length is 64 bits past its least. Each optimisation pass sets every rule against a fresh replacement and a
+revision of itself, keeps the shortest, covers what is left, and deletes the rules that lengthen the description.
 """
 
 from typing import NamedTuple
@@ -50,10 +50,10 @@ class Induction:
 
     def learn(self, passes: int) -> list[Rule]:
         """The rules beyond the given ones."""
-        rules = self._without_costly(self._with_more([]))
+        rules = self._with_more([])
         for _ in range(passes):
             rules = self._without_costly(self._with_more(self._optimised(rules)))
-        return rules
+        return rules if passes else self._without_costly(rules)
 
     def _with_more(self, rules: list[Rule]) -> list[Rule]:
         rules, covered = list(rules), self._given | self.cover.any_rule(rules)
