@@ -39,9 +39,7 @@ def advise(performance: Performance, prospects: Prediction | None = None) -> Adv
             headline, sentences[0] = _headline(0), f"None of these {len(chosen):,} prospects makes the cut."
     if not performance.beats_chance:
         headline = "Do not choose customers with this model."
-        sentences = [
-            "Its ranking is no better than chance, within the noise. More responders or other columns may help."
-        ]
+        sentences = ["Its ranking cannot be told from chance. More responders or other columns may help."]
     return Advice(depth, reached, headline, sentences)
 
 
@@ -52,13 +50,11 @@ def _headline(depth: float) -> str:
 
 
 def _evidence(depth: float, reached: Estimate, profit: ProfitCurve | None) -> list[str]:
-    reach = (
-        f"Among customers that the model had not seen, the best {_share(depth)} held {reached:.0%} of the responders."
-    )
+    reach = f"Among customers new to the model, the best {_share(depth)} held {reached:.0%} of the responders."
     if profit is None:
         return [
             reach,
-            "The cut takes those likelier than average to respond. Give a cost and a revenue to cut by profit.",
+            "With no cost or revenue given, the cut takes everyone likelier than average to respond.",
         ]
     if depth == 0:
         everyone = profit.profits[-1].times(1000)

@@ -73,37 +73,39 @@ class DelimitedFile(Part):
         except InputError as error:
             raise InputError(f"{error} Or name its encoding, as in --encoding cp1251.") from error
 
-    def _layout(self) -> _Layout:
-        encoding = self._encoding()
-        if encoding == "cp1252" and not self.options.encoding:
-            self.note(f"{self.path} was read as Windows-1252 (Western European). --encoding names another.")
+    def _head(self, encoding: str) -> list[str]:
         with io.TextIOWrapper(self._open(), encoding, newline="") as file:
             text = file.read(HEAD_CHARACTERS).removeprefix("\ufeff")
-        lines = list(itertools.islice(io.StringIO(text, newline=""), layout.HEAD_ROWS))
         if not text.strip():
             raise InputError(f"{self.path} is empty. Export it again.")
         if text.count("\0") > len(text) // 4:
             raise InputError(f"{self.path} is not plain text. Save it as UTF-8, or try --encoding utf-16-le.")
+        return list(itertools.islice(io.StringIO(text, newline=""), layout.HEAD_ROWS))
+
+    def _layout(self) -> _Layout:
+        encoding = self._encoding()
+        if encoding == "cp1252" and not self.options.encoding:
+            self.note(f"{self.path} was read as Windows-1252 (Western European). --encoding names another.")
+        lines = self._head(encoding)
         stated = re.match(r'"?sep=(.)', lines[0], re.IGNORECASE)
+        if stated:
+            lines[0] = "\n"
         choices = self.options.separator or (stated[1] if stated else SEPARATORS)
         separator = max(choices, key=lambda choice: self._merit(list(_records(lines, choice).values())))
         records = _records(lines, separator)
-        if stated:
-            records.pop(1, None)
         if not records:
             raise InputError(f"{self.path} has no header in its first {layout.HEAD_ROWS} lines. Add column names.")
         rows = list(records.values())
         at = layout.find_header(rows, self.options.expected)
-        header, below, header_line = rows[at], rows[at + 1 :], list(records)[at]
-        named = max(position for position, cell in enumerate(header, 1) if cell.strip())
-        width = _commonest_width(below or [header])[0]
-        if width < named or any(layout.filled(row[len(header) :]) for row in below):
-            width = len(header)
-        names = layout.column_names(self, header, width)
-        unused = [name for i, name in enumerate(names) if not any(layout.filled(row[i : i + 1]) for row in rows[at:])]
-        has_rows = bool(below) or len(lines) == layout.HEAD_ROWS or len(text) >= HEAD_CHARACTERS - 1
+        names, header_line = layout.column_names(self, rows[at], _width(rows[at], rows[at + 1 :])), list(records)[at]
         return _Layout(
-            encoding, separator, _is_padded(lines[header_line:], separator), header_line, names, has_rows, unused
+            encoding=encoding,
+            separator=separator,
+            padded=_is_padded(lines[header_line:], separator),
+            header_line=header_line,
+            names=names,
+            has_rows=len(lines) > header_line or len(lines) == layout.HEAD_ROWS,
+            unused=[name for i, name in enumerate(names) if not any(layout.filled(r[i : i + 1]) for r in rows[at:])],
         )
 
     def _merit(self, rows: list[list[str]]) -> tuple[int, int, int]:
@@ -202,6 +204,13 @@ def _records(lines: list[str], separator: str) -> dict[int, list[str]]:
     return {reader.line_num: row for row in reader if layout.filled(row)}  # noqa: B035
 
 
+def _width(header: list[str], below: list[list[str]]) -> int:
+    """The header's width, unless it and the rows differ only by trailing separators."""
+    named = max(position for position, cell in enumerate(header, 1) if cell.strip())
+    usual = _commonest_width(below or [header])[0]
+    return len(header) if usual < named or any(layout.filled(row[len(header) :]) for row in below) else usual
+
+
 def _is_padded(lines: list[str], separator: str) -> bool:
     text = "".join(lines)
     return f'{separator} "' in text or text.count(f"{separator} ") > 0.9 * text.count(separator)
@@ -220,5 +229,4 @@ def _regrouped(reader: pyarrow.csv.CSVStreamingReader) -> Iterator[pl.DataFrame]
         if rows >= batch_rows(block.num_columns) or len(blocks) == 32:
             yield pl.DataFrame(pa.Table.from_batches(blocks))
             blocks, rows = [], 0
-    if rows:
-        yield pl.DataFrame(pa.Table.from_batches(blocks))
+    yield pl.DataFrame(pa.Table.from_batches(blocks, reader.schema))

@@ -9,6 +9,7 @@ import polars as pl
 
 # Large enough to hide the cost of a call per column, and small enough for several at once in a few hundred MB.
 BATCH_CELLS = 2_000_000
+LEAST_BATCH_ROWS = 20_000
 MOST_COLUMNS = 16_384  # As in Excel.
 
 
@@ -39,4 +40,4 @@ class Part(ABC):
 
 
 def batch_rows(columns: int) -> int:
-    return max(BATCH_CELLS // max(columns, 1), 20_000)
+    return max(BATCH_CELLS // max(columns, 1), LEAST_BATCH_ROWS)

@@ -29,10 +29,10 @@ class Share(click.ParamType):
             number = math.nan
         if self.or_count and number == 1 and not text.isdigit():
             return math.nextafter(1, 0)
-        if 0 < number < 1 or (self.or_count and text.isdigit() and number > 0):
-            return number
-        count = "a number of rows, or " if self.or_count else ""
-        self.fail(f"{text!r} is not {count}a share such as 5% or 0.05.", param, ctx)
+        if not (0 < number < 1 or (self.or_count and text.isdigit() and number > 0)):
+            count = "a number of rows, or " if self.or_count else ""
+            self.fail(f"{text!r} is not {count}a share such as 5% or 0.05.", param, ctx)
+        return number
 
 
 def _together(*options: Callable) -> Callable:
