@@ -80,6 +80,8 @@ def test_boosting_follows_the_figure_and_stops_at_zero_training_error():
 
     shorter = BoostedC45(n_rounds=model.n_trees_ - 1, random_state=0).fit(X[train], truth[train])
     assert shorter.training_error_ > 0
+    longer = BoostedC45(model.n_trees_ + 3, stop_at_zero_error=False, random_state=0).fit(X[train], truth[train])
+    assert longer.n_trees_ == model.n_trees_ + 3
     first = BoostedC45(n_rounds=1, random_state=0).fit(X[train], truth[train])
     assert errors[0] == pytest.approx(1 - first.score(X[train], truth[train]))  # On all rows, drawn or not.
     assert (

@@ -20,7 +20,9 @@ class BoostedC45(AttributeLearner):
     The paper leaves two rounds undefined. A tree with no error gets a vote that outweighs all the others, and ends
     the run. A tree with an error of a half or more is dropped, and the weights start again from equal.
 
-    n_rounds: the most trees to try. The other parameters are those of `C45Classifier`.
+    n_rounds: the most trees to try.
+    stop_at_zero_error: False goes on to `n_rounds`. Three trees can get every row right, and rank coarsely.
+    The other parameters are those of `C45Classifier`.
 
     Fitting sets `trees_`, `n_trees_`, each tree's weighted `errors_` and vote `alphas_`, and `training_error_`.
     """
@@ -30,12 +32,15 @@ class BoostedC45(AttributeLearner):
     def __init__(
         self,
         n_rounds: int = 100,
+        *,
+        stop_at_zero_error: bool = True,
         confidence: float | None = 0.25,
         min_leaf: float = 2,
         nominal: Collection[int | str] | None = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.n_rounds = n_rounds
+        self.stop_at_zero_error = stop_at_zero_error
         self.confidence = confidence
         self.min_leaf = min_leaf
         self.nominal = nominal
@@ -62,7 +67,7 @@ class BoostedC45(AttributeLearner):
             alpha = 0.5 * math.log((1 - error) / error) if error > 0 else 1 + sum(self.alphas_)
             self._add(tree, error, alpha)
             margins += alpha * votes
-            if error == 0 or (margins * signs > 0).all():
+            if error == 0 or (self.stop_at_zero_error and (margins * signs > 0).all()):
                 break
             distribution = distribution * np.exp(-alpha * votes * signs)
             distribution /= distribution.sum()

@@ -1,6 +1,6 @@
 """The campaign learners by name, each fitted to a prepared matrix and returned as plain arrays."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ METHODS = ("logistic", "stepwise", "search")
 class FittedMethod(NamedTuple):
     scorer: Scorer
     summary: str
+    trials: tuple[dict[str, Any], ...] = ()  # The search's family, settings and auc of each model tried.
 
 
 def fit_method(name: str, X: np.ndarray, truth: np.ndarray, seed: int = 0, time_budget: float = 60) -> FittedMethod:
@@ -48,4 +49,5 @@ def _search(X: np.ndarray, truth: np.ndarray, seed: int, time_budget: float) -> 
     search = AutoSearch(time_budget, random_state=seed).fit(X, truth)
     winner, ending = search.best_.candidate, "" if search.finished_ else " before time ran out"
     summary = f"{winner.family} ({winner.settings}), the best of {len(search.trials_)} models tried{ending}"
-    return FittedMethod(search.scorer_, summary)
+    trials = ({"family": tried.family, "settings": tried.settings, "auc": auc} for tried, auc, _ in search.trials_)
+    return FittedMethod(search.scorer_, summary, tuple(trials))

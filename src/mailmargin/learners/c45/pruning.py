@@ -111,8 +111,9 @@ def prune(
             as_subtree += errors[child]
             if totals[child, 0] + totals[child, 1] > most + NO_WEIGHT:
                 largest, most = child, totals[child, 0] + totals[child, 1]
-        others = _outside(rows, weights, branches, largest - first, most / (totals[node, 0] + totals[node, 1]))
-        as_branch = errors[largest] + _errors_added(tree, largest, table, labels, *others, added, limit)
+        share = most / (totals[node, 0] + totals[node, 1])
+        others, other_weights = _outside(rows, weights, branches, largest - first, share)
+        as_branch = errors[largest] + _errors_added(tree, largest, table, labels, others, other_weights, added, limit)
         if errors[node] < min(as_subtree, as_branch) + SIMPLER_BY:
             links[node, CHILDREN] = 0
         elif as_branch < as_subtree + SIMPLER_BY:

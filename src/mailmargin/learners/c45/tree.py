@@ -82,7 +82,7 @@ def divide(rows: np.ndarray, weights: np.ndarray, branches: np.ndarray, count: i
 
 
 @compiled
-def descend(tree: Tree, top: int, table: Rows, rows: np.ndarray) -> list:
+def descend(tree: Tree, top: int | np.integer, table: Rows, rows: np.ndarray) -> list:
     """(position in `rows`, leaf, share of the row) for every leaf below `top` that each row reaches."""
     links, thresholds, weights = tree
     starts, attributes, values = table

@@ -21,10 +21,10 @@ def best_condition(
     bin_attribute, bin_value, level_counts = data.bin_attribute, data.bin_value, data.level_counts
     negative, positive = totals
     precision = (positive + 1) / (negative + positive + 1)
-    best, best_gain = (NO_CONDITION, 0, 0.0), 1e-9
+    best_attribute, best_test, best_value, best_gain = NO_CONDITION, 0, 0.0, 1e-9
     start = 0
     while start < len(bins):
-        attribute = np.int64(bin_attribute[bins[start]])
+        attribute = bin_attribute[bins[start]]
         start, count, known_negative, known_positive = read_attribute(
             bin_attribute, bin_value, bins, weights, start, negative, positive, lines
         )
@@ -49,5 +49,5 @@ def best_condition(
                         value = lines[at, 0]
                         if test != _EQUAL and at + 1 < count and value / 2 + lines[at + 1, 0] / 2 < lines[at + 1, 0]:
                             value = value / 2 + lines[at + 1, 0] / 2
-                        best, best_gain = (attribute, test, value), gain + 1e-9
-    return best
+                        best_attribute, best_test, best_value, best_gain = attribute, test, value, gain + 1e-9
+    return best_attribute, best_test, best_value

@@ -13,12 +13,17 @@ def rule_bits(conditions: int, possible_conditions: float) -> float:
 
 
 def exception_bits(covered: float, uncovered: float, false_positives: float, false_negatives: float) -> float:
-    """The cost of naming the rows that the rules get wrong, when errors of the two kinds are expected equally."""
-    expected = (false_positives + false_negatives) / 2
+    """The cost of naming the rows that the rules get wrong: their number, then which they are on each side.
+
+    The larger side is coded by the errors expected of it. Quinlan expects half; with a rare class that makes any rule
+    look like a saving, so here the uncovered side expects the other class's share, as in Weka.
+    """
+    errors, rows = false_positives + false_negatives, covered + uncovered
+    share = (covered - false_positives + false_negatives) / rows
     return (
-        math.log2(covered + uncovered + 1)
-        + _subset_bits(covered, false_positives, expected if covered > uncovered else false_positives)
-        + _subset_bits(uncovered, false_negatives, false_negatives if covered > uncovered else expected)
+        math.log2(rows + 1)
+        + _subset_bits(covered, false_positives, errors * share if covered > uncovered else false_positives)
+        + _subset_bits(uncovered, false_negatives, false_negatives if covered > uncovered else errors * (1 - share))
     )
 
 

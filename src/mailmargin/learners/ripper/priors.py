@@ -34,7 +34,7 @@ class Priors:
         """From (column, test, value), or from (column, "has" or "lacks") for a column of 0 and 1."""
         if isinstance(stated, str) or len(stated) not in (2, 3):
             raise InputError(f"{stated!r} is not a condition. A rule is a list of (column, test, value).")
-        column, symbol, value = (*stated, None)[:3]
+        column, symbol, value = stated if len(stated) == 3 else (*stated, None)
         test = _test(symbol)
         for at in self._of_column(column):
             _, levels, word = self._attributes[at]
