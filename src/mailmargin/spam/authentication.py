@@ -19,7 +19,7 @@ _TOKEN = re.compile(r'\\.|[()"]|[^\\()"]++', re.DOTALL)
 _PUNCTUATION = re.compile(r"[\s;=<>]")
 _AROUND_EQUALS = re.compile(r" ?= ?")
 _ADDRESS = r"([^\s<>@,;:]++@[^\s<>@,;:]++)"
-_MAILBOX = re.compile(rf"\s*+(?:{_ADDRESS}|[^<>@]*+<{_ADDRESS}>)\s*+")
+_MAILBOX = re.compile(rf"\s*+(?:{_ADDRESS}(?:\s*+<\1>)?|[^<>@]*+<{_ADDRESS}>)\s*+")
 _DOMAIN_PROPERTIES = {"dkim": ("header.d", "header.i"), "spf": ("smtp.mailfrom",)}
 
 

@@ -19,6 +19,7 @@ _PREAMBLE = re.compile(rb"(?:From (?![ \t]*+:).*+\n)?(?:[ \t].*+\n)*+")
 _FIELD = rb"^X-Spam-(?:%s)[ \t]*+:.*+(?:\n[ \t].*+)*+\n?"
 _VERDICT_FIELDS = re.compile(_FIELD % b"Status|Flag", re.IGNORECASE | re.MULTILINE)
 _VERDICT_AND_LEVEL_FIELDS = re.compile(_FIELD % b"Status|Flag|Level", re.IGNORECASE | re.MULTILINE)
+_OUR_SPAM_STATUS = re.compile(rb"^X-Spam-Status: Yes,\s+score=\S+\s+required=\S+\s+verdict=spam\b", re.MULTILINE)
 _UNQUOTABLE = re.compile(r'[^ -~]|["\\]')
 
 
@@ -42,6 +43,11 @@ def mark(raw: bytes, verdict: "Verdict", *, level: bool = False) -> bytes:
 def mark_unscored(raw: bytes, reason: str) -> bytes:
     """`raw` with a header that lets it through and says why it has no score."""
     return _splice(raw, [_status(False, 0.0, "verdict=unscored", reason)], _VERDICT_FIELDS)
+
+
+def is_marked_as_spam(raw: bytes) -> bool:
+    """Whether `mark` called this message spam when it was delivered."""
+    return _OUR_SPAM_STATUS.search(raw, 0, header_end(raw)) is not None
 
 
 def header_end(raw: bytes, start: int = 0, end: int | None = None) -> int:

@@ -18,6 +18,7 @@ ACCEPTED, SENT, TRUSTED, PROPOSED = "senders", "sent", "trusted-servers", "propo
 KINDS = (ACCEPTED, SENT, TRUSTED)
 
 MAX_VCARD_BYTES = 256 << 20
+PROPOSAL_SAMPLE = 200
 _CITED_IDS = 1000
 
 _MESSAGE_ID = re.compile(r"<([^<>\s]++)>")

@@ -12,6 +12,7 @@ from mailmargin.support.files import StrPath, decode_text
 MAX_INDEX_BYTES = 256 << 20
 
 _ENTRY = re.compile(r'"?(spam|ham)"?[\s,;]++"?([^"\0]+)"?', re.IGNORECASE)
+_NO_ENTRY = re.compile(r'[\s,;]*+|#.*|"?(?:label|class)\b.*', re.IGNORECASE)  # Empty rows, comments, column names.
 
 
 class Labelled(NamedTuple):
@@ -26,7 +27,7 @@ def read_index(path: StrPath) -> list[Labelled]:
         raise InputError(f"{path} is not an index. Name a text file with a line a message, such as 'spam data/000001'.")
     folder, entries = str(index.parent), []
     for number, line in enumerate(map(str.strip, decode_text(index.read_bytes(), index).splitlines()), 1):
-        if not line or line.startswith("#"):
+        if _NO_ENTRY.fullmatch(line):
             continue
         if (entry := _ENTRY.fullmatch(line)) is None:
             raise InputError(f"Line {number} of {index} is {line[:60]!r}. Write 'spam' or 'ham', a space and a path.")

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from mailmargin.spam.sources import maildir, mbox
+from mailmargin.support.text import printable
 
 MAX_MESSAGE_BYTES = 64 << 20
 
@@ -43,7 +44,7 @@ def read_each(refs: Iterable[MessageRef]) -> Iterator[tuple[MessageRef, bytes]]:
         try:
             yield ref, ref.read()
         except OSError as error:
-            _log.warning("Skipped %s: %s.", ref.source, error.strerror)
+            _log.warning("Skipped %s: %s.", printable(ref.source), error.strerror)
 
 
 def _read_file(path: str) -> bytes:
