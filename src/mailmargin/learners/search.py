@@ -175,7 +175,7 @@ _FITTERS: dict[str, Callable[..., Scorer]] = {
 }
 _BY_FAMILY = (
     [Candidate(LINEAR, {"penalty": penalty}) for penalty in (0.1, 0.001, 1, 10)],
-    [Candidate(LOGISTIC, {"C": C}) for C in (0.01, 0.1, 0.001, 1)],
+    [Candidate(LOGISTIC, {"C": C}) for C in (0.01, 0.1, 0.001, 1, 0.0001)],
     [Candidate(CART, {"leaves": leaves}) for leaves in (16, 6, 48)],
     [Candidate(NETWORK, {"hidden_units": n, "penalty": alpha}) for n, alpha in ((16, 1), (32, 0.1), (8, 5))],
 )
