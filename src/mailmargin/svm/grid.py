@@ -1,0 +1,181 @@
+"""Held-out margins for every kernel, C and fold, sharing all that can be shared.
+
+Distances (or dot products) are computed once and turned into each kernel's matrix. A fold is the same problem with
+its rows' costs set to zero, so the solver's own residuals are their held-out margins. Each C starts from the last.
+"""
+
+import copy
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mailmargin.support import progress
+from mailmargin.support.errors import InputError
+from mailmargin.svm import tiles
+from mailmargin.svm.devices import check_device, kernel_matrix
+from mailmargin.svm.exact import KernelSolution, single_suffices, solve_matrix
+from mailmargin.svm.kernels import Kernel
+from mailmargin.svm.lanes import aligned_empty
+from mailmargin.svm.matrices import WORTH_KEEPING, Matrix, StoredMatrix
+from mailmargin.svm.packing import as_matrix, choose_layout, is_representable, rounding
+from mailmargin.svm.panels import Panels, Sources
+from mailmargin.svm.stopping import Budget, Stop
+from mailmargin.svm.threads import Threads, slices
+
+_ROOM = 2 << 30  # Bytes, for the shared distances and the kernel matrices made from them.
+_MOST_ROWS_A_THREAD = 16_000  # Larger problems are solved one at a time, by all the threads.
+
+
+class Grid(NamedTuple):
+    margins: np.ndarray  # By kernel, C and row. NaN for a row in no fold, or one that a time limit left unscored.
+    stops: set[Stop]
+
+
+class _Path(NamedTuple):
+    """One kernel and fold, solved for each C in rising order."""
+
+    kernel: int
+    matrix: Matrix
+    fold: int
+
+
+def held_out_margins(
+    rows: Any,
+    signs: np.ndarray,
+    weights: np.ndarray,
+    folds: np.ndarray,
+    kernels: Sequence[Kernel],
+    costs: Sequence[float],
+    *,
+    tol: float = 1e-3,
+    budget: Budget | None = None,
+    n_jobs: int | None = None,
+    device: str = "cpu",
+) -> Grid:
+    """Each row's margin under the model fitted without its fold. A row costs C times its weight.
+
+    Rows in fold -1 are always learned from. The time in `budget` is for the whole grid, its iterations for each solve.
+    """
+    check_device(device)
+    rows, signs, folds = as_matrix(rows), np.asarray(signs, np.float64), np.asarray(folds)
+    if folds.shape != signs.shape or not all(0 < cost < math.inf for cost in costs):
+        raise InputError("A grid needs a fold for each row, and values of C that are finite and above zero.")
+    fold_numbers = np.unique(folds[folds >= 0])
+    grid, budget = Grid(np.full((len(kernels), len(costs), len(signs)), np.nan), set()), copy.copy(budget or Budget())
+
+    def follow(path: _Path) -> None:
+        held_out, last = folds == path.fold, None
+        for place in np.argsort(costs):
+            if budget.spent() is Stop.TIME_LIMIT:
+                grid.stops.add(Stop.TIME_LIMIT)
+                return
+            row_costs = np.where(held_out, 0.0, costs[place] * np.asarray(weights))
+            start = {} if last is None else _warm_start(*last, signs, row_costs)
+            with progress.shown(False):
+                solution = solve_matrix(path.matrix, signs, row_costs, tol=tol, budget=budget, **start)
+            grid.margins[path.kernel, place, held_out], last = solution.margins[held_out], (solution, row_costs)
+            grid.stops.add(solution.stop)
+            bar.advance()
+
+    fits = len(kernels) * len(costs) * len(fold_numbers)
+    with Threads(n_jobs) as threads, progress.task("Searching the grid", fits) as bar:
+        side_by_side = device == "cpu" and len(signs) <= _MOST_ROWS_A_THREAD and fits > len(costs)
+        source = _Matrices(rows, kernels, tol, threads, Threads(1) if side_by_side else threads, device)
+        try:
+            for wave in source.waves(threads.count if side_by_side else 1):
+                paths = [_Path(kernel, matrix, fold) for kernel, matrix in wave for fold in fold_numbers]
+                threads.map(follow, paths, side_by_side)
+                if Stop.TIME_LIMIT in grid.stops:
+                    break
+        finally:
+            budget.deadline = -math.inf  # After an error or Ctrl-C, this ends the other threads' solves.
+    return grid
+
+
+def _warm_start(last: KernelSolution, old_costs: np.ndarray, signs: np.ndarray, costs: np.ndarray) -> dict[str, Any]:
+    """Scale the last solution up with C if most support vectors are at their bound, where they are likely to stay."""
+    at_bound = (np.abs(last.coefficients) == old_costs) & (old_costs > 0)
+    start, products = last.coefficients, last.margins - last.intercept
+    if 2 * np.count_nonzero(at_bound) > np.count_nonzero(start):
+        factor = costs.max() / old_costs.max()
+        start, products = np.where(at_bound, signs * costs, (factor * start).clip(-costs, costs)), factor * products
+    return {"start": start, "start_products": products}
+
+
+class _Matrices:
+    """Makes each kernel's matrix: from shared arguments when they fit in memory and are dear to compute."""
+
+    def __init__(
+        self, rows: Any, kernels: Sequence[Kernel], tol: float, threads: Threads, solving: Threads, device: str
+    ) -> None:
+        self._rows, self._threads, self._solving, self._device = rows, threads, solving, device
+        self._kernels, self._single = [kernel.plain() for kernel in kernels], single_suffices(rows.shape[0], tol)
+
+    def waves(self, most: int) -> Iterator[list[tuple[int, Matrix]]]:
+        """Numbered matrices, at most `most` at a time. Each wave reuses the memory of the last."""
+        families: dict[str, list[int]] = {}
+        for number, kernel in enumerate(self._kernels):
+            families.setdefault("dot" if kernel.name in ("poly", "sigmoid") else kernel.name, []).append(number)
+        for name, family in families.items():
+            shareable = name != "precomputed" and self._device == "cpu"
+            shared = self._shared([self._kernels[number] for number in family]) if shareable else None
+            if shared is None:
+                for part in slices(len(family), most):
+                    yield [(number, self._alone(self._kernels[number], self._single)) for number in family[part]]
+                continue
+            count = min(most, len(family), _ROOM // shared.arguments.nbytes - 1)
+            spaces = [aligned_empty(shared.arguments.shape, shared.arguments.dtype) for _ in range(count)]
+            for part in slices(len(family), count):
+                yield [
+                    (number, self._stored(shared, self._kernels[number], space))
+                    for number, space in zip(family[part], spaces, strict=False)
+                ]
+
+    def _alone(self, kernel: Kernel, single: bool) -> Matrix:
+        return kernel_matrix(self._rows, kernel, single, self._solving, self._device)
+
+    def _shared(self, kernels: list[Kernel]) -> "_Arguments | None":
+        count, gamma = self._rows.shape[0], max(kernel.gamma for kernel in kernels) or 1.0
+        if 2 * count * count * 4 > _ROOM:
+            return None
+        layout = choose_layout(self._rows, self._threads)
+        base = Kernel("rbf" if kernels[0].name == "rbf" else "poly", gamma, 1)
+        for dtype in (np.float32, np.float64) if self._single else (np.float64,):
+            packed = layout.pack(self._rows, base, dtype, self._threads)
+            sources = Sources(packed._replace(form=packed.form._replace(function=tiles.POWER)))
+            if sources.pair_cost <= WORTH_KEEPING or 2.1 * count * count * packed.table.itemsize > _ROOM:
+                return None
+            shared = _Arguments(np.empty(0), packed.form, packed.sizes, gamma)
+            if all(is_representable(*shared.described(kernel), dtype) for kernel in kernels):
+                everyone = np.arange(count)
+                return shared._replace(arguments=Panels(packed, everyone, self._threads).values(sources, everyone))
+        return None
+
+    def _stored(self, shared: "_Arguments", kernel: Kernel, values: np.ndarray) -> Matrix:
+        form, sizes = shared.described(kernel)
+        scale = kernel.gamma / shared.gamma
+        self._threads.map(
+            lambda part: tiles.apply_kernel(
+                shared.arguments[part], scale, kernel.coef0, form.function, form.degree, values[part]
+            ),
+            slices(len(values), 1024, self._threads.count),
+        )
+        precise = partial(self._alone, kernel, False) if values.dtype == np.float32 else lambda: None
+        return StoredMatrix(values, rounding(form, sizes, values.dtype), precise, self._solving)
+
+
+class _Arguments(NamedTuple):
+    """The argument of every pair's kernel function, for one gamma and no coef0."""
+
+    arguments: np.ndarray
+    form: tiles.Form
+    sizes: np.ndarray
+    gamma: float
+
+    def described(self, kernel: Kernel) -> tuple[tiles.Form, np.ndarray]:
+        """The form and sizes that packing the rows for `kernel` would give."""
+        form = self.form._replace(function=tiles.FUNCTIONS[kernel.name], degree=kernel.degree)
+        return form, self.sizes * (kernel.gamma / self.gamma) + abs(kernel.coef0)

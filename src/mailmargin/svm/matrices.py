@@ -1,0 +1,197 @@
+"""The kernel matrix as the exact solver sees it: computed tile by tile, with a row cache, or stored whole."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from mailmargin.svm import tiles
+from mailmargin.svm.kernels import Kernel
+from mailmargin.svm.lanes import aligned_empty
+from mailmargin.svm.packing import Layout, choose_layout, too_large
+from mailmargin.svm.panels import Panels, Sources
+from mailmargin.svm.threads import Threads, slices
+
+BLOCK_ROWS = 512
+WORTH_KEEPING = 100  # Multiplications a pair. Below this, memory is no faster than arithmetic.
+_FEWEST_SLOTS = 4 * BLOCK_ROWS
+_KEPT_WORTH_A_THREAD = 300_000  # Values.
+_KEPT_STRETCH = 4096  # Their float64 sums stay in the L1 cache.
+
+
+class Columns(Protocol):
+    """The columns of a kernel matrix that belong to some target rows."""
+
+    kept_bytes: int  # Zero when every value is computed afresh.
+
+    def block(self, places: np.ndarray) -> np.ndarray:
+        """The kernel among `targets[places]`, perhaps with spare columns at the end."""
+
+    def product(self, sources: np.ndarray, weights: np.ndarray, returning: np.ndarray) -> np.ndarray:
+        """`weights @ K(sources, targets)` in float64. The sources marked `returning` may well be asked for again."""
+
+
+class Matrix(Protocol):
+    block_rows: int  # The best size for a working set.
+    rounding: np.ndarray  # The error of K(x, z) is about rounding[x] * rounding[z] at most.
+
+    def columns(self, targets: np.ndarray, room: int) -> Columns:
+        """With `room` bytes to keep values in, the sources must be among the targets. With none, they may be any."""
+
+    def precise(self) -> "Matrix | None":
+        """The same matrix in float64, unless this one is as precise as it can be."""
+
+
+def computed_matrix(rows: Any, kernel: Kernel, single: bool, threads: Threads) -> "ComputedMatrix":
+    """In float32 if `single` allows it and the values fit."""
+    return ComputedMatrix(rows, kernel.plain(), choose_layout(rows, threads), single, threads)
+
+
+class ComputedMatrix:
+    block_rows = BLOCK_ROWS
+
+    def __init__(self, rows: Any, kernel: Kernel, layout: Layout, single: bool, threads: Threads) -> None:
+        self._rows, self._kernel, self._layout, self.threads = rows, kernel, layout, threads
+        for dtype in (np.float32, np.float64) if single else (np.float64,):
+            self.packed = layout.pack(rows, kernel, dtype, threads)
+            if self.packed.is_representable():
+                break
+        else:
+            raise too_large(kernel)
+        self.sources, self.rounding = Sources(self.packed), self.packed.rounding()
+
+    def columns(self, targets: np.ndarray, room: int) -> Columns:
+        slots = min(len(targets), room // (len(targets) * self.packed.table.itemsize))
+        useful = len(targets) > 2 * BLOCK_ROWS and slots >= min(len(targets), _FEWEST_SLOTS)
+        if useful and self.sources.pair_cost > WORTH_KEEPING:
+            return _CachedColumns(self, targets, slots)
+        return _ComputedColumns(self, targets)
+
+    def precise(self) -> "ComputedMatrix | None":
+        if self.packed.table.dtype == np.float64:
+            return None
+        return ComputedMatrix(self._rows, self._kernel, self._layout, False, self.threads)
+
+
+class _ComputedColumns:
+    kept_bytes = 0
+
+    def __init__(self, matrix: ComputedMatrix, targets: np.ndarray) -> None:
+        self._matrix, self._targets = matrix, targets
+
+    @cached_property
+    def _panels(self) -> Panels:
+        return Panels(self._matrix.packed, self._targets, self._matrix.threads)
+
+    def block(self, places: np.ndarray) -> np.ndarray:
+        rows = self._targets[places]
+        return Panels(self._matrix.packed, rows, self._matrix.threads).values(self._matrix.sources, rows)
+
+    def product(self, sources: np.ndarray, weights: np.ndarray, returning: np.ndarray) -> np.ndarray:
+        return self._panels.product(self._matrix.sources, sources, weights.reshape(-1, 1))[0]
+
+
+class _CachedColumns(_ComputedColumns):
+    """Keeps the rows of free variables, which return round after round. The least recently used make way."""
+
+    def __init__(self, matrix: ComputedMatrix, targets: np.ndarray, slots: int) -> None:
+        super().__init__(matrix, targets)
+        self._kept = aligned_empty((slots, self._panels.padded), self._panels.dtype)
+        self.kept_bytes = self._kept.nbytes
+        self._slot_of = np.full(len(matrix.rounding) + 1, -1)
+        self._owner, self._last_used, self._clock = np.full(slots, -1), np.zeros(slots, np.int64), 0
+
+    def block(self, places: np.ndarray) -> np.ndarray:
+        rows = self._targets[places]
+        slots = self._slot_of[rows]
+        if len(missing := np.flatnonzero(slots < 0)):
+            panels = Panels(self._matrix.packed, rows, self._matrix.threads)
+            block = aligned_empty((len(rows), panels.padded), panels.dtype)
+            panels.product(self._matrix.sources, rows[missing], np.empty((len(missing), 0)), missing, block)
+        else:
+            block = np.empty((len(rows), len(rows)), self._kept.dtype)
+        _gather(self._kept, slots, places, block, self._matrix.threads)
+        return block
+
+    def product(self, sources: np.ndarray, weights: np.ndarray, returning: np.ndarray) -> np.ndarray:
+        self._clock += 1
+        slots = self._slot_of[sources]
+        found, missing = slots >= 0, slots < 0
+        self._last_used[slots[found]] = self._clock
+        new_slots = self._admit(sources[missing], returning[missing])
+        sums = self._panels.product(
+            self._matrix.sources, sources[missing], weights[missing].reshape(-1, 1), new_slots, self._kept
+        )[0]
+        return _add_kept(self._kept, slots[found], weights[found], sums, self._matrix.threads)
+
+    def _admit(self, sources: np.ndarray, returning: np.ndarray) -> np.ndarray:
+        """A slot for each returning source while there are any to spare, else -1."""
+        slots, wanted = np.full(len(sources), -1), np.flatnonzero(returning)
+        spare = np.flatnonzero(self._owner < 0)
+        if len(spare) < len(wanted):
+            spare = np.argsort(self._last_used, kind="stable")[: np.count_nonzero(self._last_used < self._clock)]
+        spare, wanted = spare[: len(wanted)], wanted[: len(spare)]
+        self._slot_of[self._owner[spare]] = -1
+        slots[wanted] = self._slot_of[sources[wanted]] = spare
+        self._owner[spare], self._last_used[spare] = sources[wanted], self._clock
+        return slots
+
+
+class StoredMatrix:
+    """A matrix that the user gave, or that many solves share. Its rows may have spare columns at the end."""
+
+    block_rows = BLOCK_ROWS
+
+    def __init__(
+        self, values: np.ndarray, rounding: np.ndarray, precise: Callable[[], Matrix | None], threads: Threads
+    ) -> None:
+        self.values, self.rounding, self._precise, self._threads = values, rounding, precise, threads
+
+    def columns(self, targets: np.ndarray, room: int) -> Columns:
+        count = len(self.values)
+        if not BLOCK_ROWS < len(targets) < count or len(targets) ** 2 * self.values.itemsize > room:
+            return _StoredColumns(self.values, np.arange(count), targets, self._threads)
+        compact, slot_of = np.empty((len(targets), len(targets)), self.values.dtype), np.full(count, -1)
+        _gather(self.values, targets, targets, compact, self._threads)
+        slot_of[targets] = np.arange(len(targets))
+        return _StoredColumns(compact, slot_of, targets, self._threads)
+
+    def precise(self) -> Matrix | None:
+        return self._precise()
+
+
+class _StoredColumns:
+    def __init__(self, values: np.ndarray, slot_of: np.ndarray, targets: np.ndarray, threads: Threads) -> None:
+        self._values, self._slot_of, self._slots, self._threads = values, slot_of, slot_of[targets], threads
+        self.kept_bytes = len(targets) ** 2 * values.itemsize
+
+    def block(self, places: np.ndarray) -> np.ndarray:
+        if len(places) == len(self._values):
+            return self._values
+        block, slots = np.empty((len(places), len(places)), self._values.dtype), self._slots[places]
+        _gather(self._values, slots, slots, block, self._threads)
+        return block
+
+    def product(self, sources: np.ndarray, weights: np.ndarray, returning: np.ndarray) -> np.ndarray:
+        sums = np.zeros(len(self._values))
+        return _add_kept(self._values, self._slot_of[sources], weights, sums, self._threads)[self._slots]
+
+
+def _add_kept(
+    kept: np.ndarray, slots: np.ndarray, weights: np.ndarray, sums: np.ndarray, threads: Threads
+) -> np.ndarray:
+    threads.map(
+        lambda part: tiles.add_kept_rows(kept, slots, weights, part.start, sums[part]),
+        slices(len(sums), _KEPT_STRETCH, threads.count, 64),
+        len(slots) * len(sums) > _KEPT_WORTH_A_THREAD,
+    )
+    return sums
+
+
+def _gather(kept: np.ndarray, slots: np.ndarray, columns: np.ndarray, block: np.ndarray, threads: Threads) -> None:
+    threads.map(
+        lambda part: tiles.gather_kept(kept, slots[part], columns, block[part]),
+        slices(len(slots), 1024, threads.count),
+        len(slots) * kept.shape[1] > 4 * _KEPT_WORTH_A_THREAD,
+    )

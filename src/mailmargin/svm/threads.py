@@ -1,0 +1,63 @@
+"""Worker threads for compiled calls, which release the GIL."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self, TypeVar
+
+from mailmargin.support.cores import usable_cores
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Threads:
+    """The calling thread and some helpers. They live for one solve, so forking afterwards is safe.
+
+    The caller takes its share of the work, which is how it notices Ctrl-C. A long item should return early once
+    `abandoned` is set.
+    """
+
+    def __init__(self, n_jobs: int | None = None) -> None:
+        self.count = usable_cores(n_jobs)
+        self.abandoned = False
+        self._pool: ThreadPoolExecutor | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool is not None:
+            self._pool.shutdown()
+
+    def map(self, work: Callable[[T], R], items: Sequence[T], worthwhile: bool = True) -> list[R]:
+        """`work(item)` for each item. Waking a helper takes some 50 us, which small work is not `worthwhile` for."""
+        helpers = min(self.count, len(items)) - 1 if worthwhile else 0
+        if helpers <= 0:
+            return [work(item) for item in items]
+        if self._pool is None:
+            self._pool = ThreadPoolExecutor(self.count - 1, "mailmargin")
+        results: list[Any] = [None] * len(items)
+        turns = iter(range(len(items)))
+
+        def take_turns() -> None:
+            for turn in turns:
+                if not self.abandoned:
+                    results[turn] = work(items[turn])
+
+        try:
+            running = [self._pool.submit(take_turns) for _ in range(helpers)]
+            take_turns()
+            for helper in running:
+                if not helper.cancel():
+                    helper.result()
+        except BaseException:
+            self.abandoned = True
+            raise
+        return results
+
+
+def slices(count: int, longest: int, parts: int = 1, multiple: int = 1) -> list[slice]:
+    """Cut `range(count)` evenly into a multiple of `parts` slices of about `longest` at most, at each `multiple`."""
+    pieces = max(1, -(-count // (max(1, longest) * parts))) * parts
+    size = max(1, -(-count // (pieces * multiple))) * multiple
+    return [slice(first, min(first + size, count)) for first in range(0, count, size)]
