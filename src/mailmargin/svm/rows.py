@@ -5,18 +5,17 @@ that are really used. Binary rows take the path that Drucker proposes: a sum of 
 """
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import overload
 
-from mailmargin.support.cores import usable_cores
 from mailmargin.support.errors import InputError
 from mailmargin.support.jit import compiled
+from mailmargin.svm.threads import Threads, slices
 
 REORDER = {"reassoc", "contract"}  # Lets sums be vectorised, and still honours NaN and infinity.
-CHUNK_ENTRIES = 30_000_000  # What a compiled call may visit before Python looks at the clock and at Ctrl-C.
+_CHUNK_ENTRIES = 30_000_000  # What a compiled call may visit before Python looks at the clock and at Ctrl-C.
 _THREADED_ENTRIES = 2_000_000
 
 
@@ -81,9 +80,7 @@ def entry_count(rows: Rows) -> int:
 
 def chunks(rows: Rows, count: int, parts: int = 1) -> list[slice]:
     """Cut a list of `count` rows into at least `parts` stretches, each a bounded amount of work."""
-    longest = max(1, CHUNK_ENTRIES * row_count(rows) // (entry_count(rows) + 20 * row_count(rows) + 1))
-    size = max(1, min(longest, -(-count // parts)))
-    return [slice(first, min(first + size, count)) for first in range(0, count, size)]
+    return slices(count, _CHUNK_ENTRIES * row_count(rows) // (entry_count(rows) + 20 * row_count(rows) + 1), parts)
 
 
 def margins(rows: Rows, weights: np.ndarray, chosen: np.ndarray | None = None, n_jobs: int | None = None) -> np.ndarray:
@@ -93,18 +90,9 @@ def margins(rows: Rows, weights: np.ndarray, chosen: np.ndarray | None = None, n
     which = np.arange(row_count(rows)) if chosen is None else chosen
     products = np.empty(len(which))
     large = entry_count(rows) * len(which) > _THREADED_ENTRIES * row_count(rows)
-    threads = usable_cores(n_jobs) if large else 1
-
-    def fill(part: slice) -> None:
-        _fill_products(rows, which[part], weights, products[part])
-
-    parts = chunks(rows, len(which), threads)
-    if threads == 1:
-        for part in parts:
-            fill(part)
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(fill, parts))
+    with Threads(n_jobs if large else 1) as threads:
+        parts = chunks(rows, len(which), threads.count)
+        threads.map(lambda part: _fill_products(rows, which[part], weights, products[part]), parts)
     return products
 
 
@@ -183,7 +171,7 @@ def _binary_add(rows: Any, i: int, amount: float, weights: np.ndarray) -> None:
 
 _DOTS: dict[type, Callable[..., float]] = {DenseRows: _dense_dot, SparseRows: _sparse_dot, BinaryRows: _binary_dot}
 _ADDS: dict[type, Callable[..., None]] = {DenseRows: _dense_add, SparseRows: _sparse_add, BinaryRows: _binary_add}
-_OPTIONS = {"fastmath": REORDER, "forceinline": True}
+_OPTIONS: Any = {"fastmath": REORDER, "forceinline": True}
 overload(row_dot, _OPTIONS, strict=False)(lambda rows, i, weights: _DOTS[rows.instance_class])
 overload(row_add, _OPTIONS, strict=False)(lambda rows, i, amount, weights: _ADDS[rows.instance_class])
 

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Collection
 from enum import StrEnum
 
 
@@ -12,6 +13,19 @@ class Stop(StrEnum):
     TIME_LIMIT = "time_limit"
     ITERATION_LIMIT = "iteration_limit"
     STALLED = "stalled"  # Rounding or conditioning keeps the solver from reaching the tolerance.
+
+    @classmethod
+    def worst(cls, stops: Collection["Stop"]) -> "Stop":
+        """One reason for several solves: they converged only if each did."""
+        return next((stop for stop in cls if stop != cls.CONVERGED and stop in stops), cls.CONVERGED)
+
+    @property
+    def advice(self) -> str:
+        """What to tell a user whose solve ended this way, short of the optimum."""
+        if self == Stop.TIME_LIMIT:
+            return "The SVM reached its time limit before it converged. Allow more time, or lower C."
+        ending = "reached its iteration limit" if self == Stop.ITERATION_LIMIT else "stalled"
+        return f"The SVM {ending} before it converged. Scale the columns to about -1..1, or lower C."
 
 
 class Budget:
