@@ -1,0 +1,121 @@
+"""LIBSVM's model file for C-SVC. The format is LIBSVM's own, so it has no version of ours."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mailmargin.ranking.calibration import Sigmoid
+from mailmargin.support.errors import InputError
+from mailmargin.support.files import StrPath
+from mailmargin.svm.kernels import Kernel
+from mailmargin.svm.libsvm.lines import Lines
+from mailmargin.svm.libsvm.reading import parse_lines, read_text
+from mailmargin.svm.libsvm.writing import format_lines
+from mailmargin.svm.pairwise import MAX_CLASSES
+
+_VALUE_DIGITS = 12  # LIBSVM writes 8, which moves the margins of unscaled data.
+_KERNEL_WORDS = {
+    "linear": "linear",
+    "poly": "polynomial",
+    "rbf": "rbf",
+    "sigmoid": "sigmoid",
+    "precomputed": "precomputed",
+}
+_KERNEL_PARAMETERS = {"poly": ("degree", "gamma", "coef0"), "rbf": ("gamma",), "sigmoid": ("gamma", "coef0")}
+
+
+class Model(NamedTuple):
+    kernel: Kernel
+    labels: np.ndarray
+    counts: np.ndarray  # Support vectors of each label.
+    intercepts: np.ndarray  # For each pair of labels: minus LIBSVM's rho.
+    sigmoids: list[Sigmoid]  # For each pair, or none: minus LIBSVM's probA and probB.
+    vectors: Lines  # The heads are the coefficients.
+
+
+def format_model(model: Model) -> Iterator[bytes]:
+    kernel = model.kernel
+    numbers: dict[str, object] = {name: getattr(kernel, name) for name in _KERNEL_PARAMETERS.get(kernel.name, ())}
+    numbers |= {"nr_class": len(model.labels), "total_sv": model.counts.sum(), "rho": 0 - model.intercepts}
+    numbers["label"] = model.labels
+    if model.sigmoids:
+        numbers["probA"], numbers["probB"] = -np.array(model.sigmoids).T
+    numbers["nr_sv"] = model.counts
+    lines = ["svm_type c_svc", f"kernel_type {_KERNEL_WORDS[kernel.name]}"]
+    lines += [" ".join([name, *(f"{n:.17g}" for n in np.ravel(np.asarray(row)))]) for name, row in numbers.items()]
+    yield "\n".join([*lines, "SV\n"]).encode()
+    yield from format_lines(model.vectors, _VALUE_DIGITS)
+
+
+def read_model(path: StrPath) -> Model:
+    text = read_text(path)
+    if text.startswith(b"solver_type"):
+        raise InputError(f"{path} is a LIBLINEAR model. Train one with: mailmargin svm train -t 0")
+    marker = re.search(rb"\nSV[ \t]*(\n|$)", text)
+    if not marker:
+        raise InputError(f"{path} is not a LIBSVM model. The order is: TEST_FILE MODEL_FILE OUTPUT_FILE")
+    header = _Header(text[: marker.start()].decode(errors="replace"), path)
+    if (kind := header.word("svm_type")) not in ("c_svc", "nu_svc"):  # The two predict in the same way.
+        raise InputError(f"{path} is a model of type {kind[:20]}, which is not supported. Only classifiers are.")
+
+    kernel, count = _kernel(header), int(header.whole("nr_class", 1, 1, MAX_CLASSES)[0])
+    pairs = count * (count - 1) // 2
+    sigmoids = []
+    if "probA" in header.fields:
+        slopes, offsets = -header.numbers("probA", pairs), -header.numbers("probB", pairs)
+        sigmoids = list(map(Sigmoid, slopes, offsets))
+    labels, counts = header.whole("label", count, -(2**31)), header.whole("nr_sv", count, 0)
+    vectors = parse_lines(text, max(1, count - 1), path, marker.end())
+    if not len(vectors.heads) == counts.sum() == header.whole("total_sv", 1, 0)[0]:
+        raise header.damaged(f"it holds {len(vectors.heads):,} support vectors, and its header says otherwise")
+    if len(vectors.heads) and not text.endswith((b"\n", b" ")):
+        raise header.damaged("its last line is cut short")
+    return Model(kernel, labels, counts, -header.numbers("rho", pairs), sigmoids, vectors)
+
+
+class _Header:
+    def __init__(self, text: str, path: StrPath) -> None:
+        self.path = path
+        self.fields = {words[0]: words[1:] for words in map(str.split, text.splitlines()) if words}
+
+    def damaged(self, how: str) -> InputError:
+        return InputError(f"{self.path} is damaged: {how}. Copy it again, or train it again.")
+
+    def word(self, name: str) -> str:
+        return self._words(name, 1)[0]
+
+    def numbers(self, name: str, count: int) -> np.ndarray:
+        words = self._words(name, count)
+        try:
+            numbers = [float(word) for word in words]
+        except ValueError:
+            numbers = [math.nan]
+        if not all(map(math.isfinite, numbers)):
+            raise self.damaged(f"{name} holds NaN, infinity or text")
+        return np.array(numbers)
+
+    def whole(self, name: str, count: int, least: int, most: int = 2**31 - 1) -> np.ndarray:
+        numbers = self.numbers(name, count)
+        if (numbers % 1).any() or numbers.min() < least or numbers.max() > most:
+            raise self.damaged(f"{name} must be whole, and from {least:,} to {most:,}")
+        return numbers.astype(np.int64)
+
+    def _words(self, name: str, count: int) -> list[str]:
+        if name not in self.fields or len(self.fields[name]) != count:
+            raise self.damaged(f"it needs a {name} line with {count} value{'s' * (count != 1)}")
+        return self.fields[name]
+
+
+def _kernel(header: _Header) -> Kernel:
+    name = next((name for name, word in _KERNEL_WORDS.items() if word == header.word("kernel_type")), None)
+    if name is None:
+        raise header.damaged(f"its kernel_type is none of {', '.join(_KERNEL_WORDS.values())}")
+    wanted = _KERNEL_PARAMETERS.get(name, ())
+    gamma = float(header.numbers("gamma", 1)[0]) if "gamma" in wanted else 1.0
+    if gamma < 0:
+        raise header.damaged("gamma is negative")
+    degree = int(header.whole("degree", 1, 0)[0]) if "degree" in wanted else 3
+    return Kernel(name, gamma, degree, float(header.numbers("coef0", 1)[0]) if "coef0" in wanted else 0.0)
