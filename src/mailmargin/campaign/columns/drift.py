@@ -1,0 +1,43 @@
+"""Which columns of a new table differ from the training rows, by the population stability index."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mailmargin.campaign.columns.bands import GAP_LABEL, OTHER_LABEL, Bands
+from mailmargin.campaign.results import Drift
+
+_SHIFTED = 0.1
+_FEWEST_ROWS = 30
+_PLAIN_WORDS = {GAP_LABEL: "missing or unreadable", OTHER_LABEL: "new or rare values"}
+
+
+def find_drift(columns: Sequence[Bands], values: np.ndarray, true_rate: float | None) -> list[Drift]:
+    """The columns that have shifted by more than chance explains, worst first."""
+    if len(values) < _FEWEST_ROWS:
+        return []
+    drifts = [_drift(bands, cells, true_rate) for bands, cells in zip(columns, values.T, strict=True)]
+    return sorted(filter(None, drifts), key=lambda drift: -drift.stability)
+
+
+def _drift(bands: Bands, cells: np.ndarray, true_rate: float | None) -> Drift | None:
+    now = np.bincount(bands.of(cells), minlength=len(bands.labels)) / len(cells)
+    noise = 1 / len(cells) + 1 / bands.rows.sum()
+    # An oversampled table may be followed by another like it, or by the whole population.
+    before = min((bands.population(rate)[0] for rate in (None, true_rate)), key=lambda old: _index(old, now, noise))
+    stability, freedom = _index(before, now, noise), np.count_nonzero(before + now) - 1
+    # Chance alone gives a chi-squared times the noise.
+    if stability < max(_SHIFTED + noise * freedom, noise * (freedom + 5 * np.sqrt(2 * freedom) + 5)):
+        return None
+    band = int(np.argmax(now - before))
+    label = _PLAIN_WORDS.get(bands.labels[band], repr(bands.labels[band]))
+    message = (
+        f"{bands.column!r} has shifted{' a lot' if stability >= 0.25 else ''}: {now[band]:.0%} of these rows are "
+        f"{label}, against {before[band]:.0%} of the training rows."
+    )
+    return Drift(bands.column, stability, message)
+
+
+def _index(before: np.ndarray, now: np.ndarray, noise: float) -> float:
+    """Half a row in each band keeps an empty one finite."""
+    return float((now - before) @ np.log((now + noise / 2) / (before + noise / 2)))

@@ -1,0 +1,252 @@
+"""The default SVM: an additive kernel, plus a low-rank RBF kernel for interactions, under squared loss.
+
+Each column is scaled by its own strength, so that hundreds of weak columns cannot drown a few strong ones. The
+additive features' Gram matrix is computed once, fold by fold. All that depends on the outcomes (strengths, landmarks,
+the solution) is worked out again inside each fold.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mailmargin.campaign.models.basis import GAP, LEVEL, RAMP, TREND, Basis, fit_basis, weighted_sum
+from mailmargin.campaign.models.fitted import EVERY_ROW, Validated, best_without_each_fold, within
+from mailmargin.campaign.rows import blocks, take_rows
+from mailmargin.campaign.workers import Run
+from mailmargin.svm.expansion import Expansion
+from mailmargin.svm.kernels import Kernel
+from mailmargin.svm.lowrank import Nystrom, fit_nystrom
+from mailmargin.svm.path import solve_path
+
+COSTS = tuple(10.0 ** np.arange(-5, 0.1, 0.5))
+GAMMAS = (0.25, 0.7)  # Squared distances average 2 on every table, so the same few values suit them all.
+_LANDMARKS = 96
+_MOST_INTERACTING = 64
+_TREND_WEIGHT = 0.7
+_BLOCK = 1024
+
+
+@dataclass(frozen=True)
+class AdditiveSvm:
+    basis: Basis
+    weights: np.ndarray
+    intercept: float
+    inputs: np.ndarray  # The features that the RBF kernel sees, and their scales.
+    scales: np.ndarray
+    gamma: float
+    landmarks: np.ndarray
+    coefficients: np.ndarray
+
+    def margins(self, values: np.ndarray) -> np.ndarray:
+        margins = np.empty(len(values))
+        for block in blocks(len(values), _BLOCK):
+            features = self.basis.expand(values[block])
+            interactions = self._expansion.margins(_rbf_rows(features, self.inputs, self.scales), n_jobs=1)
+            margins[block] = weighted_sum(features, self.weights) + interactions
+        return margins
+
+    def fits(self, columns: int) -> bool:
+        return (
+            self.basis.fits(columns)
+            and self.weights.shape == self.basis.kinds.shape
+            and within(self.inputs, len(self.weights))
+            and self.landmarks.shape == self.coefficients.shape + self.scales.shape
+            and self.scales.shape == self.inputs.shape
+            and self.coefficients.ndim == 1
+        )
+
+    @cached_property
+    def _expansion(self) -> Expansion:
+        return Expansion(Kernel("rbf", self.gamma), self.landmarks, self.coefficients, self.intercept)
+
+
+class Problem(NamedTuple):
+    values: np.ndarray
+    levels: np.ndarray
+    targets: np.ndarray  # 1 and -1 for a response, or amounts.
+    weights: np.ndarray
+    folds: np.ndarray
+    costs: tuple[float, ...] = COSTS
+    gammas: tuple[float, ...] = GAMMAS
+    seed: int = 0
+
+
+class _Design(NamedTuple):
+    problem: Problem
+    basis: Basis
+    variances: np.ndarray
+
+
+class _Fit(NamedTuple):
+    """One fold's models, for each gamma and then each C."""
+
+    models: list[AdditiveSvm]
+    held_out: np.ndarray  # A column for each model.
+
+
+def response_weights(truth: np.ndarray) -> np.ndarray:
+    """Halfway, by ratio, to balanced classes. Full balance lets a few responders' noise in, and none ignores them."""
+    weights = np.where(truth, np.sqrt(1 / truth.mean() - 1), 1.0)
+    return weights / weights.mean()
+
+
+def fit_additive(problem: Problem, informative_rows: int, run: Run) -> Validated:
+    """Choose C and gamma by cross-validation. Margins have mean 0 and deviation 1 on the rows that were fitted."""
+    design = _Design(problem, *fit_basis(problem.values, problem.levels, informative_rows))
+    folds = list(range(problem.folds.max() + 1))
+    products = run(_fold_products, folds, design, "Expanding the columns")
+    total = np.sum(products, axis=0)
+    jobs = [(EVERY_ROW, total)] + [(fold, total - products[fold]) for fold in folds]
+    final, *fits = run(_fit_fold, jobs, design, "Choosing C and gamma")
+
+    members = [problem.folds == fold for fold in folds]
+    merits = np.array([_merits(fit.held_out, problem.targets[rows]) for fit, rows in zip(fits, members, strict=True)])
+    held_out = np.empty(len(problem.targets))
+    for fit, rows, chosen in zip(fits, members, best_without_each_fold(merits), strict=True):
+        held_out[rows] = fit.held_out[:, chosen]
+    best = int(np.argmax(merits.sum(axis=0)))
+    model = final.models[best]
+    return Validated(model, held_out, {"C": float(problem.costs[best % len(problem.costs)]), "gamma": model.gamma})
+
+
+def _merits(margins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Each column's correlation with the targets: it orders models as AUC does, with less noise."""
+    centred, outcomes = margins - margins.mean(axis=0), targets - targets.mean()
+    return outcomes @ centred / (np.linalg.norm(centred, axis=0) * np.linalg.norm(outcomes) + 1e-12)
+
+
+def _weighted(design: _Design, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """(1, target, features) for some rows, times the root of their weights."""
+    roots = np.sqrt(design.problem.weights[rows]).astype(np.float32)
+    stacked = np.empty((len(features) + 2, len(rows)), dtype=np.float32)
+    stacked[0], stacked[1] = roots, roots * design.problem.targets[rows]
+    np.multiply(features, roots, out=stacked[2:])
+    return stacked
+
+
+def _fold_products(design: _Design, fold: int) -> np.ndarray:
+    members = np.flatnonzero(design.problem.folds == fold)
+    products = np.zeros((len(design.variances) + 2,) * 2)
+    for block in blocks(len(members)):
+        rows = members[block]
+        stacked = _weighted(design, rows, design.basis.expand(take_rows(design.problem.values, rows)))
+        products += stacked @ stacked.T
+    return products
+
+
+def _fit_fold(design: _Design, job: tuple[int, np.ndarray]) -> _Fit:
+    fold, products = job
+    problem, basis = design.problem, design.basis
+    training = np.flatnonzero(problem.folds != fold)
+    strengths = _strengths(design, training, products)
+    rbf = _interactions(design, training, strengths)
+    scales = np.concatenate([[1, 1], _feature_scales(design, strengths)])
+    additive = products * scales * scales[:, None]
+
+    models, solutions = [], []
+    for gamma, nystrom, (across, among) in zip(
+        problem.gammas, rbf.maps, _rbf_products(design, training, rbf), strict=True
+    ):
+        across *= scales[:, None]
+        path = solve_path(np.block([[additive, across], [across.T, among]]), np.array(problem.costs))
+        spreads = np.maximum(path.spreads, 1e-12)
+        weights, mapped = np.split(path.weights / spreads, [len(design.variances)])
+        weights, intercepts = weights * scales[2:, None], (path.intercepts - path.centre) / spreads
+        solutions.append((weights.astype(np.float32), mapped.astype(np.float32), intercepts))
+        if fold == EVERY_ROW:
+            landmarks = rbf.landmarks[nystrom.landmarks]
+            models += [
+                AdditiveSvm(
+                    basis, own.copy(), float(b), rbf.inputs, rbf.scales, gamma, landmarks, nystrom.coefficients(other)
+                )
+                for own, other, b in zip(weights.T, mapped.T, intercepts, strict=True)
+            ]
+
+    members = np.flatnonzero(problem.folds == fold)
+    held_out = np.empty((len(members), len(problem.gammas) * len(problem.costs)))
+    for block in blocks(len(members), _BLOCK):
+        features = basis.expand(take_rows(problem.values, members[block]))
+        points = _rbf_rows(features, rbf.inputs, rbf.scales)
+        held_out[block] = np.hstack(
+            [
+                features.T @ weights + nystrom.transform(points) @ mapped + intercepts
+                for nystrom, (weights, mapped, intercepts) in zip(rbf.maps, solutions, strict=True)
+            ]
+        )
+    return _Fit(models, held_out)
+
+
+def _strengths(design: _Design, training: np.ndarray, products: np.ndarray) -> np.ndarray:
+    """For each column, the fourth root of its chi-squared against the target beyond what chance gives."""
+    problem, basis = design.problem, design.basis
+    mean = products[0, 1] / products[0, 0]
+    covariances = products[1, 2:] - mean * products[0, 2:]
+    by_chance = np.sum((problem.weights[training] * (problem.targets[training] - mean)) ** 2) * design.variances
+    pieces = basis.kinds != TREND
+    chi_squared = _by_column(design, pieces * covariances**2) / (_by_column(design, pieces * by_chance) + 1e-12)
+    strengths = np.maximum(chi_squared, 1) ** 0.25
+    return strengths / np.linalg.norm(strengths)
+
+
+def _feature_scales(design: _Design, strengths: np.ndarray) -> np.ndarray:
+    """Each column gets a like variance before its strength, split between its trend and its bends."""
+    kinds, columns = design.basis.kinds, design.basis.columns
+    ramps = np.maximum(_by_column(design, kinds == RAMP), 1)
+    variance = _by_column(design, design.variances * np.isin(kinds, (RAMP, LEVEL))) / ramps + 1e-3
+    # A column that seldom varies is scaled up only part of the way, since it has fewer rows to learn from.
+    evened = (2 / np.sqrt(variance)) ** 0.5 / np.sqrt(1 + _TREND_WEIGHT**2 * (ramps > 1))
+    trend = _TREND_WEIGHT * np.sqrt(variance[columns] / design.variances)
+    scales = evened[columns] * np.where(kinds == TREND, trend, ramps[columns] ** -0.5)
+    return np.where(kinds == GAP, 1, scales) * strengths[columns]
+
+
+def _by_column(design: _Design, per_feature: np.ndarray) -> np.ndarray:
+    return np.bincount(design.basis.columns, per_feature, minlength=len(design.problem.levels))
+
+
+class _Interactions(NamedTuple):
+    inputs: np.ndarray
+    scales: np.ndarray
+    landmarks: np.ndarray
+    maps: list[Nystrom]  # One for each gamma.
+
+
+def _interactions(design: _Design, training: np.ndarray, strengths: np.ndarray) -> _Interactions:
+    """The RBF kernel sees the strongest columns' ranks, levels and gaps, scaled to a total variance of 1."""
+    problem, kinds, columns = design.problem, design.basis.kinds, design.basis.columns
+    has_trend = _by_column(design, kinds == TREND)[columns] > 0
+    eligible = (kinds != RAMP) | ~has_trend
+    column_variances = _by_column(design, design.variances * (eligible & (kinds != GAP)))[columns]
+    scales = strengths[columns] / np.sqrt(np.where(kinds == GAP, 1, np.maximum(column_variances, 0.01)))
+    shares = np.where(eligible, design.variances * scales**2, 0)
+    # Rounding settles ties between equally weak columns by their order, the same on every machine.
+    inputs = np.sort(np.argsort(-shares.round(9), kind="stable")[: min(_MOST_INTERACTING, eligible.sum())])
+    scales = (scales[inputs] / np.sqrt(shares[inputs].sum())).astype(np.float32)
+
+    chances = problem.weights[training] / problem.weights[training].sum()
+    rank = min(_LANDMARKS, len(training))
+    chosen = np.random.default_rng(problem.seed).choice(training, rank, replace=False, p=chances)
+    landmarks = _rbf_rows(design.basis.expand(take_rows(problem.values, chosen)), inputs, scales)
+    maps = [fit_nystrom(landmarks, Kernel("rbf", gamma), rank, n_jobs=1) for gamma in problem.gammas]
+    return _Interactions(inputs, scales, landmarks, maps)
+
+
+def _rbf_rows(features: np.ndarray, inputs: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    return np.multiply(features[inputs].T, scales, order="C")
+
+
+def _rbf_products(design: _Design, training: np.ndarray, rbf: _Interactions) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each gamma, the products of the RBF features with (1, target, additive features) and with each other."""
+    across: list = [0.0] * len(rbf.maps)
+    among: list = [0.0] * len(rbf.maps)
+    for block in blocks(len(training), _BLOCK):
+        rows = training[block]
+        features = design.basis.expand(take_rows(design.problem.values, rows))
+        points, stacked = _rbf_rows(features, rbf.inputs, rbf.scales), _weighted(design, rows, features)
+        for at, nystrom in enumerate(rbf.maps):
+            mapped = nystrom.transform(points) * stacked[0][:, None]
+            across[at] += (stacked @ mapped).astype(np.float64)
+            among[at] += (mapped.T @ mapped).astype(np.float64)
+    return list(zip(across, among, strict=True))

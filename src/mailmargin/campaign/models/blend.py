@@ -1,0 +1,89 @@
+"""Margins to calibrated log-odds, and the log-odds of several models to one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mailmargin.campaign.models.additive import AdditiveSvm
+from mailmargin.campaign.models.paper import PreparedModel
+from mailmargin.campaign.models.trees import Trees
+from mailmargin.ranking.calibration import fit_sigmoid, logistic
+
+# How far the held-out rows may move a share from its prior: on a weak table they are mostly noise.
+_SHARE_DEVIATION = 0.15
+_BENDS = (0.0, -0.3, 0.3, -0.6, 0.6, -0.9, 0.9)
+_GROUPS = 200
+_BEND_PRICE = 2.0  # In log-likelihood.
+
+
+@dataclass(frozen=True)
+class Link:
+    """A rising line with one smooth bend. A squared-loss margin is nearer to a probability than to its log-odds."""
+
+    slope: float
+    offset: float
+    bend: float = 0.0
+
+    def apply(self, margins: np.ndarray) -> np.ndarray:
+        return self.slope * (margins + self.bend * np.hypot(margins, 1)) + self.offset
+
+    def times(self, share: float, shift: float = 0.0) -> "Link":
+        return Link(self.slope * share, self.offset * share + shift, self.bend)
+
+
+@dataclass(frozen=True)
+class Part:
+    scorer: AdditiveSvm | Trees | PreparedModel
+    link: Link
+
+
+@dataclass(frozen=True)
+class Blend:
+    parts: tuple[Part, ...]
+
+    def margins(self, values: np.ndarray) -> np.ndarray:
+        return sum((part.link.apply(part.scorer.margins(values)) for part in self.parts), np.zeros(len(values)))
+
+    def shifted(self, log_odds: float) -> "Blend":
+        first, *others = self.parts
+        return Blend((Part(first.scorer, first.link.times(1.0, log_odds)), *others))
+
+    def fits(self, columns: int) -> bool:
+        return all(part.scorer.fits(columns) for part in self.parts)
+
+
+def fit_link(truth: np.ndarray, margins: np.ndarray) -> Link:
+    """For held-out margins of deviation about 1. It bends only where they clearly ask for it."""
+    # Groups of neighbouring margins stand for the rows, so that trying each bend costs nothing.
+    order = np.argsort(margins)
+    starts = np.unique(np.linspace(0, len(order), _GROUPS, endpoint=False).astype(np.intp))
+    sizes = np.diff(starts, append=len(order))
+    responders = np.add.reduceat(truth[order].astype(np.float64), starts)
+    centres = np.tile(np.add.reduceat(margins[order], starts) / sizes, 2)
+    outcomes, counts = np.repeat([True, False], len(starts)), np.concatenate([responders, sizes - responders])
+    links = [Link(*fit_sigmoid(outcomes, Link(1, 0, bend).apply(centres), counts), bend) for bend in _BENDS]
+    return min(links, key=lambda link: counts @ losses(outcomes, link.apply(centres)) + _BEND_PRICE * bool(link.bend))
+
+
+def losses(truth: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
+    return np.logaddexp(0, log_odds) - truth * log_odds
+
+
+def fit_shares(truth: np.ndarray, log_odds: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """For a row of held-out log-odds from each model, the shares of least loss: none negative, and near the prior."""
+    from scipy.optimize import minimize
+
+    def objective(shares: np.ndarray) -> tuple[float, np.ndarray]:
+        blended, pull = shares @ log_odds, (shares - prior) / _SHARE_DEVIATION**2
+        return losses(truth, blended).sum() + pull @ (shares - prior) / 2, log_odds @ (logistic(blended) - truth) + pull
+
+    def scaled(shares: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = objective(shares)
+        return value / len(truth) ** 0.5, gradient / len(truth) ** 0.5
+
+    whole = {"type": "eq", "fun": lambda shares: shares.sum() - 1}
+    bounds = [(0, 1)] * len(prior)
+    best = minimize(scaled, prior, jac=True, method="SLSQP", bounds=bounds, constraints=whole, tol=1e-9).x
+    # A share of a few percent is not worth scoring a whole model for.
+    shares = np.where(best < 0.04, 0, best.round(2))
+    return shares / shares.sum()
