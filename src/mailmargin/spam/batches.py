@@ -1,0 +1,89 @@
+"""Working through a stream of messages in batches, on several cores where that pays.
+
+Reading a message is mostly Python, so threads would not help. Workers are forked, which hands them the loaded model
+and the compiled code for nothing.
+"""
+
+import itertools
+import signal
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Protocol, TypeVar
+
+from mailmargin.spam.message import as_bytes
+from mailmargin.support.cores import usable_cores
+from mailmargin.support.errors import MailmarginError
+
+T, R = TypeVar("T"), TypeVar("R")
+
+_BATCH_ITEMS, _BATCH_BYTES = 256, 4 << 20
+_BATCHES_BEFORE_FORKING = 1  # Loads or compiles the code once, for every worker to inherit.
+_QUEUED_PER_WORKER = 8
+
+_work: Callable[[Any], Any]  # In a worker: what it was forked to do.
+
+
+class Readable(Protocol):
+    def read(self) -> bytes: ...
+
+
+Source = bytes | Readable
+
+
+def read_source(source: Source) -> bytes | OSError:
+    try:
+        return as_bytes(source.read() if hasattr(source, "read") else source)
+    except OSError as error:
+        return error
+
+
+def in_batches(work: Callable[[Sequence[T]], list[R]], items: Iterable[T], n_jobs: int | None) -> Iterator[R]:
+    """The results of `work` on each batch of `items`, in order. With workers, items and results must be picklable."""
+    batches, workers = _batches(items), usable_cores(n_jobs) if sys.platform == "linux" else 1
+    for batch in itertools.islice(batches, _BATCHES_BEFORE_FORKING if workers > 1 else None):
+        yield from work(batch)
+    if (batch := next(batches, [])) != []:
+        yield from _in_workers(work, itertools.chain([batch], batches), workers)
+
+
+def _in_workers(work: Callable[[Sequence[T]], list[R]], batches: Iterable[list[T]], workers: int) -> Iterator[R]:
+    import multiprocessing
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _adopt, (work,))
+    queued: deque[Any] = deque()
+    try:
+        for batch in batches:
+            queued.append(pool.submit(_run, batch))
+            if len(queued) >= _QUEUED_PER_WORKER * workers:
+                yield from queued.popleft().result()
+        while queued:
+            yield from queued.popleft().result()
+    except BrokenProcessPool as error:
+        raise MailmarginError("A worker process was killed, perhaps for lack of memory. Try again.") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _adopt(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _run(batch: Any) -> Any:
+    return _work(batch)
+
+
+def _batches(items: Iterable[T]) -> Iterator[list[T]]:
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        held = item[0] if type(item) is tuple else item
+        size += len(held) if isinstance(held, bytes) else 0
+        if len(batch) >= _BATCH_ITEMS or size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

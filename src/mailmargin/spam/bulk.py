@@ -1,0 +1,148 @@
+"""Teaching many lessons at once, and solving afresh.
+
+Lessons are stored first, in short transactions, and marked as pending. The solve then runs outside any transaction,
+so that other processes can go on teaching, and what they did meanwhile is merged when its result is stored.
+"""
+
+import itertools
+import time
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mailmargin.ranking.roc import auc
+from mailmargin.spam import model as models
+from mailmargin.spam.model import Model
+from mailmargin.spam.replica import Replica
+from mailmargin.spam.results import Training
+from mailmargin.spam.solving import TOLERANCE, fetch
+from mailmargin.spam.store.ledger import Entry, Ledger
+from mailmargin.spam.teaching import Session
+from mailmargin.spam.training import BulkSolver, Solved
+
+_LESSONS_AT_ONCE = 4000
+_WARM_UP = 20  # Margins from a model of fewer lessons than this are not recorded.
+_MERGE_SWEEPS = 10
+
+# A user's own model is compared with the leaning one on their latest lessons, once there are enough of each label.
+_REVIEW_LEAST, _REVIEW_LESSONS = 100, 4000
+
+
+class NewLesson(NamedTuple):
+    identity: bytes
+    excerpt: bytes
+    spam: bool
+    taught: float | None = None
+
+
+def store_lessons(replica: Replica, lessons: Iterable[NewLesson]) -> Training:
+    total, remaining = Training(), iter(lessons)
+    while batch := list(itertools.islice(remaining, _LESSONS_AT_ONCE)):
+        with replica.session(with_model=False) as session:
+            total = total.plus(_store_batch(session, batch))
+    return total
+
+
+def solve_pending(replica: Replica) -> None:
+    """Add the pending lessons to the model, including any that an interrupted run left."""
+    state = replica.current()
+    with replica.reading() as ledger:
+        pending = _labelled(ledger, pending_only=True)
+        if not len(pending):
+            return
+        earlier = fetch(ledger, set(state.model.support).difference(pending[:, 0].tolist()))
+    if should_stand_alone(replica):
+        rebuild(replica, leans=False)
+        return
+    solver = BulkSolver(replica.main_weights() if state.account.leans else None)
+    solver.resume(earlier, state.model.support)
+    known = max(0, state.account.lessons - len(pending))
+    solved = solver.learn(replica.store, replica.owner, pending, known)
+    with replica.session() as session:
+        _publish(session, solver, solved, known, state.account.next_id)
+
+
+def rebuild(replica: Replica, leans: bool | None = None) -> None:
+    """Solve from the lessons alone, to convergence."""
+    with replica.reading() as ledger:
+        account, labelled = ledger.account(), _labelled(ledger, pending_only=False)
+    if not account.revision:
+        return
+    if leans is None:
+        leans = not _own_model_is_better(replica, labelled)
+    solver = BulkSolver(replica.main_weights() if leans else None)
+    solved = solver.learn(replica.store, replica.owner, labelled, 0)
+    solver.converge(replica.store, replica.owner, labelled)
+    with replica.session(with_model=False) as session:
+        session.account = session.account._replace(leans=leans)
+        _publish(session, solver, solved, 0, account.next_id)
+
+
+def should_stand_alone(replica: Replica) -> bool:
+    """Whether a user who leans on the main model has come to do better without it."""
+    if not replica.current().account.leans or replica.main_weights() is None:
+        return False
+    with replica.reading() as ledger:
+        labelled = _labelled(ledger, pending_only=False)
+    return _own_model_is_better(replica, labelled)
+
+
+def _own_model_is_better(replica: Replica, labelled: np.ndarray) -> bool:
+    main = replica.main_weights()
+    spam, ham = (labelled[labelled[:, 1] == label][-_REVIEW_LESSONS // 2 :] for label in (1, 0))
+    if main is None or min(len(spam), len(ham)) < _REVIEW_LEAST:
+        return False
+    areas = []
+    for prior in (main, None):
+        solved = BulkSolver(prior).learn(replica.store, replica.owner, np.concatenate([spam, ham]), 0)
+        later = slice(len(solved.ids) // 2, None)
+        areas.append(auc(solved.spam[later], solved.margins[later]))
+    return areas[1] > areas[0]
+
+
+def _store_batch(session: Session, batch: Sequence[NewLesson]) -> Training:
+    now, next_id = time.time(), session.account.next_id
+    stored = session.ledger.find([lesson.identity for lesson in batch])
+    latest = {lesson.identity: lesson for lesson in batch}
+    added, excerpts, relabelled = [], [], []
+    for identity, excerpt, spam, taught in latest.values():
+        known = stored.get(identity)
+        if known is None:
+            added.append(Entry(next_id + len(added), identity, spam, taught or now, None, True))
+            excerpts.append(excerpt)
+        elif known.spam != spam:
+            relabelled.append(Entry(known.id, identity, spam, taught or now, None, True))
+            session.count(known.spam, -1)
+    if changed := added + relabelled:
+        session.ledger.add_lessons(added, excerpts)
+        session.ledger.update_lessons(relabelled)
+        spam_count = sum(entry.spam for entry in changed)
+        session.count(True, spam_count)
+        session.count(False, len(changed) - spam_count)
+        last = max(session.account.last_lesson or 0, *(entry.taught for entry in changed))
+        session.account = session.account._replace(next_id=next_id + len(added), last_lesson=last)
+    return Training(len(added), len(relabelled), len(batch) - len(changed))
+
+
+def _publish(session: Session, solver: BulkSolver, solved: Solved, known: int, first_unseen: int) -> None:
+    ledger = session.ledger
+    gone = set(solver.ids).difference(entry.id for entry in ledger.entries(solver.ids))
+    since = [entry.id for entry in ledger.entries_from(first_unseen, session.account.next_id) if not entry.pending]
+    unseen = {*since, *session.model.support}.difference(solver.ids)
+    if gone or since:
+        solver.drop(gone)
+        solver.add(fetch(ledger, unseen))
+        solver.improve(TOLERANCE, _MERGE_SWEEPS)
+    margins: list[float | None] = solved.margins.tolist()
+    unproven = min(len(margins), max(0, _WARM_UP - known))
+    margins[:unproven] = [None] * unproven
+    ledger.mark_solved(zip(solved.ids.tolist(), solved.spam.tolist(), margins, strict=True))
+    session.replace_model(Model(models.at_rest(solver.dense, ledger.owner), solver.support()))
+    session.recalibrate()
+
+
+def _labelled(ledger: Ledger, *, pending_only: bool) -> np.ndarray:
+    """An (id, spam) row for each lesson."""
+    rows = ledger.labelled_ids(pending_only=pending_only)
+    return np.fromiter(itertools.chain.from_iterable(rows), np.int64).reshape(-1, 2)

@@ -1,0 +1,296 @@
+"""The spam filter: one owner's lessons and the verdicts that follow from them."""
+
+import json
+import logging
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING, Self
+
+from mailmargin.spam import bulk
+from mailmargin.spam.batches import Source, in_batches, read_source
+from mailmargin.spam.judge import Judge
+from mailmargin.spam.message import Message, read_message
+from mailmargin.spam.replica import Facts, Replica
+from mailmargin.spam.results import (
+    Explanation,
+    Label,
+    Record,
+    Scored,
+    Settings,
+    Status,
+    StoreError,
+    Thresholds,
+    Training,
+    Verdict,
+)
+from mailmargin.spam.settings import SETTINGS, checked_settings
+from mailmargin.spam.store import MemoryStore, Store, find_home, open_store
+from mailmargin.spam.store.ledger import MAIN
+from mailmargin.spam.thresholds import RECORD_WINDOW, read_record
+from mailmargin.support.errors import InputError
+from mailmargin.support.files import StrPath
+
+if TYPE_CHECKING:
+    import numpy as np
+
+MAX_USER_LENGTH = 255
+_REVIEWS = {256, 512, 1024, 2048, 4096}  # The numbers of lessons at which a user may stop leaning on the main model.
+
+
+class Filter:
+    """Ranks mail by SVM margin, and learns from the messages that it is taught.
+
+    `home` is its folder, `user` chooses that user's model in place of the main one, and `store` is the address of a
+    PostgreSQL database to keep lessons in. A filter may be shared by threads, and sees at once what other processes
+    teach. Nothing is written to disk before the first lesson.
+    """
+
+    def __init__(
+        self, home: StrPath | None = None, user: str | None = None, *, store: Store | str | None = None
+    ) -> None:
+        self.home: Path = find_home(home)
+        self.user = None if user is None else user_name(user)
+        self._owns_store = not isinstance(store, Store)
+        self._store = store if isinstance(store, Store) else open_store(self.home, store)
+        self._bind(Replica(self._store, MAIN))
+
+    @classmethod
+    def in_memory(cls) -> Self:
+        """An empty filter that leaves no trace."""
+        spam_filter = cls(store=MemoryStore())
+        spam_filter._owns_store = True
+        return spam_filter
+
+    def for_user(self, user: str) -> "Filter":
+        """That user's filter. It shares this one's store and main model, and needs no closing."""
+        other = Filter(self.home, user, store=self._store)
+        other._bind(self._main)
+        return other
+
+    def copy_in_memory(self) -> "Filter":
+        """A filter that gives the same verdicts, and whose further lessons leave no trace."""
+        copy = Filter(self.home, self.user, store=MemoryStore())
+        copy._owns_store = True
+        for replica in {self._main, self._own}:
+            with replica.reading() as ledger, copy._store.writing(replica.owner) as connection:
+                ledger.copy_to(connection)
+        return copy
+
+    def close(self) -> None:
+        if self._owns_store:
+            self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self.close()
+
+    # Verdicts
+
+    def classify(self, raw: bytes) -> Verdict:
+        return self.judge().classify(read_message(raw))
+
+    def classify_many(self, messages: Iterable[Source], *, n_jobs: int | None = 1) -> Iterator[Scored | OSError]:
+        """Score a stream of messages, in order and in bounded memory, all by the model as it is now.
+
+        A message is bytes, or has a `read()` that gives them; if that fails, its error takes the result's place.
+        `n_jobs` is the number of processes to fork, None being one for each core.
+        """
+        judge = self.judge()
+
+        def score(batch: Sequence[Source]) -> list[tuple[float, str | None, str, str, str] | OSError]:
+            return [_summary(judge, raw) if isinstance(raw, bytes) else raw for raw in map(read_source, batch)]
+
+        for row in in_batches(score, messages, n_jobs):
+            yield row if isinstance(row, OSError) else Scored(judge.verdict(row[0], row[1]), *row[2:], row[1])
+
+    def margins(self, excerpts: Sequence[bytes]) -> "np.ndarray":
+        """The margins of messages whose `excerpt` was kept, with no parsing."""
+        return self.judge().margins(excerpts)
+
+    def accepts(self, message: Message) -> str | None:
+        """Why a sender rule makes the message ham, if one does."""
+        return self.judge().accepts(message)
+
+    def verdict(self, margin: float, accepted: str | None = None) -> Verdict:
+        return self.judge().verdict(float(margin), accepted)
+
+    def explain(self, raw: bytes) -> Explanation:
+        from mailmargin.spam.explaining import explain
+
+        return explain(self.judge(), read_message(raw))
+
+    def judge(self) -> Judge:
+        """The filter as it is now, as an object that later lessons do not change and that never reads the store.
+
+        While the store is out of reach, a filter that has been loaded answers as it last stood.
+        """
+        try:
+            own, main = self._own.current(), None if self._own is self._main else self._main.current()
+            self._cut_off = False
+        except StoreError as error:
+            if not self._main.is_loaded:
+                raise
+            if not self._cut_off:
+                logging.getLogger("mailmargin").warning("Answering from the loaded model. %s", error)
+            self._cut_off = True
+            own, main = self._own.state, None if self._own is self._main else self._main.state
+        judge = self._judge
+        if judge is None or judge.own is not own or judge.main is not main:
+            judge = self._judge = Judge(own, main)
+        return judge
+
+    def is_current(self) -> bool:
+        """Whether `classify` can answer without waiting for the store."""
+        try:
+            return self._own.seen == self._main.seen == self._store.changes()
+        except StoreError:
+            return False
+
+    # Lessons
+
+    def learn(self, raw: bytes, label: Label, *, typical: bool = True) -> bool:
+        """Teach one message. Returns False if it was known by that label already.
+
+        `typical=False` is for a message that was picked for being hard: it stays out of the record.
+        """
+        spam, message = _is_spam(label), read_message(raw)
+        with self._own.session() as session:
+            changed = session.teach(message.identity, message.excerpt, spam, typical)
+        if changed:
+            self._own.expire()
+            if session.account.lessons in _REVIEWS and bulk.should_stand_alone(self._own):
+                bulk.rebuild(self._own, leans=False)
+        return changed
+
+    def forget(self, raw: bytes) -> bool:
+        """Take back a lesson and erase its text. Returns False if the message was never taught."""
+        identity = read_message(raw).identity
+        if self._label(identity) is None:
+            return False
+        with self._own.session() as session:
+            if entry := session.ledger.find([identity]).get(identity):
+                session.forget(entry)
+        return entry is not None
+
+    def train(self, lessons: Iterable[tuple[Source, Label]], *, n_jobs: int | None = 1) -> Training:
+        """Teach a stream of (message, label), each label's oldest first. The arguments are as for `classify_many`."""
+        read = (lesson for lesson in in_batches(_new_lessons, lessons, n_jobs) if not _skipped(lesson))
+        training = bulk.store_lessons(self._own, (bulk.NewLesson(*lesson) for lesson in read))
+        bulk.solve_pending(self._own)
+        self._own.expire()
+        return training
+
+    def rebuild(self) -> None:
+        """Solve again from the lessons alone, to convergence."""
+        bulk.rebuild(self._own)
+        self._own.expire()
+
+    def taught(self, raw: bytes) -> Label | None:
+        return self._label(read_message(raw).identity)
+
+    def taught_labels(self) -> dict[bytes, Label]:
+        """The label of every lesson, by its message's `identity`."""
+        with self._own.reading() as ledger:
+            return {identity: "spam" if spam else "ham" for identity, spam in ledger.labels().items()}
+
+    def export_lessons(self, path: StrPath, *, all_users: bool = False) -> int:
+        """Write the lessons, senders and settings to a file that only its owner can read. Returns the lesson count."""
+        from mailmargin.spam.transfer import export_lessons
+
+        return export_lessons(self._store, None if all_users else self._own.owner, path)
+
+    def import_lessons(self, path: StrPath) -> Training:
+        """Add what `export_lessons` wrote. A file of all users gives each their own."""
+        from mailmargin.spam.transfer import import_lessons
+
+        return import_lessons(self._own, path)
+
+    # State
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return self.judge().thresholds
+
+    @property
+    def revision(self) -> str:
+        """Changes whenever a verdict might."""
+        judge = self.judge()
+        return judge.own.account.revision + (judge.main.account.revision if judge.main else "")
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory its own model takes."""
+        return self._own.state.nbytes
+
+    @property
+    def settings(self) -> Settings:
+        return self._own.current().settings
+
+    def configure(self, **changes: float | None) -> Settings:
+        """Change fields of `settings`. A lower retention limit forgets the oldest lessons at once."""
+        settings = checked_settings(self.settings._asdict() | changes)
+        self.facts.write(SETTINGS, {name: json.dumps(getattr(settings, name)) for name in changes})
+        self._own.expire()
+        return settings
+
+    def status(self) -> Status:
+        from mailmargin.spam.status import report
+
+        self._own.current()  # A status must not hide that the store is out of reach.
+        judge, main_record = self.judge(), None
+        if judge.leans:
+            with self._main.reading() as ledger:
+                main_record = read_record(ledger)
+        return report(judge, self.record(), main_record)
+
+    def record(self, limit: int = RECORD_WINDOW) -> Record:
+        with self._own.reading() as ledger:
+            return read_record(ledger, limit)
+
+    def _bind(self, main: Replica) -> None:
+        self._main = main
+        self._own = main if self.user is None else Replica(self._store, self.user, main)
+        self._judge: Judge | None = None
+        self._cut_off = False
+        self.facts = Facts(self._own)
+
+    def _label(self, identity: bytes) -> Label | None:
+        with self._own.reading() as ledger:
+            entry = ledger.find([identity]).get(identity)
+        return None if entry is None else "spam" if entry.spam else "ham"
+
+
+def user_name(name: str) -> str:
+    """The one spelling of a user's name. It is only ever a value in the store, never part of a path."""
+    if not name.strip() or len(name) > MAX_USER_LENGTH or not name.isprintable():
+        raise InputError(f"A user's name must be 1 to {MAX_USER_LENGTH} printable characters, not {name[:40]!r}.")
+    return unicodedata.normalize("NFC", name.strip().lower())
+
+
+def _is_spam(label: str) -> bool:
+    if label not in ("spam", "ham"):
+        raise InputError(f'A label is "spam" or "ham", not {label!r}.')
+    return label == "spam"
+
+
+def _summary(judge: Judge, raw: bytes) -> tuple[float, str | None, str, str, str]:
+    message = Message(raw)
+    return judge.margin(message.excerpt), judge.accepts(message), message.sender, message.subject, message.date
+
+
+def _new_lessons(batch: Sequence[tuple[Source, Label]]) -> list[tuple[bytes, bytes, bool] | OSError]:
+    lessons: list[tuple[bytes, bytes, bool] | OSError] = []
+    for source, label in batch:
+        raw = read_source(source)
+        lessons.append(raw if isinstance(raw, OSError) else ((m := Message(raw)).identity, m.excerpt, _is_spam(label)))
+    return lessons
+
+
+def _skipped(lesson: object) -> bool:
+    if isinstance(lesson, OSError):
+        logging.getLogger("mailmargin").warning("Skipped %s: %s", lesson.filename or "a message", lesson.strerror)
+    return isinstance(lesson, OSError)

@@ -1,0 +1,69 @@
+"""Everything that a verdict needs, fixed at one moment: the weights, the thresholds and the sender rules."""
+
+from collections import ChainMap
+from collections.abc import Sequence
+
+import numpy as np
+
+from mailmargin.spam.message import Message
+from mailmargin.spam.replica import State
+from mailmargin.spam.results import Verdict
+from mailmargin.spam.senders import KINDS, SenderRules
+from mailmargin.spam.thresholds import Calibration, choose_thresholds
+
+_OWN_CALIBRATION_FROM = 100  # Recorded margins of each label, before a user's thresholds replace the main model's.
+_EXCERPTS_AT_ONCE = 256
+
+
+class Judge:
+    """`main` is the main model's state, when `own` is a user's."""
+
+    def __init__(self, own: State, main: State | None = None) -> None:
+        self.own, self.main = own, main
+        states = [own] if main is None else [own, main]
+        self.leans = main is not None and main.account.lessons > 0 and (own.account.leans or not own.account.lessons)
+        self.weights = [state.model.weights for state in states[: 1 + self.leans] if state.model.support]
+        self.rules = SenderRules({kind: ChainMap(*(dict(s.facts.get(kind, {})) for s in states)) for kind in KINDS})
+
+        account, self.calibration, settings = own.account, Calibration(*own.account.calibration), own.settings
+        if main is not None and self.leans:
+            account = account._replace(spam=account.spam + main.account.spam, ham=account.ham + main.account.ham)
+            inherited = Calibration(*main.account.calibration)
+            if self.calibration.evidence < min(_OWN_CALIBRATION_FROM, inherited.evidence):
+                self.calibration = inherited
+            if settings.ham_threshold is None and settings.spam_threshold is None:
+                settings = main.settings
+        self.account = account
+        self.thresholds = ham, spam = choose_thresholds(account, self.calibration, settings)
+        self._ham_reason, self._spam_reason = f"margin below {ham:.2f}", f"margin of {spam:.2f} or more"
+        self._unsure_reason = "too few lessons" if spam == np.inf else f"margin between {ham:.2f} and {spam:.2f}"
+
+    def classify(self, message: Message) -> Verdict:
+        return self.verdict(self.margin(message.excerpt), self.accepts(message))
+
+    def margin(self, excerpt: bytes) -> float:
+        margin = 0.0
+        for weights in self.weights:
+            margin += weights.margins((excerpt,)).item()
+        return margin
+
+    def margins(self, excerpts: Sequence[bytes]) -> np.ndarray:
+        margins = np.zeros(len(excerpts))
+        for first in range(0, len(excerpts), _EXCERPTS_AT_ONCE):
+            some = slice(first, first + _EXCERPTS_AT_ONCE)
+            for weights in self.weights:
+                margins[some] += weights.margins(excerpts[some])
+        return margins
+
+    def accepts(self, message: Message) -> str | None:
+        return self.rules.accepts(message) if self.rules.active else None
+
+    def verdict(self, margin: float, accepted: str | None = None) -> Verdict:
+        probability = self.calibration.probability(margin)
+        if accepted:
+            return Verdict(margin, probability, "ham", accepted)
+        if margin >= self.thresholds.spam:
+            return Verdict(margin, probability, "spam", self._spam_reason)
+        if margin < self.thresholds.ham:
+            return Verdict(margin, probability, "ham", self._ham_reason)
+        return Verdict(margin, probability, "unsure", self._unsure_reason)

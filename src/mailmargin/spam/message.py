@@ -1,0 +1,94 @@
+"""A message as the filter reads it: decoded headers, visible text, an identity, and the excerpt that it learns from."""
+
+import hashlib
+import re
+
+from mailmargin.spam.reading.charsets import header_to_utf8
+from mailmargin.spam.reading.excerpt import make_excerpt
+from mailmargin.spam.reading.head import split_head
+from mailmargin.spam.reading.html import visible_text
+from mailmargin.spam.reading.mime import charset_of, read_body
+from mailmargin.support.errors import InputError
+
+# What other filters put in front of a subject: [SPAM], ***SPAM*** (5.2), {Spam?}, [Possible junk], SPAM:
+_VERDICT_TAG = re.compile(
+    rb"(?:(?:[\[{(]\W{0,5}|\*++ ?)(?:[a-z]{1,10}[ -])?(?:spam|junk|bulk)(?![a-z])[^\]})*]{0,20}+[\]})*]++"
+    rb"(?: ?\([\d./ ]{1,12}\))?:?\s*+|spam:\s*+)++",
+    re.IGNORECASE,
+)
+
+
+class Message:
+    """Whatever the bytes, reading them succeeds; `unreadable` says that their MIME structure did not parse."""
+
+    __slots__ = ("_body", "_body_start", "_date", "_raw", "_sender", "_subject", "_text", "excerpt")
+
+    def __init__(self, raw: bytes) -> None:
+        head, self._body_start = split_head(raw)
+        self._raw, self._date = raw, head.date
+        self._body = body = read_body(head, raw[self._body_start :])
+        self._subject, self._sender = (
+            _decoded(head.subject, head.content_type),
+            _decoded(head.sender, head.content_type),
+        )
+        self._text = b"\n".join([visible_text(text.utf8) if text.is_html else text.utf8 for text in body.texts])
+        structure = " ".join(body.kinds + body.attachments).encode(errors="replace")
+        self.excerpt = make_excerpt(self._sender, head.kept, _untagged(self._subject), self._text, structure)
+
+    @property
+    def subject(self) -> str:
+        return self._subject.decode()
+
+    @property
+    def sender(self) -> str:
+        return self._sender.decode()
+
+    @property
+    def date(self) -> str:
+        return self._date.decode(errors="replace")
+
+    @property
+    def text(self) -> str:
+        """What a mail reader would show of the body."""
+        return self._text.decode().replace("\r\n", "\n")
+
+    @property
+    def attachments(self) -> list[str]:
+        return self._body.attachments
+
+    @property
+    def unreadable(self) -> bool:
+        return self._body.unreadable
+
+    @property
+    def head(self) -> bytes:
+        """The whole header block, as it came."""
+        return self._raw[: self._body_start]
+
+    @property
+    def identity(self) -> bytes:
+        """A hash of sender, subject and whole body that survives other line ends, mbox quoting and added headers."""
+        parts = self._sender, _untagged(self._subject), self._raw[self._body_start :]
+        return hashlib.sha256(b"\0".join(parts).translate(None, b" \t\r\n>")).digest()[:16]
+
+
+def read_message(raw: bytes) -> Message:
+    return Message(as_bytes(raw))
+
+
+def as_bytes(raw: object) -> bytes:
+    if type(raw) is bytes:
+        return raw
+    if not isinstance(raw, bytes | bytearray | memoryview):
+        raise InputError(f"A message must be bytes, not {type(raw).__name__}. Read its file in binary mode.")
+    return bytes(raw)
+
+
+def _decoded(value: bytes, content_type: bytes) -> bytes:
+    if value.isascii() and b"=?" not in value and b"\x1b" not in value:
+        return value
+    return header_to_utf8(value, charset_of(content_type.decode("latin-1")))
+
+
+def _untagged(subject: bytes) -> bytes:
+    return subject[tag.end() :] if (tag := _VERDICT_TAG.match(subject)) else subject

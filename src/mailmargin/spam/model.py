@@ -1,0 +1,147 @@
+"""One owner's SVM, and how it is stored: a snapshot of the weights, and the steps that later lessons took.
+
+Lessons are the truth, and all this is a cache of them. The weights are the sum of the support lessons' features, each
+times its coefficient, so a step needs to hold only coefficients.
+"""
+
+import zlib
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from mailmargin.spam.features import PARTS, RECIPE, feature_rows
+from mailmargin.spam.store.ledger import MAIN, Account, Ledger, new_token
+from mailmargin.spam.weights import Weights
+from mailmargin.svm.rows import add_rows
+
+UNDO_LESSONS = 64  # Forgetting one of the latest so many lessons is exact.
+
+# Loading replays the steps since the snapshot, so a new one is taken when they have touched this many lessons.
+_SNAPSHOT_AFTER_LESSONS = 1500
+_SNAPSHOT_AFTER_STEPS = 100
+_LESSONS_AT_ONCE = 500
+
+_SUPPORT = np.dtype([("id", "<i8"), ("coefficient", "<f8")])
+_CHANGE = np.dtype([("id", "<i8"), ("before", "<f8"), ("after", "<f8")])
+
+
+class StaleWeights(Exception):
+    """The stored weights are damaged, or are for other features. The lessons can give them again."""
+
+
+class Model(NamedTuple):
+    """Never changed once made, so that any thread may score with it while another learns."""
+
+    weights: Weights
+    support: Mapping[int, float]  # Sign times alpha, for each lesson where that is not zero.
+    unsaved: frozenset[int] = frozenset()  # The lessons that steps have touched since the snapshot.
+    steps: int = 0  # Since the snapshot.
+
+    @property
+    def nbytes(self) -> int:
+        return self.weights.nbytes + 120 * (len(self.support) + len(self.unsaved))
+
+
+EMPTY = Model(Weights.zero(), {})
+
+
+def at_rest(dense: np.ndarray, owner: str) -> Weights:
+    """The main model stays dense, for speed. A user's is packed, since a server holds many."""
+    return Weights(dense) if owner == MAIN else Weights.packed(dense)
+
+
+def load(ledger: Ledger, account: Account, known: Account, model: Model) -> Model:
+    """The model of `account`, given the `model` of an earlier one."""
+    if not account.snapshot:
+        return EMPTY
+    if account.recipe != RECIPE:
+        raise StaleWeights
+    if account.snapshot != known.snapshot:
+        model, first = _read_snapshot(ledger), account.snapshot_before
+    elif account.last_step != known.last_step:
+        first = max(known.last_step + 1, account.snapshot_before)
+    else:
+        return model
+    steps = _read_steps(ledger, first)
+    latest = {id: after for step in steps for id, _, after in step}
+    model = with_coefficients(ledger, model, latest)
+    return model._replace(unsaved=model.unsaved.union(latest), steps=model.steps + len(steps))
+
+
+def with_coefficients(ledger: Ledger, model: Model, coefficients: Mapping[int, float]) -> Model:
+    """`model` with these lessons' coefficients replaced."""
+    ids = [id for id, coefficient in coefficients.items() if coefficient != model.support.get(id, 0.0)]
+    if not ids:
+        return model
+    dense = model.weights.dense_copy()
+    for first in range(0, len(ids), _LESSONS_AT_ONCE):
+        some = ids[first : first + _LESSONS_AT_ONCE]
+        excerpts = ledger.excerpts(some)
+        if len(excerpts) < len(some):
+            raise StaleWeights
+        amounts = [coefficients[id] - model.support.get(id, 0.0) for id in excerpts]
+        add_rows(feature_rows(list(excerpts.values())), np.repeat(amounts, PARTS), dense)
+    return model._replace(weights=at_rest(dense, ledger.owner), support=merged(model.support, coefficients))
+
+
+def merged(support: Mapping[int, float], coefficients: Mapping[int, float]) -> dict[int, float]:
+    result = {**support, **coefficients}
+    for id, coefficient in coefficients.items():
+        if not coefficient:
+            del result[id]
+    return result
+
+
+def coefficients_before(ledger: Ledger, id: int) -> dict[int, float]:
+    """What the coefficients that have changed since lesson `id` was taught were before it."""
+    return {id: before for step in reversed(_read_steps(ledger, id)) for id, before, _ in step}
+
+
+def save_step(ledger: Ledger, account: Account, id: int, before: Model, after: Model) -> tuple[Account, Model]:
+    """Store how lesson `id` changed the model."""
+    touched = {id for id, _ in before.support.items() ^ after.support.items()}
+    changes = [(id, before.support.get(id, 0.0), after.support.get(id, 0.0)) for id in sorted(touched)]
+    ledger.add_step(id, _sealed(np.array(changes, _CHANGE).tobytes()))
+    account = account._replace(last_step=id)
+    after = after._replace(unsaved=before.unsaved | touched, steps=before.steps + 1)
+    if account.snapshot and len(after.unsaved) < _SNAPSHOT_AFTER_LESSONS and after.steps < _SNAPSHOT_AFTER_STEPS:
+        return account, after
+    return save_snapshot(ledger, account, after, before_id=id + 1)
+
+
+def save_snapshot(ledger: Ledger, account: Account, model: Model, before_id: int) -> tuple[Account, Model]:
+    """Store the whole model, which includes the steps of all lessons before `before_id`."""
+    support = np.array(list(model.support.items()), _SUPPORT).tobytes()
+    ledger.save_snapshot(_sealed(support), _sealed(Weights.packed(model.weights.dense_copy()).to_bytes()))
+    undo_from = max(account.undo_from, before_id - UNDO_LESSONS)
+    ledger.keep_steps(undo_from, before_id)
+    account = account._replace(snapshot=new_token(), recipe=RECIPE, snapshot_before=before_id, undo_from=undo_from)
+    return account, Model(model.weights, model.support)
+
+
+def _read_snapshot(ledger: Ledger) -> Model:
+    stored = ledger.snapshot()
+    if stored is None:
+        raise StaleWeights
+    support, packed = map(_unsealed, stored)
+    weights = Weights.from_bytes(packed)
+    if ledger.owner == MAIN and len(weights.buckets):
+        weights = Weights(weights.dense_copy())
+    return Model(weights, dict(np.frombuffer(support, _SUPPORT).tolist()))
+
+
+def _read_steps(ledger: Ledger, first_id: int) -> list[list[tuple[int, float, float]]]:
+    return [np.frombuffer(_unsealed(step), _CHANGE).tolist() for step in ledger.steps_from(first_id)]
+
+
+def _sealed(data: bytes) -> bytes:
+    """`data` and its checksum. SQLite does not notice damage inside a value."""
+    return data + zlib.crc32(data).to_bytes(4)
+
+
+def _unsealed(sealed: bytes) -> memoryview:
+    data = memoryview(sealed)[:-4]
+    if zlib.crc32(data).to_bytes(4) != sealed[-4:]:
+        raise StaleWeights
+    return data

@@ -1,0 +1,139 @@
+"""One compiled pass over a header block: where the body starts, and which fields may become features.
+
+Features come only from the fields listed here, so that no filter's verdict and no client's status can become one,
+whatever it is called.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mailmargin.support.jit import compiled
+
+_FIELDS = ("subject", "from", "date", "content-type", "content-transfer-encoding", "content-disposition")
+_KEPT = (
+    "content-type", "content-transfer-encoding", "content-disposition", "mime-version", "to", "cc", "reply-to",
+    "sender", "return-path", "errors-to", "message-id", "in-reply-to", "references", "organization", "x-mailer",
+    "user-agent", "x-mimeole", "x-priority", "x-msmail-priority", "importance", "precedence", "list-id",
+    "list-unsubscribe", "x-originating-ip", "received",
+)  # fmt: skip
+_NAMES = tuple(dict.fromkeys(_FIELDS + _KEPT))
+_FIELD_COUNT, _FIRST_KEPT, _RECEIVED = len(_FIELDS), _NAMES.index(_KEPT[0]), _NAMES.index("received")
+_SPELLINGS = np.array([list(name.encode().ljust(32, b":")) for name in _NAMES], np.uint8)
+_LENGTHS = np.array([len(name) for name in _NAMES])
+
+FIELD_BYTES = 160  # Of each kept field, so that a long one cannot crowd out the others.
+RELAYS = 4  # Received fields, counted from the sender's end: the last ones describe the mailbox, not the mail.
+
+_TAB, _LF, _CR, _SPACE, _COLON, _SEMICOLON = b"\t\n\r :;"
+
+
+class Head(NamedTuple):
+    """The first value of some fields, unfolded but not decoded; then `name: value` lines for the features."""
+
+    subject: bytes
+    sender: bytes
+    date: bytes
+    content_type: bytes
+    encoding: bytes
+    disposition: bytes
+    kept: bytes
+
+
+def split_head(raw: bytes) -> tuple[Head, int]:
+    """The head of `raw`, and where its body starts."""
+    lines, body = _read_head(raw)
+    return Head._make(lines.tobytes().split(b"\n", _FIELD_COUNT)), body
+
+
+@compiled
+def _read_head(raw: bytes) -> tuple[np.ndarray, int]:
+    # A row for each name, then for the last Received fields in a ring: (start of name, colon, end of value).
+    spans = np.zeros((_RECEIVED + RELAYS, 3), np.int64)
+    body, relays = _locate(raw, spans)
+    size = len(spans) * (FIELD_BYTES + 1)
+    for kind in range(_FIELD_COUNT):
+        size += spans[kind, 2] - spans[kind, 1]
+    out = np.empty(size, np.uint8)
+    length = 0
+    for kind in range(_FIELD_COUNT):
+        length = _copy_line(raw, spans[kind, 1] + 1, spans[kind, 2], out, length, size)
+    for kind in range(_FIRST_KEPT, _RECEIVED):
+        if spans[kind, 2]:
+            length = _copy_line(raw, spans[kind, 0], spans[kind, 2], out, length, FIELD_BYTES)
+    for relay in range(max(0, relays - RELAYS), relays):
+        row = _RECEIVED + relay % RELAYS
+        start = end = spans[row, 0]
+        while end < spans[row, 2] and raw[end] != _SEMICOLON:  # The time of delivery follows.
+            end += 1
+        length = _copy_line(raw, start, end, out, length, FIELD_BYTES)
+    return out[:length], body
+
+
+@compiled
+def _locate(raw: bytes, spans: np.ndarray) -> tuple[int, int]:
+    """Fill `spans`. Returns the start of the body and the number of Received fields.
+
+    Text that follows the last known field with no empty line before it is body, not a broken header.
+    """
+    at, relays, stray = 0, 0, -1
+    while at < len(raw):
+        end = _line_end(raw, at)
+        if raw[at] == _LF or (raw[at] == _CR and end == at + 2):
+            return (end if stray < 0 else stray), relays
+        colon, kind = _name(raw, at, end)
+        while colon and end < len(raw) and (raw[end] == _SPACE or raw[end] == _TAB):
+            end = _line_end(raw, end)
+        if kind >= 0:
+            stray, row = -1, kind
+            if kind == _RECEIVED:
+                row += relays % RELAYS
+                relays += 1
+            if kind == _RECEIVED or not spans[row, 2]:
+                spans[row, 0], spans[row, 1], spans[row, 2] = at, colon, end
+        elif not colon and stray < 0:
+            stray = at
+        at = end
+    return (at if stray < 0 else stray), relays
+
+
+@compiled(inline="always")
+def _line_end(raw: bytes, at: int) -> int:
+    while at < len(raw) and raw[np.uint64(at)] != _LF:
+        at += 1
+    return min(at + 1, len(raw))
+
+
+@compiled(inline="always")
+def _name(raw: bytes, start: int, end: int) -> tuple[int, int]:
+    """Where the colon of the field at `start` is (0 if it is no field), and its place in `_NAMES` (or -1)."""
+    at = start
+    while at < end and _SPACE < raw[at] < 127 and raw[at] != _COLON:
+        at += 1
+    if not start < at < end or raw[at] != _COLON:
+        return 0, -1
+    for kind in range(len(_LENGTHS)):
+        if _LENGTHS[kind] == at - start:
+            same = 0
+            while start + same < at and raw[start + same] | 32 == _SPELLINGS[kind, same]:
+                same += 1
+            if start + same == at:
+                return at, kind
+    return at, -1
+
+
+@compiled
+def _copy_line(raw: bytes, start: int, end: int, out: np.ndarray, length: int, limit: int) -> int:
+    """Append `raw[start:end]` as one line of at most `limit` bytes, with single spaces. Returns the new length."""
+    first, gap = length, True
+    for at in range(start, end):
+        byte = raw[np.uint64(at)]
+        blank = byte <= _SPACE and byte != 27  # ISO-2022 needs its escapes.
+        out[np.uint64(length)] = _SPACE if blank else byte
+        length += not (blank and gap)
+        gap = blank
+        if length - first == limit:
+            break
+    length -= gap and length > first
+    out[length] = _LF
+    return length + 1

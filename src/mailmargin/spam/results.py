@@ -1,0 +1,106 @@
+"""What the filter says. Importing these costs nothing."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from mailmargin.support.errors import MailmarginError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from mailmargin.ranking.intervals import Estimate
+
+Label = Literal["spam", "ham"]
+
+
+class StoreError(MailmarginError):
+    """The lesson store cannot be read or written. A write that raises this has changed nothing."""
+
+
+class Verdict(NamedTuple):
+    margin: float  # Higher is spammier. A taught message lies at or beyond 1 or -1.
+    probability: float  # Of spam.
+    label: Literal["ham", "unsure", "spam"]
+    reason: str
+
+
+class Thresholds(NamedTuple):
+    """A margin below `ham` is ham, one from `spam` up is spam, and the rest are unsure."""
+
+    ham: float
+    spam: float
+
+
+class Scored(NamedTuple):
+    verdict: Verdict
+    sender: str
+    subject: str
+    date: str
+    accepted: str | None  # The sender rule that made it ham, if one did.
+
+
+class Training(NamedTuple):
+    added: int = 0
+    relabelled: int = 0
+    known: int = 0
+
+    def plus(self, other: "Training") -> "Training":
+        return Training(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+
+
+class Contribution(NamedTuple):
+    place: str  # "subject", "text", "structure" or the name of a header.
+    text: str
+    weight: float
+
+
+class Explanation(NamedTuple):
+    """`base` and the weights of `contributions`, which come strongest first, add up to the margin."""
+
+    verdict: Verdict
+    base: float
+    contributions: list[Contribution]
+
+
+class Record(NamedTuple):
+    """The margins that lessons had before their labels were known, oldest first."""
+
+    truth: "np.ndarray"
+    margins: "np.ndarray"
+
+
+class Prediction(NamedTuple):
+    """Expected shares of new mail at today's thresholds, from the last `messages` of the record."""
+
+    messages: int
+    ham_misfiled: "Estimate"
+    spam_missed: "Estimate"
+    unsure: "Estimate"
+    one_minus_auc: "Estimate"
+
+
+class Status(NamedTuple):
+    spam: int
+    ham: int
+    last_lesson: datetime | None
+    thresholds: Thresholds
+    ready: bool
+    advice: str
+    leans_on_main: bool
+    prediction: Prediction | None
+
+
+class Settings(NamedTuple):
+    """None is an automatic threshold, or no limit."""
+
+    ham_threshold: float | None = None
+    spam_threshold: float | None = None
+    keep_days: float | None = None
+    keep_lessons: int | None = None
+
+
+class UserSummary(NamedTuple):
+    name: str
+    spam: int
+    ham: int
+    last_lesson: datetime | None

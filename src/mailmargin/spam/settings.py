@@ -1,0 +1,31 @@
+"""A user's own thresholds and retention limits, which are stored among their facts."""
+
+import json
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+from mailmargin.spam.results import Settings
+from mailmargin.support.errors import InputError
+
+SETTINGS = "settings"
+
+
+def stored_settings(facts: Mapping[str, str]) -> Settings:
+    return checked_settings({name: json.loads(value) for name, value in facts.items() if name in Settings._fields})
+
+
+def checked_settings(values: Mapping[str, Any]) -> Settings:
+    for name, value in values.items():
+        if name not in Settings._fields:
+            raise InputError(f"There is no setting {name!r}. The settings are {', '.join(Settings._fields)}.")
+        if value is not None and (not isinstance(value, Real) or not abs(value) < 1e12):
+            raise InputError(f"{name} must be an ordinary number, not {value!r}.")
+    ham, spam, days, lessons = (None if value is None else float(value) for value in Settings(**values))
+    if ham is not None and spam is not None and ham > spam:
+        raise InputError(f"The ham threshold ({ham:g}) must not be above the spam threshold ({spam:g}).")
+    if days is not None and days <= 0:
+        raise InputError("The days to keep lessons for must be more than 0.")
+    if lessons is not None and (lessons < 1 or not lessons.is_integer()):
+        raise InputError("The number of lessons to keep must be a whole number, 1 or more.")
+    return Settings(ham, spam, days, None if lessons is None else int(lessons))

@@ -1,0 +1,213 @@
+"""Every statement that the filter runs, in SQL that both SQLite and PostgreSQL accept."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from mailmargin.spam.results import StoreError
+from mailmargin.spam.store.base import Connection
+
+MAIN = ""  # The owner of the main model. No user may have this name.
+_OWNED_TABLES = ("accounts", "lessons", "excerpts", "facts", "snapshots", "steps")
+_KEYS_AT_ONCE = 500
+
+
+class Account(NamedTuple):
+    """All that a process must read to know whether its copy of an owner's filter is current.
+
+    Tokens are random, so that an owner who is deleted and created again is never taken for the old one.
+    """
+
+    revision: str = ""  # A token that changes with anything.
+    spam: int = 0
+    ham: int = 0
+    last_lesson: float | None = None
+    next_id: int = 1
+    facts: str = ""  # A token that changes with the facts.
+    snapshot: str = ""  # A token for the stored weights; empty while there are none.
+    recipe: int = 0  # The features that those weights are for.
+    snapshot_before: int = 1  # They include the steps of the lessons before this one.
+    last_step: int = 0
+    undo_from: int = 1  # Every step of this lesson and later ones is still stored.
+    leans: bool = True
+    calibration: Sequence[float] = ()
+    calibrated_at: int = 0
+
+    @property
+    def lessons(self) -> int:
+        return self.spam + self.ham
+
+
+class Entry(NamedTuple):
+    """A lesson, less its excerpt."""
+
+    id: int
+    identity: bytes
+    spam: bool
+    taught: float  # Seconds since 1970.
+    margin: float | None = None  # Made without the label. None when the lesson says nothing about typical mail.
+    pending: bool = False  # Stored, and waiting for a bulk solve.
+
+
+def new_token() -> str:
+    return os.urandom(8).hex()
+
+
+def accounts(connection: Connection) -> dict[str, Account]:
+    rows = connection.execute("SELECT owner, state FROM accounts").fetchall()
+    return {owner: _account(state) for owner, state in sorted(rows)}
+
+
+class Ledger:
+    """One owner's rows, inside one transaction."""
+
+    def __init__(self, connection: Connection, owner: str) -> None:
+        self._connection, self.owner = connection, owner
+
+    def account(self) -> Account:
+        rows = self._select("SELECT state FROM accounts WHERE owner = ?")
+        return _account(rows[0][0]) if rows else Account()
+
+    def save_account(self, account: Account) -> Account:
+        account = account._replace(revision=new_token())
+        self._run(
+            "INSERT INTO accounts VALUES (?, ?) ON CONFLICT (owner) DO UPDATE SET state = excluded.state",
+            json.dumps(account._asdict()),
+        )
+        return account
+
+    def delete_owner(self) -> None:
+        for table in _OWNED_TABLES:
+            self._run(f"DELETE FROM {table} WHERE owner = ?")
+
+    def copy_to(self, connection: Connection) -> None:
+        for table in _OWNED_TABLES:
+            rows = self._run(f"SELECT * FROM {table} WHERE owner = ?")
+            connection.executemany(f"INSERT INTO {table} VALUES ({','.join('?' * len(rows.description))})", rows)
+
+    # Lessons
+
+    def find(self, identities: Sequence[bytes]) -> dict[bytes, Entry]:
+        rows = self._among(f"{_ENTRIES} AND identity IN", identities)
+        return {entry.identity: entry for entry in map(_entry, rows)}
+
+    def entries(self, ids: Sequence[int]) -> list[Entry]:
+        return sorted(map(_entry, self._among(f"{_ENTRIES} AND id IN", ids)))
+
+    def entries_from(self, first_id: int, limit: int) -> list[Entry]:
+        return list(map(_entry, self._select(f"{_ENTRIES} AND id >= ? ORDER BY id LIMIT ?", first_id, limit)))
+
+    def oldest(self, limit: int, taught_before: float) -> list[Entry]:
+        rows = self._select(f"{_ENTRIES} AND taught < ? ORDER BY taught, id LIMIT ?", taught_before, limit)
+        return list(map(_entry, rows))
+
+    def labelled_ids(self, *, pending_only: bool) -> Iterable[tuple[int, int]]:
+        """(id, spam) of each lesson, oldest first."""
+        sql = "SELECT id, spam FROM lessons WHERE owner = ? AND pending >= ? ORDER BY id"
+        return self._run(sql, int(pending_only))
+
+    def labels(self) -> dict[bytes, bool]:
+        rows = self._run("SELECT identity, spam FROM lessons WHERE owner = ?")
+        return {bytes(identity): bool(spam) for identity, spam in rows}
+
+    def record(self, limit: int) -> list[tuple[int, float]]:
+        """(spam, margin) of the latest lessons that have a margin, oldest first."""
+        sql = "SELECT spam, margin FROM lessons WHERE owner = ? AND margin IS NOT NULL ORDER BY id DESC LIMIT ?"
+        return self._select(sql, limit)[::-1]
+
+    def excerpts(self, ids: Sequence[int]) -> dict[int, bytes]:
+        return dict(self._among("SELECT id, excerpt FROM excerpts WHERE owner = ? AND id IN", ids))
+
+    def add_lessons(self, entries: Sequence[Entry], excerpts: Sequence[bytes]) -> None:
+        rows = [(e.id, e.identity, int(e.spam), e.taught, e.margin, int(e.pending)) for e in entries]
+        self._run_many("INSERT INTO lessons VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        self._run_many("INSERT INTO excerpts VALUES (?, ?, ?)", zip([e.id for e in entries], excerpts, strict=True))
+
+    def update_lessons(self, entries: Iterable[Entry]) -> None:
+        self._connection.executemany(
+            "UPDATE lessons SET spam = ?, taught = ?, margin = ?, pending = ? WHERE owner = ? AND id = ?",
+            [(int(e.spam), e.taught, e.margin, int(e.pending), self.owner, e.id) for e in entries],
+        )
+
+    def mark_solved(self, lessons: Iterable[tuple[int, bool, float | None]]) -> None:
+        """Clear `pending` on each (id, spam, margin), unless its label has changed meanwhile."""
+        self._connection.executemany(
+            "UPDATE lessons SET pending = 0, margin = ? WHERE owner = ? AND id = ? AND spam = ? AND pending = 1",
+            ((margin, self.owner, id, int(spam)) for id, spam, margin in lessons),
+        )
+
+    def delete_lessons(self, ids: Sequence[int]) -> None:
+        for table in ("lessons", "excerpts"):
+            self._run_many(f"DELETE FROM {table} WHERE owner = ? AND id = ?", [(id,) for id in ids])
+
+    # The weights: a snapshot, and the steps taken since
+
+    def snapshot(self) -> tuple[bytes, bytes] | None:
+        rows = self._select("SELECT support, weights FROM snapshots WHERE owner = ?")
+        return rows[0] if rows else None
+
+    def save_snapshot(self, support: bytes, weights: bytes) -> None:
+        self._run(
+            "INSERT INTO snapshots VALUES (?, ?, ?)"
+            " ON CONFLICT (owner) DO UPDATE SET support = excluded.support, weights = excluded.weights",
+            support,
+            weights,
+        )
+
+    def steps_from(self, first_id: int) -> list[bytes]:
+        rows = self._select("SELECT changes FROM steps WHERE owner = ? AND id >= ? ORDER BY id", first_id)
+        return [changes for (changes,) in rows]
+
+    def add_step(self, id: int, changes: bytes) -> None:
+        self._run("INSERT INTO steps VALUES (?, ?, ?)", id, changes)
+
+    def keep_steps(self, first_id: int, before_id: int) -> None:
+        self._run("DELETE FROM steps WHERE owner = ? AND (id < ? OR id >= ?)", first_id, before_id)
+
+    # Facts
+
+    def facts(self, kind: str) -> dict[str, str]:
+        return dict(self._select("SELECT name, value FROM facts WHERE owner = ? AND kind = ?", kind))
+
+    def fact_kinds(self) -> list[str]:
+        return sorted(kind for (kind,) in self._select("SELECT DISTINCT kind FROM facts WHERE owner = ?"))
+
+    def write_facts(self, kind: str, facts: Mapping[str, str]) -> None:
+        self._run_many(
+            "INSERT INTO facts VALUES (?, ?, ?, ?)"
+            " ON CONFLICT (owner, kind, name) DO UPDATE SET value = excluded.value",
+            [(kind, name, value) for name, value in facts.items()],
+        )
+
+    def delete_facts(self, kind: str, names: Iterable[str]) -> None:
+        self._run_many("DELETE FROM facts WHERE owner = ? AND kind = ? AND name = ?", [(kind, name) for name in names])
+
+    def _run(self, sql: str, *values: object) -> Any:
+        return self._connection.execute(sql, (self.owner, *values))
+
+    def _select(self, sql: str, *values: object) -> list[Any]:
+        return self._run(sql, *values).fetchall()
+
+    def _run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        self._connection.executemany(sql, [(self.owner, *row) for row in rows])
+
+    def _among(self, sql: str, keys: Sequence[object]) -> Iterator[Any]:
+        for first in range(0, len(keys), _KEYS_AT_ONCE):
+            some = keys[first : first + _KEYS_AT_ONCE]
+            yield from self._select(f"{sql} ({','.join('?' * len(some))})", *some)
+
+
+_ENTRIES = "SELECT id, identity, spam, taught, margin, pending FROM lessons WHERE owner = ?"
+
+
+def _entry(row: Sequence[Any]) -> Entry:
+    id, identity, spam, taught, margin, pending = row
+    return Entry(id, bytes(identity), bool(spam), taught, margin, bool(pending))
+
+
+def _account(state: str) -> Account:
+    try:
+        return Account(**json.loads(state))
+    except (ValueError, TypeError) as error:
+        raise StoreError("The store is damaged. Restore it from a backup, or move it away and train again.") from error
