@@ -36,7 +36,7 @@ def test_oversampling_does_not_inflate_profit(held_out):
 
 @pytest.mark.parametrize(
     ("cost", "headline"),
-    [(2, "Mail the best 38% of the list."), (0.01, "Mail the whole list."), (30, "Do not mail this list.")],
+    [(2, "Mail the best 38% of the list."), (0.01, "Mail the whole list."), (30, "Do not mail this list.")],,
 )
 def test_the_headline_follows_the_prices(held_out, cost, headline):
     assert advise(measure(held_out, prices=Prices(cost, 20))).headline == headline

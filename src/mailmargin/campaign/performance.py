@@ -48,7 +48,7 @@ class Performance(NamedTuple):
     def against_baseline(self) -> str:
         if self.lead.covers(0):
             return "The difference from plain logistic regression is within noise."
-        return f"The model is reliably {'better' if self.lead.value > 0 else 'worse'} than plain logistic regression."
+        return f"The model {'leads' if self.lead.value > 0 else 'trails'} plain logistic regression by more than noise."
 
     def decile_rows(self) -> list[tuple[str, ...]]:
         """The cells under `DECILE_HEADERS`."""

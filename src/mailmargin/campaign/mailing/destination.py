@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from typing import NamedTuple
 from mailmargin.campaign.mailing.merging import Assembler, Stretch
 from mailmargin.campaign.names import match_columns
 from mailmargin.campaign.tables.writing import output_format, write_table
+from mailmargin.campaign.workers import Run
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath, atomic_output, check_output
@@ -50,7 +51,7 @@ class Destination(NamedTuple):
             yield Path(folder)
 
     @contextmanager
-    def written(self, assembler: Assembler, stretches: Iterable[Stretch], run: Callable) -> Iterator[int]:
+    def written(self, assembler: Assembler, stretches: Iterable[Stretch], run: Run) -> Iterator[int]:
         """Write the rows, yield the number of cells escaped, and put the output in place if the block succeeds."""
         if self.is_folder:
             folder = assembler.scoring.scratch / f"output-{self.path.name}"

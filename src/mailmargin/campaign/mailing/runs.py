@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from mailmargin.campaign.columns.schema import Spelling
 from mailmargin.campaign.mailing.suppression import Suppression, match_keys
 from mailmargin.campaign.profit import Prices
 from mailmargin.campaign.scored_list import best_first, prediction_columns
@@ -25,7 +26,7 @@ class Scoring(NamedTuple):
     """What scoring one part needs."""
 
     model: "ResponseModel"
-    spelling: Any
+    spelling: Spelling
     prices: Prices | None  # Set when the ranking is by profit.
     suppressions: Sequence[Suppression]
     person_column: str | None  # Set when a control group must keep each person's rows together.

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,7 +15,7 @@ from mailmargin.campaign.names import match_columns
 from mailmargin.campaign.results import Drift
 from mailmargin.campaign.scored_list import free_name
 from mailmargin.campaign.tables import Table
-from mailmargin.campaign.workers import workers
+from mailmargin.campaign.workers import in_turn, workers
 from mailmargin.support.files import StrPath
 
 if TYPE_CHECKING:
@@ -48,8 +48,10 @@ def write_list(
         destinations.append(destinations[0].for_control_group())
     for destination in destinations:
         destination.check([table.path, *options.suppress, *other_inputs])
+    # On one machine the parts go in turn, so that memory does not grow with the number of cores.
+    spread = workers(options.scheduler) if options.scheduler else nullcontext(in_turn)
     # The stack puts the list and its control group in place together, or neither.
-    with destinations[0].scratch() as scratch, workers(options.scheduler) as run, ExitStack() as outputs:
+    with destinations[0].scratch() as scratch, spread as run, ExitStack() as outputs:
         scoring = _plan(model, table, options, scratch)
         parts = run(score_part, list(enumerate(table.parts)), scoring, "Scoring")
         ranking = Ranking(parts)

@@ -22,7 +22,9 @@ from mailmargin.support.text import printable
 @shared.depth_option
 @shared.file_options
 @click.option("--method", type=click.Choice(METHODS), default=FitOptions.method, help="auto adds trees if they help.")
-@click.option("--sample", type=click.Choice(SAMPLES), default=FitOptions.sample, help="The rows to train on.")
+@click.option(
+    "--sample", type=click.Choice(SAMPLES), help="The rows to train on. [default: all; balanced for paper-svm]"
+)
 @click.option("--features", type=click.Choice(FEATURES), default=FitOptions.features, help="For the paper's methods.")
 @click.option("--kernel", type=click.Choice(KERNELS), default=FitOptions.kernel, help="For --method paper-svm.")
 @click.option("--degree", default=FitOptions.degree, help="Of the polynomial kernel.")
@@ -50,7 +52,7 @@ def fit(table: str, model_path: str, test: str | None, depths: tuple[float, ...]
     inputs = [table, test] if test else [table]
     check_output(model_path, inputs)
 
-    model = ResponseModel.fit_prepared(prepare(source.read(), options), options)
+    model = ResponseModel.fit_prepared(prepare(source.read(), options))
     model.save(model_path, inputs)
     click.echo(f"Saved {printable(model_path)}. {model.description}")
     print_notes([*source.notes, *(finding.message for finding in model.findings)])
