@@ -1,0 +1,48 @@
+"""Lets in only the page itself: the right host, no foreign origin, and the secret at the start of the path."""
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from mailmargin.spam.serve.web import secret_matches
+
+# Should mail ever reach the page as markup, it could still run nothing and load nothing.
+SAFETY_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, port: int, secret: str) -> None:
+        self._app, self._secret = app, secret
+        self._hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_safely(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(SAFETY_HEADERS)
+            await send(message)
+
+        refusal = self._refusal(scope) if scope["type"] == "http" else None
+        await (PlainTextResponse(refusal, 403) if refusal else self._app)(scope, receive, send_safely)
+
+    def _refusal(self, scope: Scope) -> str | None:
+        headers = Headers(scope=scope)
+        host = headers.get("host", "").lower()
+        if host not in self._hosts:
+            return "This page answers only to 127.0.0.1 and localhost."
+        own_origin = f"http://{host}"
+        # Browsers name the origin of every POST, but not of every GET.
+        if headers.get("origin", own_origin if scope["method"] in ("GET", "HEAD") else None) != own_origin:
+            return "This page takes no requests from other sites."
+        if not secret_matches(scope["path"].removeprefix("/").partition("/")[0], self._secret):
+            return "Open the whole address that `mailmargin spam inbox` printed. It changes with every start."
+        return None
