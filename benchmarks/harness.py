@@ -7,11 +7,25 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks.data import Unavailable
 
 MAILMARGIN = (sys.executable, "-m", "mailmargin")
+
+
+# A child starts with its parent's peak memory on the books, so a small process in between starts the command.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # The peak of the largest process.
 
 
 def program(name: str) -> str:
@@ -36,6 +50,11 @@ def timed_command(command: Sequence[object], stdin: bytes = b"", repeats: int = 
     """The median seconds of a whole command, start-up included, and what it printed."""
     words = [str(word) for word in command]
     return timed(lambda: subprocess.run(words, input=stdin, stdout=subprocess.PIPE, check=True).stdout, repeats)
+
+
+def measured_command(command: Sequence[object]) -> Cost:
+    """The time and memory of one run of a whole command."""
+    return Cost(*map(float, timed_command([sys.executable, "-c", _LAUNCHER, *command])[1].split()))
 
 
 def print_table(title: str, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

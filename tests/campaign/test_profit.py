@@ -36,7 +36,7 @@ def test_oversampling_does_not_inflate_profit(held_out):
 
 @pytest.mark.parametrize(
     ("cost", "headline"),
-    [(2, "Mail the best 38% of the list."), (0.01, "Mail the whole list."), (30, "Do not mail this list.")],,
+    [(2, "Mail the best 38% of the list."), (0.01, "Mail the whole list."), (30, "Do not mail this list.")],
 )
 def test_the_headline_follows_the_prices(held_out, cost, headline):
     assert advise(measure(held_out, prices=Prices(cost, 20))).headline == headline
@@ -45,3 +45,8 @@ def test_the_headline_follows_the_prices(held_out, cost, headline):
 def test_a_ranking_no_better_than_chance_is_not_recommended(held_out):
     shuffled = held_out._replace(truth=np.random.default_rng(1).permutation(held_out.truth))
     assert advise(measure(shuffled)).headline.startswith("Do not choose")
+
+
+def test_probabilities_that_no_longer_hold_are_pointed_out(held_out):
+    assert "fit it again" not in advise(measure(held_out)).sentences[-1]
+    assert "fit it again" in advise(measure(held_out._replace(probability=held_out.probability / 2))).sentences[-1]

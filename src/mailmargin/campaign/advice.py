@@ -21,26 +21,47 @@ class Advice(NamedTuple):
 def advise(performance: Performance, prospects: Prediction | None = None) -> Advice:
     """Mail those expected to repay their piece or, without prices, those likelier than average to respond."""
     judged, profit = performance.held_out, performance.profit
-
-    def merit(probability: np.ndarray, amount: np.ndarray | None) -> np.ndarray:
-        return profit.prices.profit(probability, amount) if profit else probability - performance.response_rate
-
-    merits = merit(judged.probability, judged.expected_amount)
-    depth = float(np.average(merits > 0, weights=population_weights(judged.truth, performance.true_rate)))
+    weights = population_weights(judged.truth, performance.true_rate)
+    expected_rate = float(np.average(judged.probability, weights=weights))
+    merits = _merits(judged.probability, judged.expected_amount, profit, expected_rate)
+    depth = float(np.average(merits > 0, weights=weights))
     reached = gain_intervals(judged.truth, merits, [depth], performance.true_rate)[0]
-    headline, sentences = _headline(depth), _evidence(depth, reached, profit)
-    if prospects is not None:
-        expected = merit(prospects.probability, prospects.amount)
-        chosen = expected > 0
-        headline = f"Mail the best {chosen.sum():,} of these {len(chosen):,} prospects."
-        earns = f" and a profit of about {expected[chosen].sum():,.0f}" if profit else ""
-        sentences.insert(0, f"The model expects {prospects.probability[chosen].sum():,.0f} responses{earns} from them.")
-        if not chosen.any():
-            headline, sentences[0] = _headline(0), f"None of these {len(chosen):,} prospects makes the cut."
     if not performance.beats_chance:
-        headline = "Do not choose customers with this model."
-        sentences = ["Its ranking cannot be told from chance. More responders or other columns may help."]
-    return Advice(depth, reached, headline, sentences)
+        why = "Its ranking cannot be told from chance. More responders or other columns may help."
+        return Advice(depth, reached, "Do not choose customers with this model.", [why])
+    sentences = [*_evidence(depth, reached, profit), *_miscalibration(performance, expected_rate)]
+    if prospects is None:
+        return Advice(depth, reached, _headline(depth), sentences)
+    headline, expectation = _for_prospects(prospects, profit)
+    return Advice(depth, reached, headline, [expectation, *sentences])
+
+
+def _merits(probability: np.ndarray, amount: np.ndarray | None, profit: ProfitCurve | None, mean: float) -> np.ndarray:
+    """Above zero for those who should be mailed."""
+    return profit.prices.profit(probability, amount) if profit else probability - mean
+
+
+def _for_prospects(prospects: Prediction, profit: ProfitCurve | None) -> tuple[str, str]:
+    merits = _merits(prospects.probability, prospects.amount, profit, prospects.probability.mean())
+    chosen = merits > 0
+    if not chosen.any():
+        return _headline(0), f"None of these {len(chosen):,} prospects makes the cut."
+    earns = f" and a profit of about {merits[chosen].sum():,.0f}" if profit else ""
+    return (
+        f"Mail the best {chosen.sum():,} of these {len(chosen):,} prospects.",
+        f"The model expects {prospects.probability[chosen].sum():,.0f} responses{earns} from them.",
+    )
+
+
+def _miscalibration(performance: Performance, expected_rate: float) -> list[str]:
+    """The depth rests on the probabilities, so say when they are off by more than a quarter and more than noise."""
+    actual, noise = performance.response_rate, 3 / np.sqrt(performance.held_out.truth.sum())
+    if abs(np.log(expected_rate / actual)) <= max(np.log(1.25), noise):
+        return []
+    return [
+        f"But the model expected {expected_rate:.1%} of this list to respond, and {actual:.1%} did: "
+        "fit it again on recent results before you trust the depth."
+    ]
 
 
 def _headline(depth: float) -> str:

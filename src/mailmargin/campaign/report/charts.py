@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import StrMethodFormatter
 
 from mailmargin.campaign.advice import Advice
 from mailmargin.campaign.performance import Performance
@@ -16,7 +16,7 @@ from mailmargin.support.charts import BLUE, GREEN, GREY, ORANGE, chart, svg
 
 SIZE = (4.9, 3.2)
 MAILED = "Share of the list mailed, best first"
-_SHALLOWEST_LIFT = 3  # In percent. Above it, a handful of responders swings the curve off the chart.
+_SHALLOWEST_LIFT = 3  # In percent. Nearer the top, a handful of responders swings the curve off the chart.
 
 
 def draw_all(performance: Performance, advice: Advice) -> dict[str, str]:
@@ -36,9 +36,9 @@ def _gains(reached: np.ndarray, baseline: np.ndarray, depth: float) -> str:
     with chart(MAILED, "Share of responders reached", SIZE) as axes:
         _against_rivals(axes, CURVE_DEPTHS, reached, baseline, CURVE_DEPTHS)
         axes.axvline(depth, color=GREEN, linewidth=1, label="Recommended cut")
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(_percent)
         axes.set_ylim(0, 1.02)
-        axes.legend(loc="lower right")
+        axes.legend(loc="lower right", frameon=True, framealpha=0.9, edgecolor="none")
         return svg(axes)
 
 
@@ -59,7 +59,7 @@ def _deciles(performance: Performance) -> str:
         axes.axhline(performance.response_rate, color=GREY, linestyle="--", linewidth=1.2, label="Whole list")
         axes.set_xticks(range(1, 11))
         axes.xaxis.grid(False)
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(_percent)
         axes.legend(loc="upper right")
         return svg(axes)
 
@@ -74,8 +74,8 @@ def _calibration(performance: Performance) -> str:
             predicted, [rate.value for rate in observed], _reach(observed), fmt="o", markersize=4, linewidth=1
         )
         axes.set(xlim=(0, top), ylim=(0, top))
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_formatter(_percent)
+        axes.yaxis.set_major_formatter(_percent)
         axes.legend(loc="upper left")
         return svg(axes)
 
@@ -102,7 +102,11 @@ def _band(axes: Axes, depths: np.ndarray, estimates: np.ndarray, colour: str, la
     axes.fill_between(depths, low, high, color=colour, alpha=0.15, linewidth=0)
     axes.plot(depths, value, color=colour, label=label)
     axes.set_xlim(0, 1)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(_percent)
+
+
+def _percent(share: float, _position: int) -> str:
+    return f"{100 * share:g}%"
 
 
 def _reach(estimates: Sequence[Estimate]) -> np.ndarray:

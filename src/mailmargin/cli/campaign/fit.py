@@ -22,9 +22,7 @@ from mailmargin.support.text import printable
 @shared.depth_option
 @shared.file_options
 @click.option("--method", type=click.Choice(METHODS), default=FitOptions.method, help="auto adds trees if they help.")
-@click.option(
-    "--sample", type=click.Choice(SAMPLES), help="The rows to train on. [default: all; balanced for paper-svm]"
-)
+@click.option("--sample", type=click.Choice(SAMPLES), help="[default: all rows; balanced for paper-svm]")
 @click.option("--features", type=click.Choice(FEATURES), default=FitOptions.features, help="For the paper's methods.")
 @click.option("--kernel", type=click.Choice(KERNELS), default=FitOptions.kernel, help="For --method paper-svm.")
 @click.option("--degree", default=FitOptions.degree, help="Of the polynomial kernel.")
