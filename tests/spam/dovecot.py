@@ -4,13 +4,14 @@ import grp
 import os
 import pwd
 import shutil
+import signal
 import socket
 import ssl
 import subprocess
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from imapclient import IMAPClient
@@ -117,12 +118,13 @@ def dovecot(extra=""):
         server = Dovecot(root)
         _prepare(server, extra(server) if callable(extra) else extra)
         command = [binary, "-F", "-c", root / "dovecot.conf"]
-        process = subprocess.Popen(command, env=os.environ | {"TEST_PASSWORD": PASSWORD})
+        process = subprocess.Popen(command, env=os.environ | {"TEST_PASSWORD": PASSWORD}, start_new_session=True)
         try:
             _wait_until_listening(server, process)
             yield server
         finally:
-            process.terminate()
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)  # An orderly shutdown takes seconds.
             process.wait(30)
     finally:
         shutil.rmtree(root, ignore_errors=True)

@@ -66,7 +66,7 @@ def trusted_report(head: bytes, servers: Collection[str]) -> Report | None:
 
 def usual_server(messages: Iterable[bytes]) -> str | None:
     """The server that wrote the topmost report on most of these messages: probably the user's own."""
-    fields = [raw_fields(raw[: header_end(raw)], "Authentication-Results") for raw in messages]
+    fields = [raw_fields(raw[: header_end(raw)], "Authentication-Results")[:1] for raw in messages]
     servers = Counter(_parse_report(found[0]).server for found in fields if found)
     return next((server for server, count in servers.most_common(1) if server and 2 * count > len(fields)), None)
 

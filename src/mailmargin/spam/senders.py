@@ -13,6 +13,7 @@ from mailmargin.support.files import StrPath, decode_text
 
 if TYPE_CHECKING:
     from mailmargin.spam import Filter
+    from mailmargin.spam.replica import Facts
 
 ACCEPTED, SENT, TRUSTED, PROPOSED = "senders", "sent", "trusted-servers", "proposed-servers"
 KINDS = (ACCEPTED, SENT, TRUSTED)
@@ -66,7 +67,7 @@ class Senders:
     """Reads and changes one filter's rules."""
 
     def __init__(self, spam_filter: "Filter") -> None:
-        self._facts = spam_filter.facts
+        self._facts: Facts = spam_filter.facts
 
     def accepted(self) -> list[str]:
         return sorted(self._facts.read(ACCEPTED))

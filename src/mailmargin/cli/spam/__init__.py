@@ -5,8 +5,17 @@ import click
 from mailmargin.cli.groups import LazyGroup
 
 
+class _SpamGroup(LazyGroup):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Options put before `filter` by mistake go to it: a usage error from here would make a mail server bounce mail.
+        if "filter" in args and args[0].startswith("-") and args[0] != "--help":
+            position = args.index("filter")
+            args = ["filter", *args[:position], *args[position + 1 :]]
+        return super().parse_args(ctx, args)
+
+
 @click.group(
-    cls=LazyGroup,
+    cls=_SpamGroup,
     locations={
         "train": "spam.teach:train",
         "rank": "spam.rank:rank",

@@ -41,3 +41,8 @@ def place_options(command: Callable[..., Any]) -> Callable[..., Any]:
     ):
         option(with_place)
     return with_place
+
+
+report_format = click.option(
+    "--format", "form", type=click.Choice(["table", "json"], case_sensitive=False), default="table"
+)

@@ -11,6 +11,7 @@ from mailmargin.spam.imap.folders import find_folders
 from mailmargin.spam.imap.login import FAILURES, ServerError, hang_up, sign_in
 from mailmargin.spam.sources.refs import MAX_MESSAGE_BYTES
 from mailmargin.support.errors import InputError
+from mailmargin.support.text import printable
 
 BATCH_MESSAGES = 500
 BATCH_BYTES = 16 << 20
@@ -26,7 +27,7 @@ class Selected(NamedTuple):
     name: str
     validity: int
     next_uid: int | None
-    count: int
+    messages: int
     flags_in_use: frozenset[str]
     keeps_keywords: bool
     writable: bool
@@ -79,16 +80,16 @@ class Connection:
             name=folder,
             validity=reply.get(b"UIDVALIDITY", 0),
             next_uid=reply.get(b"UIDNEXT"),
-            count=reply.get(b"EXISTS", 0),
+            messages=reply.get(b"EXISTS", 0),
             flags_in_use=_lowered(reply.get(b"FLAGS", ())),
-            keeps_keywords=not permanent.isdisjoint({"\\*", keywords.VERDICTS["spam"].lower()}),
+            keeps_keywords=writable and not permanent.isdisjoint({"\\*", keywords.VERDICTS["spam"].lower()}),
             writable=writable,
         )
         return self._selected
 
     def uids(self, *criteria: str) -> list[int]:
         """The selected folder's messages that meet IMAP's search `criteria` and are not marked deleted, in order."""
-        starts = range(1, self.selected.count + 1, _SEARCH_MESSAGES)
+        starts = range(1, self.selected.messages + 1, _SEARCH_MESSAGES)
         # Ranges overlap because positions shift when another client expunges.
         ranges = [f"{max(1, start - _SEARCH_OVERLAP)}:{start + _SEARCH_MESSAGES - 1}" for start in starts[:-1]]
         ranges += [f"{max(1, start - _SEARCH_OVERLAP)}:*" for start in starts[-1:]]
@@ -185,7 +186,9 @@ class Connection:
         except FAILURES as error:
             self._reconnect()
             if len(uids) == 1:
-                _log.warning("Skipped message %d of %s: %s", uids[0], self.selected.name, error)
+                _log.warning(
+                    "Skipped message %d of %s: %s", uids[0], printable(self.selected.name), printable(str(error))
+                )
                 self._unreadable.add((*self.selected[:2], uids[0]))
                 return {}
         half = len(uids) // 2
@@ -196,7 +199,7 @@ class Connection:
         hang_up(self._client)
         self._client = sign_in(self.account, self._credentials())
         if self.select(before.name, writable=before.writable).validity != before.validity:
-            raise ServerError(f"{self.account.host} renumbered {before.name} during the run. Run the command again.")
+            raise ServerError(f"{self.account.host} renumbered {before.name} during the run.")
 
     @contextmanager
     def _talking(self) -> Iterator[None]:
@@ -205,9 +208,7 @@ class Connection:
         except InputError:
             raise
         except FAILURES as error:
-            raise ServerError(
-                f"The connection to {self.account.host} failed ({error}). No mail is lost: run the command again."
-            ) from error
+            raise ServerError(f"The connection to {self.account.host} failed ({error}).") from error
 
 
 def _groups(uids: Sequence[int]) -> Iterator[Sequence[int]]:

@@ -20,6 +20,10 @@ _TEMPORARY_REFUSALS = ("[UNAVAILABLE]", "[INUSE]", "[LIMIT]", "socket error")
 class ServerError(MailmarginError):
     """The server could not be reached, went away or refused a command. Trying again later may work."""
 
+    def __init__(self, cause: str, remedy: str = "No mail is lost: run the command again.") -> None:
+        super().__init__(f"{cause} {remedy}")
+        self.cause = cause
+
 
 def sign_in(account: Account, secret: Secret) -> IMAPClient:
     context = _tls_context(account)
@@ -44,7 +48,7 @@ def sign_in(account: Account, secret: Secret) -> IMAPClient:
         ) from error
     except FAILURES as error:
         raise ServerError(
-            f"Cannot connect to {account.host} on port {port} ({error}). Check --host, --port and --security."
+            f"Cannot connect to {account.host} on port {port} ({error}).", "Check --host, --port and --security."
         ) from error
     client.normalise_times = False
     return client

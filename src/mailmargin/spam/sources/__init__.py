@@ -2,6 +2,6 @@
 
 from mailmargin.spam.sources.index import Labelled, read_index
 from mailmargin.spam.sources.paths import scan
-from mailmargin.spam.sources.refs import MessageRef, read_each
+from mailmargin.spam.sources.refs import MessageRef, log_skipped, read_each
 
-__all__ = ["Labelled", "MessageRef", "read_each", "read_index", "scan"]
+__all__ = ["Labelled", "MessageRef", "log_skipped", "read_each", "read_index", "scan"]

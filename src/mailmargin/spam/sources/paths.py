@@ -33,7 +33,7 @@ def scan(paths: Iterable[StrPath], *, newest_first: bool = False, allow_empty: b
     from its start.
     """
     sources = []
-    for path in map(os.fspath, paths):
+    for path in [os.fspath(path) for path in paths]:
         refs = _scan_path(path, newest_first)
         if (first := next(refs, None)) is not None:
             sources.append(itertools.chain([first], refs))

@@ -44,7 +44,11 @@ def read_each(refs: Iterable[MessageRef]) -> Iterator[tuple[MessageRef, bytes]]:
         try:
             yield ref, ref.read()
         except OSError as error:
-            _log.warning("Skipped %s: %s.", printable(ref.source), error.strerror)
+            log_skipped(ref, error)
+
+
+def log_skipped(ref: MessageRef, error: OSError) -> None:
+    _log.warning("Skipped %s: %s.", printable(ref.source), error.strerror)
 
 
 def _read_file(path: str) -> bytes:

@@ -1,0 +1,111 @@
+"""Whole `spam` commands, start-up included, beside bogofilter on 30,000 messages of trec06p."""
+
+import os
+import re
+import select
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from benchmarks.data import corpus
+from benchmarks.harness import MAILMARGIN, print_table, program, timed, timed_command
+
+MESSAGES = 30_000
+ENVELOPE = b"From someone@example.org Mon Jan  5 10:00:00 2026\n"
+
+
+def run(full: bool) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = _Bench(Path(scratch))
+        print_table(
+            f"Whole commands on {MESSAGES:,} message files",
+            ["Command", "Mailmargin", "`bogofilter -b`", "Ratio", "Peak memory"],
+            bench.beside_bogofilter(),
+        )
+        print_table("One call, with those lessons", ["Command", "Time"], bench.single_calls())
+        print_table(
+            "One mbox", ["Command", "Size", "Messages", "Time", "Peak memory"], bench.mbox(5e9 if full else 2e8)
+        )
+
+
+class _Bench:
+    def __init__(self, scratch: Path) -> None:
+        self.scratch, self.home = scratch, scratch / "home"
+        self.files = {"spam": [], "ham": []}
+        for label in self.files:
+            (scratch / label).mkdir()
+        for label, file in corpus("trec06p")[:MESSAGES]:
+            self.files[label].append(shutil.copyfile(file, scratch / label / file.name))
+        self.bogofilter = [program("bogofilter"), "-C", "-d", scratch / "bogofilter"]
+        self.folders = [scratch / "spam", scratch / "ham"]
+
+    def beside_bogofilter(self):
+        few = [word for label, files in self.files.items() for file in files[:50] for word in (f"--{label}", file)]
+        _measure("train", *few, "--home", self.scratch / "warm-up")  # Numba compiles on first use only.
+        ours = _measure("train", "--spam", self.folders[0], "--ham", self.folders[1], "--home", self.home)
+        yield _row("`spam train`", ours, self._bulk("-s", self.files["spam"]) + self._bulk("-n", self.files["ham"]))
+        theirs = self._bulk("-TT", self.files["spam"] + self.files["ham"])
+        for options in (["--format", "jsonl"], ["--format", "table"]):
+            ours = _measure("rank", *self.folders, *options, "--home", self.home)
+            yield _row(f"`spam rank {' '.join(options)}`", ours, theirs)
+
+    def single_calls(self):
+        unseen = [file.read_bytes() for _, file in corpus("trec06p")[MESSAGES : MESSAGES + 5]]
+        spam = [*MAILMARGIN, "spam"]
+        imports = "import click, fast_mail_parser, numba, selectolax.lexbor, sqlite3"
+        for name, command in [
+            ("`spam filter`", [*spam, "filter", "--home", self.home]),
+            ("Python importing only the libraries that `filter` uses", [sys.executable, "-c", imports]),
+            ("`bogofilter -p -e`", [*self.bogofilter, "-p", "-e"]),
+            ("`spam explain`", [*spam, "explain", "--home", self.home]),
+            ("`spam status`", [*spam, "status", "--home", self.home]),
+            ("`spam learn --spam`", [*spam, "learn", "--spam", "--home", self.home]),
+        ]:
+            seconds = sorted(timed_command(command, stdin=raw)[0] for raw in unseen)
+            yield name, f"{1000 * seconds[len(seconds) // 2]:.0f} ms"
+
+    def mbox(self, size: float):
+        raws = [file.read_bytes() for files in self.files.values() for file in files]
+        once = b"".join(ENVELOPE + re.sub(rb"\n(>*From )", rb"\n>\1", raw) + b"\n\n" for raw in raws)
+        copies, path = -int(-size // len(once)), self.scratch / "mbox"
+        with path.open("wb") as file:
+            file.writelines([once] * copies)
+        del raws, once
+        seconds, megabytes = _measure("rank", path, "--format", "jsonl", "--home", self.home)
+        size_text = f"{path.stat().st_size / 1e9:.1f} GB"
+        yield "`spam rank`", size_text, f"{copies * MESSAGES:,}", f"{seconds:.1f} s", f"{megabytes:.0f} MB"
+
+    def _bulk(self, flag: str, files: list[Path]) -> float:
+        names = b"".join(bytes(file) + b"\n" for file in files)
+        seconds, result = timed(
+            lambda: subprocess.run([*self.bogofilter, flag, "-b"], input=names, capture_output=True)
+        )
+        if result.returncode > 2:  # 0, 1 and 2 are verdicts.
+            raise RuntimeError(result.stderr)
+        return seconds
+
+
+def _measure(*words: object) -> tuple[float, float]:
+    """The seconds that a command takes, and the most memory that it and its workers held together, in MB."""
+    start, peak = time.perf_counter(), 0
+    with psutil.Popen([*MAILMARGIN, "spam", *map(str, words)], stdout=subprocess.DEVNULL) as process:
+        ended = os.pidfd_open(process.pid)
+        while not select.select([ended], [], [], 0.25)[0]:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(each.memory_full_info().pss for each in [process, *process.children(True)]))
+        seconds = time.perf_counter() - start
+        os.close(ended)
+    if process.returncode:
+        raise RuntimeError(f"spam {words[0]} failed")
+    return seconds, peak / 1e6
+
+
+def _row(name: str, ours: tuple[float, float], theirs: float) -> tuple[str, ...]:
+    seconds, megabytes = ours
+    return name, f"{seconds:.2f} s", f"{theirs:.2f} s", f"{theirs / seconds:.1f}x", f"{megabytes:.0f} MB"

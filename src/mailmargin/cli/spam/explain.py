@@ -1,0 +1,69 @@
+"""`spam explain`."""
+
+import itertools
+import json
+from typing import TYPE_CHECKING
+
+import click
+
+from mailmargin.cli.output import print_table
+from mailmargin.cli.spam.options import Place, place_options, report_format
+from mailmargin.cli.spam.reading import read_piped
+from mailmargin.cli.spam.rows import COLOURS
+from mailmargin.spam.sources import scan
+from mailmargin.support.errors import InputError
+from mailmargin.support.text import printable
+
+if TYPE_CHECKING:
+    from mailmargin.spam.results import Explanation
+
+_TEXT_WIDTH = 50
+
+
+@click.command()
+@click.argument("path", required=False)
+@click.option("--top", type=click.IntRange(min=1), default=20, show_default=True, help="How many to list in the table.")
+@report_format
+@place_options
+def explain(place: Place, path: str | None, top: int, form: str) -> None:
+    """Show the words and headers that moved one message's margin.
+
+    PATH is one message, such as a `source` that `rank` printed. Without it, the message is read from standard input.
+    """
+    raws = [ref.read() for ref in itertools.islice(scan([path]), 2)] if path else read_piped()
+    if len(raws) > 1:
+        raise InputError(f"{path or 'The input'} holds several messages. Name one: a file, or MBOX:3 for the third.")
+    with place.open() as spam_filter:
+        explanation = spam_filter.explain(raws[0])
+    if form == "json":
+        margin, probability, label, reason = explanation.verdict
+        verdict = {"margin": margin, "probability": probability, "verdict": label, "reason": reason}
+        contributions = [contribution._asdict() for contribution in explanation.contributions]
+        click.echo(json.dumps(verdict | {"base": explanation.base, "contributions": contributions}))
+    else:
+        _print_explanation(explanation, top)
+
+
+def _print_explanation(explanation: "Explanation", top: int) -> None:
+    verdict, listed, others = explanation.verdict, explanation.contributions[:top], explanation.contributions[top:]
+    label = click.style(verdict.label, fg=COLOURS[verdict.label], bold=True)
+    click.echo(f"{label}: margin {verdict.margin:+.3f}, probability of spam {verdict.probability:.1%}")
+    click.echo(f"{printable(verdict.reason)}\n")
+    rows = [(part.place, _shortened(part.text), part.weight) for part in listed]
+    for side, weights in [
+        ("spam", [part.weight for part in others if part.weight > 0]),
+        ("ham", [part.weight for part in others if part.weight < 0]),
+    ]:
+        if weights:
+            rows.append(("others", f"{len(weights):,} more towards {side}", sum(weights)))
+    rows += [("base", "where every message starts", explanation.base), ("margin", "the sum", verdict.margin)]
+    cells = [(where, what, _side(weight), f"{weight:+.3f}") for where, what, weight in rows]
+    print_table(["Where", "What", "Towards", "Weight"], cells, left=3)
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _TEXT_WIDTH else text[: _TEXT_WIDTH - 1] + "…"
+
+
+def _side(weight: float) -> str:
+    return "spam" if weight > 0 else "ham" if weight < 0 else ""

@@ -1,0 +1,82 @@
+"""`spam filter`, which sits in the path of delivery: whatever goes wrong, the message goes on or is retried."""
+
+import sys
+from contextlib import suppress
+from typing import NoReturn, TextIO
+
+import click
+
+from mailmargin.cli.spam.options import Place, place_options
+from mailmargin.spam.marking import mark, mark_unscored
+from mailmargin.support.errors import MailmarginError
+from mailmargin.support.text import printable
+
+TRY_AGAIN = 75  # EX_TEMPFAIL. A mail server would bounce the message on most other numbers.
+
+
+class _DeliveringCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            problem = f"{error.format_message()} See '{ctx.command_path} --help'."
+            if sys.stdin is not None and sys.stdin.isatty():
+                _give_up(problem)
+            _deliver(MailmarginError(problem))
+            ctx.exit()
+
+
+@click.command("filter", cls=_DeliveringCommand)
+@place_options
+def filter_message(place: Place) -> None:
+    """Copy one message from standard input to standard output, adding verdict headers.
+
+    X-Spam-Status is always added, and X-Spam-Flag: YES to spam. Every other byte is kept. The exit status is 0 whenever
+    the whole message was written, even if it could not be scored, and otherwise 75, so that a mail server retries.
+    """
+    _deliver(place)
+
+
+def _deliver(judge: Place | MailmarginError) -> None:
+    try:
+        unwritten = memoryview(_marked(sys.stdin.buffer.read(), judge))
+        while unwritten:  # With PYTHONUNBUFFERED set, a write may stop short.
+            unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
+        sys.stdout.buffer.flush()
+    except (Exception, KeyboardInterrupt) as error:
+        _abandon(sys.stdout)
+        _give_up(f"The message was not passed on, so deliver it again: {_describe(error)}")
+
+
+def _marked(raw: bytes, judge: Place | MailmarginError) -> bytes:
+    try:
+        if isinstance(judge, MailmarginError):
+            raise judge
+        with judge.open() as spam_filter:
+            return mark(raw, spam_filter.classify(raw))
+    except Exception as error:
+        _report(f"The message was passed on without a score: {_describe(error)}")
+        return mark_unscored(raw, _describe(error))
+
+
+def _describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, MailmarginError | OSError) else repr(error)
+
+
+def _report(problem: str) -> None:
+    try:
+        click.echo(f"mailmargin: {printable(problem)}", err=True)
+    except OSError:
+        _abandon(sys.stderr)
+
+
+def _abandon(stream: TextIO | None) -> None:
+    """Close a broken stream now. If Python failed to flush it on the way out, the exit status would become 120."""
+    with suppress(OSError):
+        if stream is not None:
+            stream.close()
+
+
+def _give_up(problem: str) -> NoReturn:
+    _report(problem)
+    sys.exit(TRY_AGAIN)

@@ -1,0 +1,97 @@
+"""`spam status`."""
+
+import json
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mailmargin.cli.spam.options import Place, place_options, report_format
+from mailmargin.cli.spam.reading import count
+from mailmargin.support.text import printable
+
+if TYPE_CHECKING:
+    from mailmargin.ranking.intervals import Estimate
+    from mailmargin.spam.results import Status, Thresholds
+    from mailmargin.spam.senders import Senders
+
+
+@click.command()
+@report_format
+@place_options
+def status(place: Place, form: str) -> None:
+    """Say what the filter knows, how well it should do on new mail, and what it needs."""
+    from mailmargin.spam.senders import Senders
+
+    with place.open() as spam_filter:
+        state, senders = spam_filter.status(), Senders(spam_filter)
+        if form == "json":
+            rules = {
+                "accepted_senders": len(senders.accepted()),
+                "trusted_servers": senders.trusted_servers(),
+                "accepted_senders_off": senders.why_off(),
+                "sent_messages": senders.sent_count(),
+            }
+            click.echo(json.dumps(as_json(state) | rules))
+            return
+        click.secho("Ready." if state.ready else "Not ready.", fg="green" if state.ready else "yellow", bold=True)
+        click.echo(f"{printable(state.advice)}\n")
+        print_facts([*_describe_lessons(state), *_describe_rules(senders)])
+    if (prediction := state.prediction) is not None:
+        click.echo(f"\nPredicted for new mail, from {prediction.messages:,} lessons scored without their labels:")
+        print_facts(
+            [
+                ("Ham misfiled", percent(prediction.ham_misfiled)),
+                ("Spam missed", percent(prediction.spam_missed)),
+                ("Unsure", percent(prediction.unsure)),
+                ("1-AUC", percent(prediction.one_minus_auc, 3)),
+            ]
+        )
+
+
+def print_facts(facts: Iterable[tuple[str, str]]) -> None:
+    for name, value in facts:
+        click.echo(f"{name:18}{printable(value)}")
+
+
+def percent(estimate: "Estimate", digits: int = 2) -> str:
+    value, low, high = (f"{share:.{digits}%}" for share in estimate)
+    return f"{value}  (95% interval {low} to {high})" if not math.isnan(estimate.value) else "not known yet"
+
+
+def describe_thresholds(thresholds: "Thresholds") -> str:
+    ham = f"ham below a margin of {thresholds.ham:+.2f}" if math.isfinite(thresholds.ham) else "nothing is ham yet"
+    spam = f"spam from {thresholds.spam:+.2f}" if math.isfinite(thresholds.spam) else "nothing is spam yet"
+    return f"{ham}; {spam}"
+
+
+def as_json(value: Any) -> Any:
+    """Named tuples become objects, times text, and numbers that JSON cannot hold null."""
+    if hasattr(value, "_asdict"):
+        return {name: as_json(part) for name, part in value._asdict().items()}
+    if isinstance(value, list):
+        return list(map(as_json, value))
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _describe_lessons(state: "Status") -> Iterable[tuple[str, str]]:
+    yield "Lessons", f"{state.spam:,} spam, {state.ham:,} ham"
+    yield "Last lesson", f"{state.last_lesson.astimezone():%Y-%m-%d %H:%M:%S %Z}" if state.last_lesson else "never"
+    if state.leans_on_main:
+        yield "Model", "leans on the main model until this user's own is better"
+    yield "Thresholds", describe_thresholds(state.thresholds)
+
+
+def _describe_rules(senders: "Senders") -> Iterable[tuple[str, str]]:
+    if why_off := senders.why_off():
+        yield "Accepted senders", f"off. {why_off}"
+    else:
+        servers = " or ".join(senders.trusted_servers())
+        yield "Accepted senders", f"on: {len(senders.accepted()):,} listed, when {servers} vouches for them"
+    if sent := senders.sent_count():
+        yield "Replies", f"on: replies to {count(sent, 'sent message')} are ham"
+    else:
+        yield "Replies", "off. No sent mail is known. Add it with: mailmargin spam train --sent PATH"

@@ -1,0 +1,121 @@
+"""`spam train` and `spam learn`."""
+
+import itertools
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from mailmargin.cli.spam.options import Place, place_options
+from mailmargin.cli.spam.reading import count, find_messages, read_piped
+from mailmargin.spam.sources import MessageRef, read_each
+from mailmargin.support.errors import InputError
+
+if TYPE_CHECKING:
+    from mailmargin.spam import Filter
+    from mailmargin.spam.results import Label, Training
+
+# Up to this many messages are corrections, each learnt so that its verdict changes. More are learnt in bulk.
+_CORRECTIONS = 100
+
+
+@click.command()
+@click.option("--spam", multiple=True, metavar="PATH", help="Unwanted mail, such as your Junk folder.")
+@click.option("--ham", multiple=True, metavar="PATH", help="Wanted mail, such as your archive.")
+@click.option("--sent", multiple=True, metavar="PATH", help="Mail that you sent. Replies to it are always ham.")
+@place_options
+def train(place: Place, spam: tuple[str, ...], ham: tuple[str, ...], sent: tuple[str, ...]) -> None:
+    """Learn from folders of sorted mail, adding to what is known.
+
+    A PATH is an mbox, a Maildir, a folder of messages or one message. Each option may repeat.
+    """
+    from mailmargin.spam.senders import PROPOSAL_SAMPLE, Senders, trust_advice
+
+    if not (spam or ham or sent):
+        raise click.UsageError("Name the mail to learn from, with --spam PATH and --ham PATH.")
+    refuse_overlap(spam, ham)
+    spam_mail, ham_mail = find_messages(spam, "Reading spam"), find_messages(ham, "Reading ham")
+    sent_mail = _raws(find_messages(sent, "Reading sent mail"))
+    recent_ham: deque[MessageRef] = deque(maxlen=PROPOSAL_SAMPLE)
+
+    def lessons() -> Iterator[tuple[MessageRef, "Label"]]:
+        yield from ((ref, "spam") for ref in spam_mail)
+        for ref in ham_mail:  # Last, so that a message that is in both ends up as ham.
+            recent_ham.append(ref)
+            yield ref, "ham"
+
+    with place.open() as spam_filter:
+        senders = Senders(spam_filter)
+        if spam or ham:
+            if not (spam and ham):
+                _require_lessons(spam_filter, "ham" if spam else "spam")
+            click.echo(describe_training(spam_filter.train(lessons(), n_jobs=None)))
+            click.echo(describe_readiness(spam_filter))
+        if sent:
+            click.echo(f"Noted {count(senders.record_sent(sent_mail), 'new sent message')}. Replies to them are ham.")
+        if server := senders.propose_server(_raws(recent_ham)):
+            click.echo(f"Accepting senders takes a server that vouches for them. {trust_advice(server)}")
+
+
+@click.command()
+@click.option("--spam", is_flag=True, help="The messages are unwanted.")
+@click.option("--ham", is_flag=True, help="The messages are wanted.")
+@click.option("--forget", is_flag=True, help="Undo their lessons, and erase the stored text.")
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@place_options
+def learn(place: Place, spam: bool, ham: bool, forget: bool, paths: tuple[str, ...]) -> None:
+    """Correct the filter. It is safe to repeat.
+
+    Without a PATH, the message is read from standard input.
+    """
+    if spam + ham + forget != 1:
+        raise click.UsageError("Give one of --spam, --ham and --forget.")
+    raws = _raws(find_messages(paths, "Reading")) if paths else iter(read_piped())
+    with place.open() as spam_filter:
+        click.echo(_forget(spam_filter, raws) if forget else _learn(spam_filter, raws, "spam" if spam else "ham"))
+
+
+def refuse_overlap(spam: Iterable[str], ham: Iterable[str]) -> None:
+    wanted = set(map(os.path.realpath, ham))
+    if both := [path for path in spam if os.path.realpath(path) in wanted]:
+        raise InputError(f"{both[0]} is named as both spam and ham. Give each its own mail.")
+
+
+def describe_training(training: "Training") -> str:
+    relabelled = f", and relabelled {training.relabelled:,}" if training.relabelled else ""
+    known = f"; {training.known:,} known already" if training.known else ""
+    return f"Learnt {count(training.added, 'new message')}{relabelled}{known}."
+
+
+def describe_readiness(spam_filter: "Filter") -> str:
+    status = spam_filter.status()
+    readiness = "ready" if status.ready else "not ready"
+    return f"The filter knows {status.spam:,} spam and {status.ham:,} ham, and is {readiness}. {status.advice}"
+
+
+def _raws(refs: Iterable[MessageRef]) -> Iterator[bytes]:
+    return (raw for _, raw in read_each(refs))
+
+
+def _require_lessons(spam_filter: "Filter", label: str) -> None:
+    status = spam_filter.status()
+    if not (status.spam if label == "spam" else status.ham) and not status.leans_on_main:
+        raise InputError(f"The filter needs both spam and ham, and has no {label} yet. Add --{label} PATH.")
+
+
+def _learn(spam_filter: "Filter", raws: Iterator[bytes], label: "Label") -> str:
+    first = list(itertools.islice(raws, _CORRECTIONS + 1))
+    if len(first) > _CORRECTIONS:
+        lessons = ((raw, label) for raw in itertools.chain(first, raws))
+        return describe_training(spam_filter.train(lessons, n_jobs=None))
+    changed = sum(spam_filter.learn(raw, label) for raw in first)
+    known = f"; {len(first) - changed:,} known already" if changed < len(first) else ""
+    return f"Learnt {count(changed, 'message')} as {label}{known}."
+
+
+def _forget(spam_filter: "Filter", raws: Iterator[bytes]) -> str:
+    forgotten = [spam_filter.forget(raw) for raw in raws]
+    unknown = f"; {forgotten.count(False):,} had not been taught" if not all(forgotten) else ""
+    return f"Forgot {count(sum(forgotten), 'message')}{unknown}."

@@ -1,0 +1,96 @@
+"""Ways to get a verdict on each message from a learner that has not been told its label."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mailmargin.ranking.folds import assign_folds
+from mailmargin.spam import Filter
+from mailmargin.spam.evaluation.corpus import Corpus
+from mailmargin.spam.results import Label, Settings, Verdict
+from mailmargin.support import progress
+from mailmargin.support.errors import InputError
+
+
+class Judged(NamedTuple):
+    """The corpus's rows that were scored, with each one's margin and verdict."""
+
+    rows: np.ndarray
+    margins: np.ndarray
+    verdicts: np.ndarray
+
+
+class Split(NamedTuple):
+    train: np.ndarray
+    test: np.ndarray
+
+
+Learner = Callable[[Split], Judged]
+
+
+def judge_online(corpus: Corpus, settings: Settings) -> Judged:
+    """Score each message and then teach it, from an empty filter: what a user who corrects everything would see."""
+    verdicts = []
+    with _empty_filter(settings) as spam_filter:
+        for row, ref in enumerate(progress.track(corpus.refs, "Scoring and teaching")):
+            raw = ref.read()
+            verdicts.append(spam_filter.classify(raw))
+            spam_filter.learn(raw, _label(corpus, row))
+    return _judged(np.arange(len(verdicts)), verdicts)
+
+
+def judge_splits(splits: Sequence[Split], learner: Learner) -> Judged:
+    """Pooled over the splits, as in the paper, in place of an average of their rates."""
+    parts = [learner(split) for split in progress.track(splits, "Training and scoring")]
+    return Judged(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def filter_learner(corpus: Corpus, settings: Settings, n_jobs: int | None = 1) -> Learner:
+    def judge(split: Split) -> Judged:
+        with _empty_filter(settings) as spam_filter:
+            spam_filter.train(((corpus.refs[row], _label(corpus, row)) for row in split.train), n_jobs=n_jobs)
+            verdicts = []
+            for scored in spam_filter.classify_many((corpus.refs[row] for row in split.test), n_jobs=n_jobs):
+                if isinstance(scored, OSError):
+                    raise scored
+                verdicts.append(scored.verdict)
+            return _judged(split.test, verdicts)
+
+    return judge
+
+
+def holdout_split(corpus: Corpus, train_share: float) -> Split:
+    """The earlier mail trains. Folders are cut one by one, since Junk is usually far younger than the archive."""
+    rows = np.arange(len(corpus.truth))
+    in_training = np.zeros(len(rows), dtype=bool)
+    for part in [rows[corpus.truth], rows[~corpus.truth]] if corpus.from_folders else [rows]:
+        in_training[part[: int(train_share * len(part))]] = True
+    split = Split(rows[in_training], rows[~in_training])
+    for name, part in zip(("earlier", "later"), split, strict=True):
+        if len(set(corpus.truth[part])) < 2:
+            raise InputError(f"The {name} part of the mail does not hold both spam and ham. Try --protocol cv.")
+    return split
+
+
+def fold_splits(corpus: Corpus, folds: int, seed: int) -> list[Split]:
+    """Copies of a message stay in one fold, or it would be scored by a learner that had seen it."""
+    fold = assign_folds(corpus.truth, folds, seed, groups=corpus.identities())
+    splits = [Split(np.flatnonzero(fold != number), np.flatnonzero(fold == number)) for number in np.unique(fold)]
+    if any(len(set(corpus.truth[split.train])) < 2 for split in splits):
+        raise InputError("Cross-validation needs at least two different messages of each class. Give it more mail.")
+    return splits
+
+
+def _empty_filter(settings: Settings) -> Filter:
+    spam_filter = Filter.in_memory()
+    spam_filter.configure(ham_threshold=settings.ham_threshold, spam_threshold=settings.spam_threshold)
+    return spam_filter
+
+
+def _label(corpus: Corpus, row: int) -> Label:
+    return "spam" if corpus.truth[row] else "ham"
+
+
+def _judged(rows: np.ndarray, verdicts: list[Verdict]) -> Judged:
+    return Judged(rows, np.array([each.margin for each in verdicts]), np.array([each.label for each in verdicts]))
