@@ -66,7 +66,7 @@ class AutoSearch(Learner):
     def __init__(
         self,
         time_budget: float = 60.0,
-        n_folds: int = 5,
+        n_folds: int = 3,
         max_rows: int = 10_000,
         families: Collection[str] = FAMILIES,
         random_state: int | np.random.RandomState | None = None,
@@ -151,11 +151,9 @@ def _fit_logistic(X: Any, truth: np.ndarray, seed: int, C: float) -> Scorer:
 
 
 def _fit_network(X: Any, truth: np.ndarray, seed: int, hidden_units: int, penalty: float) -> Scorer:
-    # About 800 steps whatever the size: enough to settle on a small table, and no more than a large one needs.
-    epochs = int(np.clip(160_000 // len(truth), 5, 100))
-    network = MLPClassifier(
-        (hidden_units,), alpha=penalty, learning_rate_init=0.005, max_iter=epochs, random_state=seed
-    )
+    # About 400 steps whatever the size: enough to settle on a small table, and no more than a large one needs.
+    epochs = int(np.clip(80_000 // len(truth), 3, 100))
+    network = MLPClassifier((hidden_units,), alpha=penalty, learning_rate_init=0.01, max_iter=epochs, random_state=seed)
     return _on_standard_columns(network, X, truth)
 
 

@@ -1,0 +1,1 @@
+"""Pion and Hamel's experiments, on any table of customers."""
