@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from mailmargin.campaign.mailing.runs import OURS, ScoredPart, Scoring, open_run
+from mailmargin.campaign.mailing.runs import OURS, ScoredPart, Scoring, read_run
 from mailmargin.campaign.scored_list import best_first, rank_columns, with_added
 from mailmargin.campaign.tables.source import batch_rows
 
@@ -21,8 +21,7 @@ class Slice(NamedTuple):
     rows_before: int  # In the table's earlier parts, which a part cannot know while it is being scored.
 
     def read(self) -> pl.DataFrame:
-        frame = pl.DataFrame(open_run(self.path).slice(self.start, self.length))
-        return frame.with_columns(pl.col(OURS + "row") + self.rows_before)
+        return read_run(self.path, self.start, self.length).with_columns(pl.col(OURS + "row") + self.rows_before)
 
 
 class Stretch(NamedTuple):
@@ -62,11 +61,11 @@ class Ranking:
         merit = np.concatenate([run.merit for run in self._runs])
         self._order = best_first(merit)
         self.merit = merit[self._order]
-        empty_runs = (pl.DataFrame(open_run(run.path).schema.empty_table()) for run in self._runs)
+        empty_runs = (read_run(run.path, length=0).clear() for run in self._runs)
         self.template = pl.concat(empty_runs, how="diagonal_relaxed")  # No rows, and every column of any run.
 
     def probabilities(self) -> np.ndarray:
-        columns = [open_run(run.path)[OURS + "probability"].to_numpy().copy() for run in self._runs]
+        columns = [read_run(run.path)[OURS + "probability"].to_numpy().copy() for run in self._runs]
         return np.concatenate(columns)[self._order]
 
     def people(self) -> np.ndarray:
@@ -91,7 +90,8 @@ class Ranking:
     def sample(self, rows: int) -> pl.DataFrame:
         """About this many input rows, spread evenly over the runs."""
         step = max(len(self.merit) // rows, 1)
-        picked = [self.template]
-        for position, run in enumerate(self._runs):
-            picked.append(pl.DataFrame(open_run(run.path).take(np.arange(position % step, len(run.merit), step))))
-        return pl.concat(picked, how="diagonal_relaxed").select(INPUT_COLUMNS)
+        # Through Arrow and back, so that the rows hold no part of a mapped file.
+        picked = (read_run(run.path).gather_every(step, offset % step) for offset, run in enumerate(self._runs))
+        return pl.concat(
+            [self.template, *(pl.DataFrame(rows.to_arrow()) for rows in picked)], how="diagonal_relaxed"
+        ).select(INPUT_COLUMNS)

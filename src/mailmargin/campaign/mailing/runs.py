@@ -60,10 +60,10 @@ def score_part(scoring: Scoring, numbered: tuple[int, Part]) -> ScoredPart:
     return scored
 
 
-def open_run(path: Path) -> pa.Table:
-    """A run's rows, mapped rather than read, so that only what is used takes memory."""
+def read_run(path: Path, start: int = 0, length: int | None = None) -> pl.DataFrame:
+    """A run's rows, mapped rather than read, so that only what is used takes memory, and only while it is held."""
     with pa.memory_map(str(path)) as mapped:
-        return pa.ipc.open_file(mapped).read_all()
+        return pl.DataFrame(pa.ipc.open_file(mapped).read_all().slice(start, length))
 
 
 def _score_batch(scoring: Scoring, batch: pl.DataFrame, so_far: ScoredPart, path: Path) -> Run:
@@ -80,7 +80,7 @@ def _score_batch(scoring: Scoring, batch: pl.DataFrame, so_far: ScoredPart, path
     order = best_first(merit)
     order = order[eligible[order]]
     rows = batch.with_columns(pl.Series(OURS + name, values) for name, values in (added | {"merit": merit}).items())
-    rows = rows[order].to_arrow()
+    rows = rows[order].to_arrow(compat_level=pl.CompatLevel.newest())
     with pa.ipc.new_file(str(path), rows.schema) as writer:
         writer.write_table(rows)
     return Run(path, merit[order], _people(batch[scoring.person_column])[order] if scoring.person_column else None)
