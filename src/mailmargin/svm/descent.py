@@ -10,18 +10,21 @@ step feels a penalty `stiffness * imbalance^2 / 2`, and each sweep ends by movin
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from mailmargin.support.jit import compiled
 from mailmargin.svm.linear_problem import LinearProblem, LinearState, row_violation
-from mailmargin.svm.rows import Rows, chunks, margins, row_add, row_count, row_dot
+from mailmargin.svm.rows import DenseRows, Rows, chunk_rows, margins, narrowed, row_add, row_dot
 from mailmargin.svm.stopping import Budget
 
 _SWEEP_OVERHEAD = 200  # Python's share of a sweep, in visits to a row.
 _ROUND_PASSES = 4  # A round may cost this many passes over all rows before it checks that it shrank the right ones.
 _ROUND_GAIN = 0.03  # Or it ends once the violation has fallen to this share.
 _MAX_REPEATS = 30
+_NARROW = 0.4  # The share of rows still active at which copying them to fit the cache pays.
+CACHED_WIDTH = 2**18  # More weights than this do not fit the cache.
 
 # As shares of the last sweep's worst violation:
 _SHRINK = 0.2  # Pressed against its bound by more than this, a row is dropped.
@@ -46,6 +49,10 @@ class Descent:
         self.passes = 0.0  # The work so far, in passes over all rows.
         self._active = np.flatnonzero(problem.costs)
         self._violations = np.empty(len(lengths))
+        self._chunk = chunk_rows(problem.rows)
+        # What the sweeps work on: the problem's own rows and weights, or the active rows on their `_used` columns.
+        self._rows, self._weights = problem.rows, state.weights
+        self._used: np.ndarray | None = None
         self._random = np.array([seed], np.uint64)
         self._stiffness = 0.0
         if problem.fit_intercept:
@@ -66,6 +73,7 @@ class Descent:
         worst = min(self.violation, 1.0)
         while True:
             previous = worst
+            self._narrow()
             self._active, worst = self._sweep(self._active, previous, budget)
             if max(worst, self._imbalance_error()) <= target or self.passes >= last_pass or budget.spent():
                 break
@@ -73,22 +81,35 @@ class Descent:
                 stubborn = self._active[self._violations[self._active] > _STUBBORN * worst]
                 if repeats := min(len(self._active) // (2 * len(stubborn)), _MAX_REPEATS):
                     self._sweep(np.tile(stubborn, repeats), 0.0, budget)
+        if self._used is not None:
+            self.state.weights[self._used] = self._weights
+            self._rows, self._weights, self._used = self.problem.rows, self.state.weights, None
         self._check()
+
+    def _narrow(self) -> None:
+        rows, few = self._rows, len(self._active) <= _NARROW * len(self._violations)
+        if few and self._used is None and rows.width > CACHED_WIDTH and not isinstance(rows, DenseRows):
+            self._rows, self._used = narrowed(rows, self._active, self._scratch)
+            self._weights = self.state.weights[self._used]
+
+    @cached_property
+    def _scratch(self) -> np.ndarray:
+        return np.zeros(self.problem.rows.width, np.uint32)
 
     def _sweep(self, order: np.ndarray, last_worst: float, budget: Budget) -> tuple[np.ndarray, float]:
         """Step on each row of `order`. Returns the rows that stay active, and the worst violation that it met."""
         problem, state = self.problem, self.state
         _shuffle(order, self._random)
         worst, kept = 0.0, 0
-        for part in chunks(problem.rows, len(order)):
+        for first in range(0, len(order), self._chunk):
             worst, kept, state.intercept = _visit(
-                problem.rows, problem.signs, problem.upper, problem.ridge, self._curvatures, self._stiffness,
-                state.alphas, state.weights, state.intercept, self._violations,
-                order, part.start, part.stop, kept, worst, last_worst,
+                self._rows, problem.signs, problem.upper, problem.ridge, self._curvatures, self._stiffness,
+                state.alphas, self._weights, state.intercept, self._violations,
+                order, first, min(first + self._chunk, len(order)), kept, worst, last_worst,
             )  # fmt: skip
             if budget.spent():
                 break
-        self.passes += (len(order) + _SWEEP_OVERHEAD) / row_count(problem.rows)
+        self.passes += (len(order) + _SWEEP_OVERHEAD) / len(problem.signs)
         state.intercept += self._stiffness * self._imbalance()
         return order[:kept], worst
 

@@ -11,10 +11,20 @@ import numpy as np
 
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
-from mailmargin.svm.descent import Descent
+from mailmargin.svm.descent import CACHED_WIDTH, Descent
 from mailmargin.svm.linear_problem import LinearProblem, LinearState
-from mailmargin.svm.newton import FACTORED_WIDTH, Newton
-from mailmargin.svm.rows import DenseRows, Rows, SparseRows, add_rows, as_rows, entry_count, row_count, squared_lengths
+from mailmargin.svm.newton import FACTORED_WIDTH, Newton, is_thin
+from mailmargin.svm.rows import (
+    DenseRows,
+    Rows,
+    SparseRows,
+    add_rows,
+    as_rows,
+    entry_count,
+    row_count,
+    squared_lengths,
+    without_zeros,
+)
 from mailmargin.svm.stopping import Budget, Stop
 
 __all__ = ["LOSSES", "LinearSolution", "LinearState", "solve_linear"]
@@ -24,7 +34,6 @@ _MAX_NEWTON_STEPS = 1000
 _FEWEST_PASSES = 8  # Descent seldom converges in fewer, so they would be wasted.
 _FAR_FROM_ORIGIN = 1e3
 _TINY_ENTRIES = 2000
-_CACHED_WIDTH = 2**18
 _LARGEST_SCALE = 1e100  # Of a cost times a squared length: past it, the Hessian's products could overflow.
 
 
@@ -53,7 +62,8 @@ def solve_linear(
     `start` continues an earlier solve, and is left unchanged. The costs and the loss may differ from that solve's,
     and rows may have been appended. The weights keep its dtype.
     """
-    rows, centre = _centred(as_rows(rows)) if fit_intercept else (as_rows(rows), None)
+    rows = without_zeros(as_rows(rows))
+    rows, centre = _centred(rows) if fit_intercept else (rows, None)
     # Solving a tiny problem to rounding costs nothing, and makes weights agree exactly with repeated rows.
     aim = min(tol, 1e-10) if entry_count(rows) <= _TINY_ENTRIES and rows.width <= _TINY_ENTRIES else tol
     problem = _problem(rows, signs, costs, loss, fit_intercept, aim, n_jobs)
@@ -117,7 +127,7 @@ def _problem(
 def _weights_dtype(problem: LinearProblem, lengths: np.ndarray) -> type:
     """Descent on very wide rows waits on the cache, so it keeps float32 weights where their rounding is harmless."""
     harmless = problem.tol >= 1e-5 and problem.costs.max() * lengths.max() <= 1e4
-    return np.float32 if harmless and problem.rows.width > _CACHED_WIDTH else np.float64
+    return np.float32 if harmless and problem.rows.width > CACHED_WIDTH else np.float64
 
 
 def _starting_state(problem: LinearProblem, start: LinearState, centre: np.ndarray | None) -> LinearState:
@@ -139,6 +149,9 @@ def _descent_patience(problem: LinearProblem) -> float:
     if width > FACTORED_WIDTH:
         return 200 * (1 + width / (entries + 1))
     steps = 8 if problem.squared else 50
-    newton = steps * (8 * count + 0.3 * entries + width**3 / 40 + 60_000) + count * width**2 / 25
-    passes = 0.5 * newton / (25 * count + 0.7 * entries)
-    return passes if passes > _FEWEST_PASSES else 0.0
+    hessians = 2 * entries**2 / count if is_thin(problem.rows) else count * width**2 / 25
+    newton = steps * (8 * count + 0.3 * entries + width**3 / 40 + 60_000) + hessians
+    passes = 0.3 * newton / (25 * count + 0.7 * entries)
+    if passes > _FEWEST_PASSES:
+        return passes
+    return 0 if problem.squared else 1  # One round still spares the hinge its first, dearest Newton steps.

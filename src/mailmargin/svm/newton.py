@@ -10,18 +10,30 @@ strictly between their bounds ("curved" rows) enter the Hessian, and each step e
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from mailmargin.support.jit import compiled
 from mailmargin.svm.linear_problem import LinearProblem, LinearState
-from mailmargin.svm.rows import REORDER, BinaryRows, DenseRows, Rows, add_rows, margins, row_add
+from mailmargin.svm.rows import (
+    REORDER,
+    BinaryRows,
+    DenseRows,
+    Rows,
+    add_rows,
+    entry_count,
+    margins,
+    row_add,
+    row_count,
+    row_entry,
+)
 from mailmargin.svm.stopping import Budget
 
 FACTORED_WIDTH = 2500  # Past this, factoring the Hessian would hold up Ctrl-C, and conjugate gradients take over.
 _SHARPNESS_GROWTH = 4.0
 _MAX_SHARPNESS = 1e7
-_BLOCK_ENTRIES = 1_000_000
+_BLOCK_ROWS = 2048
 _MAX_CONJUGATE_STEPS = 250
 
 
@@ -140,13 +152,18 @@ class _Factored:
         return scales * np.linalg.solve(hessian, scales * downhill)
 
     def _include(self, chosen: np.ndarray, entering: bool, budget: Budget) -> None:
-        problem, size = self.problem, len(self._gram)
-        step = max(256, _BLOCK_ENTRIES // size)
+        problem, size, sparse = self.problem, len(self._gram), is_thin(self.problem.rows)
+        step = _BLOCK_ROWS * (20 if sparse else 1)
         for first in range(0, len(chosen), step):
             part = chosen[first : first + step]
-            block = np.zeros((len(part), size))
-            _gather(problem.rows, part, problem.costs, problem.fit_intercept, block)
-            (np.add if entering else np.subtract)(self._gram, block.T @ block, out=self._gram)
+            if sparse:
+                _add_squares(
+                    problem.rows, part, problem.costs, 1.0 if entering else -1.0, problem.fit_intercept, self._gram
+                )
+            else:
+                block = np.zeros((len(part), size))
+                _gather(problem.rows, part, problem.costs, problem.fit_intercept, block)
+                (np.add if entering else np.subtract)(self._gram, block.T @ block, out=self._gram)
             self._included[part] = entering
             if budget.spent():
                 return
@@ -192,6 +209,11 @@ class _Iterative:
         return total
 
 
+def is_thin(rows: Rows) -> bool:
+    """Whether the Hessian is built sooner entry by entry than by BLAS, which is some 50 times as fast on each."""
+    return not isinstance(rows, DenseRows) and 7 * entry_count(rows) < row_count(rows) * rows.width
+
+
 def _penalty_diagonal(problem: LinearProblem) -> np.ndarray:
     """The Hessian of |w|^2 / 2, with a trace for the intercept so that it can be inverted when no row is curved."""
     return np.append(np.ones(problem.rows.width), 1e-6 * min(problem.costs.mean(), 1.0))
@@ -209,6 +231,23 @@ def _gather(rows: Rows, chosen: np.ndarray, costs: np.ndarray, fit_intercept: bo
         root = math.sqrt(costs[chosen[k]])
         row_add(rows, chosen[k], root, block[k])
         block[k, -1] = root * fit_intercept
+
+
+@compiled
+def _add_squares(
+    rows: Any, chosen: np.ndarray, costs: np.ndarray, sign: float, fit_intercept: bool, gram: np.ndarray
+) -> None:
+    """Add each row's outer product with itself, visiting only its entries."""
+    for i in chosen:
+        cost = sign * costs[i]
+        for k in range(rows.starts[i], rows.starts[i + 1]):
+            amount = cost * row_entry(rows, i, k)
+            row_add(rows, i, amount, gram[rows.columns[k]])
+            if fit_intercept:
+                gram[rows.columns[k], -1] += amount
+        if fit_intercept:
+            row_add(rows, i, cost, gram[-1])
+            gram[-1, -1] += cost
 
 
 @compiled

@@ -16,7 +16,9 @@ from mailmargin.svm.threads import Threads, slices
 
 REORDER = {"reassoc", "contract"}  # Lets sums be vectorised, and still honours NaN and infinity.
 _CHUNK_ENTRIES = 30_000_000  # What a compiled call may visit before Python looks at the clock and at Ctrl-C.
-_THREADED_ENTRIES = 2_000_000
+_THREADED_ENTRIES = 3_000_000
+_WORTH_THINNING = 100_000  # Entries.
+_THIN = 0.2  # The share of entries that are not zero.
 
 
 class DenseRows(NamedTuple):
@@ -60,14 +62,41 @@ def as_rows(matrix: Any) -> Rows:
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
-    starts, values = matrix.indptr.astype(np.int64), _floats(matrix.data)
     # Unsigned, so that compiled code does not test each index for being negative.
     indices = np.ascontiguousarray(matrix.indices)
     columns = indices.view(np.uint32) if indices.dtype == np.int32 else indices.astype(np.uint32)
-    scales = np.zeros(matrix.shape[0])
-    if _find_scales(starts, values, scales):
-        return BinaryRows(starts, columns, scales, matrix.shape[1])
-    return SparseRows(starts, columns, values, matrix.shape[1])
+    return _listed(matrix.indptr.astype(np.int64), columns, _floats(matrix.data), matrix.shape[1])
+
+
+def without_zeros(rows: Rows) -> Rows:
+    """Dense rows that are mostly zeros, as one-hot tables are, in a layout that skips them."""
+    if not isinstance(rows, DenseRows) or rows.values.size < _WORTH_THINNING:
+        return rows
+    sample = rows.values[:: max(1, len(rows.values) // 100)]
+    if np.count_nonzero(sample) > _THIN * sample.size:
+        return rows
+    flat = rows.values.reshape(-1)
+    places = np.flatnonzero(flat != 0)
+    row_starts = np.arange(len(rows.values) + 1) * rows.width
+    starts = np.searchsorted(places, row_starts)
+    columns = (places - np.repeat(row_starts[:-1], np.diff(starts))).astype(np.uint32)
+    return _listed(starts, columns, flat[places], rows.width)
+
+
+def narrowed(rows: SparseRows | BinaryRows, chosen: np.ndarray, scratch: np.ndarray) -> tuple[Rows, np.ndarray]:
+    """The `chosen` rows on only the columns that they use, and those columns. The other rows become empty.
+
+    `scratch` is a uint32 zero for each column, and is left so.
+    """
+    sizes = np.zeros(len(rows.starts), np.int64)
+    sizes[chosen + 1] = rows.starts[chosen + 1] - rows.starts[chosen]
+    starts = np.cumsum(sizes)
+    columns, used = np.empty(starts[-1], np.uint32), np.empty(starts[-1] + 1, np.uint32)
+    used = used[: _renumber(rows.starts, rows.columns, starts, columns, used, scratch)]
+    if isinstance(rows, BinaryRows):
+        return BinaryRows(starts, columns, rows.scales, len(used)), used
+    entries = np.arange(starts[-1]) + np.repeat(rows.starts[:-1] - starts[:-1], sizes[1:])
+    return SparseRows(starts, columns, rows.values[entries], len(used)), used
 
 
 def row_count(rows: Rows) -> int:
@@ -78,9 +107,9 @@ def entry_count(rows: Rows) -> int:
     return rows.values.size if isinstance(rows, DenseRows) else int(rows.starts[-1] - rows.starts[0])
 
 
-def chunks(rows: Rows, count: int, parts: int = 1) -> list[slice]:
-    """Cut a list of `count` rows into at least `parts` stretches, each a bounded amount of work."""
-    return slices(count, _CHUNK_ENTRIES * row_count(rows) // (entry_count(rows) + 20 * row_count(rows) + 1), parts)
+def chunk_rows(rows: Rows) -> int:
+    """How many rows a compiled call may visit."""
+    return max(1, _CHUNK_ENTRIES * row_count(rows) // (entry_count(rows) + 20 * row_count(rows) + 1))
 
 
 def margins(rows: Rows, weights: np.ndarray, chosen: np.ndarray | None = None, n_jobs: int | None = None) -> np.ndarray:
@@ -91,14 +120,14 @@ def margins(rows: Rows, weights: np.ndarray, chosen: np.ndarray | None = None, n
     products = np.empty(len(which))
     large = entry_count(rows) * len(which) > _THREADED_ENTRIES * row_count(rows)
     with Threads(n_jobs if large else 1) as threads:
-        parts = chunks(rows, len(which), threads.count)
+        parts = slices(len(which), chunk_rows(rows), threads.count)
         threads.map(lambda part: _fill_products(rows, which[part], weights, products[part]), parts)
     return products
 
 
 def add_rows(rows: Rows, amounts: np.ndarray, total: np.ndarray) -> np.ndarray:
     """Add `amounts[i]` times each row i to `total`, and return it. Rows whose amount is zero are not read."""
-    for part in chunks(rows, len(amounts)):
+    for part in slices(len(amounts), chunk_rows(rows)):
         _add_stretch(rows, part.start, amounts[part], total)
     return total
 
@@ -111,7 +140,7 @@ def squared_lengths(rows: Rows) -> np.ndarray:
     return _sums_of_squares(rows.starts, rows.values)
 
 
-@compiled(fastmath=REORDER)
+@compiled(fastmath=REORDER, forceinline=True)
 def binary_sum(columns: np.ndarray, weights: np.ndarray) -> float:
     """The dot product of `weights` with a row of ones."""
     total = 0.0
@@ -120,7 +149,7 @@ def binary_sum(columns: np.ndarray, weights: np.ndarray) -> float:
     return total
 
 
-@compiled
+@compiled(forceinline=True)
 def binary_add(columns: np.ndarray, amount: float, weights: np.ndarray) -> None:
     """Add `amount` times a row of ones to `weights`."""
     for k in range(len(columns)):
@@ -135,6 +164,11 @@ def row_dot(rows: Rows, i: int, weights: np.ndarray) -> float:
 def row_add(rows: Rows, i: int, amount: float, weights: np.ndarray) -> None:
     """`weights += amount * rows[i]`. For compiled callers."""
     _ADDS[type(rows)](rows, i, amount, weights)
+
+
+def row_entry(rows: SparseRows | BinaryRows, i: int, k: int) -> float:
+    """The value at `rows.columns[k]`, which is in row i. For compiled callers."""
+    return _ENTRIES[type(rows)](rows, i, k)
 
 
 def _dense_dot(rows: Any, i: int, weights: np.ndarray) -> float:
@@ -171,13 +205,47 @@ def _binary_add(rows: Any, i: int, amount: float, weights: np.ndarray) -> None:
 
 _DOTS: dict[type, Callable[..., float]] = {DenseRows: _dense_dot, SparseRows: _sparse_dot, BinaryRows: _binary_dot}
 _ADDS: dict[type, Callable[..., None]] = {DenseRows: _dense_add, SparseRows: _sparse_add, BinaryRows: _binary_add}
+_ENTRIES: dict[type, Callable[..., float]] = {
+    SparseRows: lambda rows, i, k: rows.values[k],
+    BinaryRows: lambda rows, i, k: rows.scales[i],
+}
 _OPTIONS: Any = {"fastmath": REORDER, "forceinline": True}
 overload(row_dot, _OPTIONS, strict=False)(lambda rows, i, weights: _DOTS[rows.instance_class])
 overload(row_add, _OPTIONS, strict=False)(lambda rows, i, amount, weights: _ADDS[rows.instance_class])
+overload(row_entry, _OPTIONS, strict=False)(lambda rows, i, k: _ENTRIES[rows.instance_class])
 
 
 def _floats(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(values, np.float32 if values.dtype == np.float32 else np.float64)
+
+
+def _listed(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, width: int) -> Rows:
+    scales = np.zeros(len(starts) - 1)
+    if _find_scales(starts, values, scales):
+        return BinaryRows(starts, columns, scales, width)
+    return SparseRows(starts, columns, values, width)
+
+
+@compiled
+def _renumber(
+    old_starts: np.ndarray, old_columns: np.ndarray, starts: np.ndarray, columns: np.ndarray, used: np.ndarray,
+    numbers: np.ndarray,
+) -> int:  # fmt: skip
+    """Number the columns in the order that they are met, which puts a row's rare columns side by side."""
+    count = 0
+    for i in range(len(starts) - 1):
+        old, new = old_columns[old_starts[i] :], columns[starts[i] : starts[i + 1]]
+        for k in range(len(new)):  # Read first: these loads miss the cache, and must not wait for one another.
+            new[k] = numbers[old[k]]
+        for k in range(len(new)):
+            if not new[k]:
+                used[count] = old[k]
+                count += 1
+                new[k] = numbers[old[k]] = count
+            new[k] -= 1
+    for k in range(count):
+        numbers[used[k]] = 0
+    return count
 
 
 @compiled
