@@ -8,10 +8,10 @@ from mailmargin.campaign.dataset import Dataset
 from mailmargin.campaign.effects import fit_effects
 from mailmargin.campaign.model_file import Fitted
 from mailmargin.campaign.models.amount import fit_amount
-from mailmargin.campaign.models.baseline import fit_baseline
 from mailmargin.campaign.models.blend import Blend, Link, Part
 from mailmargin.campaign.models.fitted import fold_numbers
 from mailmargin.campaign.models.methods import cross_validate
+from mailmargin.campaign.models.paper import fit_baseline
 from mailmargin.campaign.record import Record
 from mailmargin.campaign.rows import fingerprints
 from mailmargin.campaign.workers import workers

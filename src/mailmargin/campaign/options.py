@@ -75,9 +75,7 @@ class FitOptions:
         _check_choice("sample", self.sample or "all", SAMPLES)
         method = self.chosen_method
         if method in BLENDED_METHODS and self._paper_choices():
-            raise InputError(
-                f"{self._paper_choices()[0]} is one of the paper's choices. Use it with --method paper-svm."
-            )
+            raise InputError(f"{self._paper_choices()[0]} is one of the paper's choices. Use --method paper-svm.")
         if self.kernel != "rbf" and method != "paper-svm":
             raise InputError(f"--method {method} has no kernel. Use --kernel with --method paper-svm.")
         if (self.C, self.gamma) != (None, None) and method not in ("auto", "svm", "paper-svm"):

@@ -1,6 +1,7 @@
 """The training rows' held-out scores, kept with a model so that it is never judged on rows that it has seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -29,29 +30,36 @@ class Record:
 
     def correct(self, table: "Record") -> HeldOut:
         """Another table's scores, with the held-out score in place of the model's for any row that it trained on."""
+        if _same_rows(self.fingerprints, table.fingerprints) and self.truth.sum() == table.truth.sum():
+            return self.held_out(len(self.truth))
+        seen = trained_on(self.fingerprints, table.fingerprints)
         order = np.argsort(self.fingerprints, kind="stable")
-        ours = self.fingerprints[order]
-        if np.array_equal(ours, np.sort(table.fingerprints)) and self.truth.sum() == table.truth.sum():
-            return self.held_out(len(ours))
-        match = order[np.minimum(np.searchsorted(ours, table.fingerprints), len(ours) - 1)]
-        seen = self.fingerprints[match] == table.fingerprints
-        if not self._beyond_chance(seen):
-            return table.held_out(0)
+        match = order[np.searchsorted(self.fingerprints, table.fingerprints[seen], sorter=order)]
 
-        def honest(own: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-            return np.where(seen, own[match], theirs)
+        def honest(own: Any, theirs: Any) -> Any:
+            if theirs is not None:
+                theirs = theirs.copy()
+                theirs[seen] = own[match]
+            return theirs
 
-        expected = table.expected_amount
-        if expected is not None and self.expected_amount is not None:
-            expected = honest(self.expected_amount, expected)
-        score, baseline = honest(self.score, table.score), honest(self.baseline, table.baseline)
-        return Record(table.fingerprints, table.truth, score, baseline, table.amount, expected).held_out(
-            int(seen.sum())
+        corrected = replace(
+            table,
+            score=honest(self.score, table.score),
+            baseline=honest(self.baseline, table.baseline),
+            expected_amount=honest(self.expected_amount, table.expected_amount),
         )
+        return corrected.held_out(len(match))
 
-    def _beyond_chance(self, seen: np.ndarray) -> bool:
-        """A new customer matches a training row about as often as the training rows match each other."""
-        counts = np.unique(self.fingerprints, return_counts=True)[1]
-        chance = counts[counts > 1].sum() / len(self.fingerprints)
-        error = np.sqrt(2 * chance * (1 - chance) * (1 / len(seen) + 1 / len(self.fingerprints)))
-        return bool(seen.mean() > chance + 4 * error + 0.001)
+
+def trained_on(training: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """From the fingerprints of both, which rows of a table are training rows. None are, if chance explains them."""
+    seen = np.isin(table, training)
+    # A new customer matches a training row about as often as the training rows match each other.
+    counts = np.unique(training, return_counts=True)[1]
+    chance = counts[counts > 1].sum() / len(training)
+    error = np.sqrt(2 * chance * (1 - chance) * (1 / len(table) + 1 / len(training)))
+    return seen & (_same_rows(training, table) or seen.mean() > chance + 4 * error + 0.001)
+
+
+def _same_rows(first: np.ndarray, second: np.ndarray) -> bool:
+    return np.array_equal(np.sort(first), np.sort(second))

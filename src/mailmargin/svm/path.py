@@ -19,12 +19,17 @@ class Path(NamedTuple):
     spreads: np.ndarray  # Their weighted standard deviation.
 
 
-def solve_path(products: np.ndarray, costs: np.ndarray, tol: float = 1e-5) -> Path:
-    """`products` is the weighted sum of z z' over the rows, where z is (1, target, x)."""
+def solve_path(products: np.ndarray, costs: np.ndarray, scales: np.ndarray, tol: float = 1e-5) -> Path:
+    """`products` is the weighted sum of z z' over the rows, where z is (1, target, x).
+
+    The problem is solved as if each feature were multiplied by its scale. The weights are for the features as given.
+    """
     total = products[0, 0]
     means = products[0] / total
-    centred = products[1:, 1:] - np.outer(products[0, 1:], means[1:])
-    gram, moments = centred[1:, 1:], centred[1:, 0]
+    gram = products[2:, 2:] - np.outer(products[0, 2:], means[2:])
+    gram *= scales
+    gram *= scales[:, None]
+    moments = (products[1, 2:] - products[0, 1] * means[2:]) * scales
     ridges = 1 / (2 * np.asarray(costs, dtype=np.float64))
     size = float(np.linalg.norm(moments))
     if size == 0:
@@ -34,7 +39,8 @@ def solve_path(products: np.ndarray, costs: np.ndarray, tol: float = 1e-5) -> Pa
         curvatures, axes = np.linalg.eigh(tridiagonal)
         curvatures = np.maximum(curvatures, 0)
         along_axes = size * axes[0][:, None] / (curvatures[:, None] + ridges)
-        weights, spreads = basis.T @ (axes @ along_axes), np.sqrt(curvatures @ along_axes**2 / total)
+        weights = scales[:, None] * (basis.T @ (axes @ along_axes))
+        spreads = np.sqrt(curvatures @ along_axes**2 / total)
     return Path(weights, means[1] - means[2:] @ weights, float(means[1]), spreads)
 
 

@@ -7,24 +7,27 @@ the solution) is worked out again inside each fold.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mailmargin.campaign.models.basis import GAP, LEVEL, RAMP, TREND, Basis, fit_basis, weighted_sum
+from mailmargin.campaign.models.basis import GAP, LEVEL, LINE, RAMP, TREND, Basis, fit_basis, weighted_sum
 from mailmargin.campaign.models.fitted import EVERY_ROW, Validated, best_without_each_fold, within
+from mailmargin.campaign.models.interactions import Interactions, rbf_rows
 from mailmargin.campaign.rows import blocks, take_rows
 from mailmargin.campaign.workers import Run
 from mailmargin.svm.expansion import Expansion
 from mailmargin.svm.kernels import Kernel
-from mailmargin.svm.lowrank import Nystrom, fit_nystrom
 from mailmargin.svm.path import solve_path
 
-COSTS = tuple(10.0 ** np.arange(-5, 0.1, 0.5))
+COSTS = tuple(10.0 ** np.arange(-6, 0.6, 0.5))
 GAMMAS = (0.25, 0.7)  # Squared distances average 2 on every table, so the same few values suit them all.
-_LANDMARKS = 96
+_FEWEST_LANDMARKS, _MOST_LANDMARKS = 96, 256
+_KERNEL_VALUES = 400_000  # A small table can afford more landmarks.
 _MOST_INTERACTING = 64
 _TREND_WEIGHT = 0.7
+_LINE_WEIGHT = 2.0
 _BLOCK = 1024
 
 
@@ -43,7 +46,7 @@ class AdditiveSvm:
         margins = np.empty(len(values))
         for block in blocks(len(values), _BLOCK):
             features = self.basis.expand(values[block])
-            interactions = self._expansion.margins(_rbf_rows(features, self.inputs, self.scales), n_jobs=1)
+            interactions = self._expansion.margins(rbf_rows(features, self.inputs, self.scales), n_jobs=1)
             margins[block] = weighted_sum(features, self.weights) + interactions
         return margins
 
@@ -79,11 +82,12 @@ class _Design(NamedTuple):
     variances: np.ndarray
 
 
-class _Fit(NamedTuple):
-    """One fold's models, for each gamma and then each C."""
+class _Path(NamedTuple):
+    """A column for each C."""
 
-    models: list[AdditiveSvm]
-    held_out: np.ndarray  # A column for each model.
+    weights: np.ndarray
+    coefficients: np.ndarray  # On the landmarks.
+    intercepts: np.ndarray
 
 
 def response_weights(truth: np.ndarray) -> np.ndarray:
@@ -99,16 +103,16 @@ def fit_additive(problem: Problem, informative_rows: int, run: Run) -> Validated
     products = run(_fold_products, folds, design, "Expanding the columns")
     total = np.sum(products, axis=0)
     jobs = [(EVERY_ROW, total)] + [(fold, total - products[fold]) for fold in folds]
-    final, *fits = run(_fit_fold, jobs, design, "Choosing C and gamma")
+    models, *margins = run(_fit_fold, jobs, design, "Choosing C and gamma")
 
     members = [problem.folds == fold for fold in folds]
-    merits = np.array([_merits(fit.held_out, problem.targets[rows]) for fit, rows in zip(fits, members, strict=True)])
+    merits = np.array([_merits(own, problem.targets[rows]) for own, rows in zip(margins, members, strict=True)])
     held_out = np.empty(len(problem.targets))
-    for fit, rows, chosen in zip(fits, members, best_without_each_fold(merits), strict=True):
-        held_out[rows] = fit.held_out[:, chosen]
+    for own, rows, chosen in zip(margins, members, best_without_each_fold(merits), strict=True):
+        held_out[rows] = own[:, chosen]
     best = int(np.argmax(merits.sum(axis=0)))
-    model = final.models[best]
-    return Validated(model, held_out, {"C": float(problem.costs[best % len(problem.costs)]), "gamma": model.gamma})
+    gamma, cost = list(product(problem.gammas, problem.costs))[best]
+    return Validated(models[best], held_out, {"C": float(cost), "gamma": gamma})
 
 
 def _merits(margins: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -136,57 +140,65 @@ def _fold_products(design: _Design, fold: int) -> np.ndarray:
     return products
 
 
-def _fit_fold(design: _Design, job: tuple[int, np.ndarray]) -> _Fit:
+def _fit_fold(design: _Design, job: tuple[int, np.ndarray]) -> Any:
+    """For each gamma and C: the fold's held-out margins as a column, or with EVERY_ROW the model."""
     fold, products = job
-    problem, basis = design.problem, design.basis
-    training = np.flatnonzero(problem.folds != fold)
+    training = np.flatnonzero(design.problem.folds != fold)
     strengths = _strengths(design, training, products)
     rbf = _interactions(design, training, strengths)
-    scales = np.concatenate([[1, 1], _feature_scales(design, strengths)])
-    additive = products * scales * scales[:, None]
+    scales = _feature_scales(design, strengths)
+    paths = []
+    for at, (across, among) in enumerate(_rbf_products(design, training, rbf)):
+        whitening = rbf.whitenings[at]
+        across, among = across @ whitening, whitening.T @ among @ whitening
+        whole = np.block([[products, across], [across.T, among]])
+        paths.append(_solve(whole, scales, whitening, design.problem.costs))
+    if fold == EVERY_ROW:
+        return _models(design, rbf, paths)
+    return _margins(design, rbf, paths, np.flatnonzero(design.problem.folds == fold))
 
-    models, solutions = [], []
-    for gamma, nystrom, (across, among) in zip(
-        problem.gammas, rbf.maps, _rbf_products(design, training, rbf), strict=True
-    ):
-        across *= scales[:, None]
-        path = solve_path(np.block([[additive, across], [across.T, among]]), np.array(problem.costs))
-        spreads = np.maximum(path.spreads, 1e-12)
-        weights, mapped = np.split(path.weights / spreads, [len(design.variances)])
-        weights, intercepts = weights * scales[2:, None], (path.intercepts - path.centre) / spreads
-        solutions.append((weights.astype(np.float32), mapped.astype(np.float32), intercepts))
-        if fold == EVERY_ROW:
-            landmarks = rbf.landmarks[nystrom.landmarks]
-            models += [
-                AdditiveSvm(
-                    basis, own.copy(), float(b), rbf.inputs, rbf.scales, gamma, landmarks, nystrom.coefficients(other)
-                )
-                for own, other, b in zip(weights.T, mapped.T, intercepts, strict=True)
-            ]
 
-    members = np.flatnonzero(problem.folds == fold)
-    held_out = np.empty((len(members), len(problem.gammas) * len(problem.costs)))
-    for block in blocks(len(members), _BLOCK):
-        features = basis.expand(take_rows(problem.values, members[block]))
-        points = _rbf_rows(features, rbf.inputs, rbf.scales)
-        held_out[block] = np.hstack(
+def _solve(products: np.ndarray, scales: np.ndarray, whitening: np.ndarray, costs: tuple[float, ...]) -> _Path:
+    """Margins are standardised, so that one calibration serves whichever C a fold takes."""
+    path = solve_path(products, np.array(costs), np.concatenate([scales, np.ones(whitening.shape[1])]))
+    spreads = np.maximum(path.spreads, 1e-12)
+    weights, mapped = np.split(path.weights / spreads, [len(scales)])
+    coefficients = whitening @ mapped
+    return _Path(weights.astype(np.float32), coefficients.astype(np.float32), (path.intercepts - path.centre) / spreads)
+
+
+def _models(design: _Design, rbf: Interactions, paths: list[_Path]) -> list[AdditiveSvm]:
+    models = []
+    for gamma, means, path in zip(rbf.gammas, rbf.means, paths, strict=True):
+        kernel = rbf.inputs, rbf.scales, gamma, rbf.landmarks
+        for weights, coefficients, intercept in zip(path.weights.T, path.coefficients.T, path.intercepts, strict=True):
+            uncentred = float(intercept - means.astype(np.float64) @ coefficients)
+            models.append(AdditiveSvm(design.basis, weights.copy(), uncentred, *kernel, coefficients.copy()))
+    return models
+
+
+def _margins(design: _Design, rbf: Interactions, paths: list[_Path], rows: np.ndarray) -> np.ndarray:
+    def of_block(block: slice) -> np.ndarray:
+        features = design.basis.expand(take_rows(design.problem.values, rows[block]))
+        return np.hstack(
             [
-                features.T @ weights + nystrom.transform(points) @ mapped + intercepts
-                for nystrom, (weights, mapped, intercepts) in zip(rbf.maps, solutions, strict=True)
+                features.T @ path.weights + kernel.T @ path.coefficients + path.intercepts
+                for kernel, path in zip(rbf.kernel_values(features), paths, strict=True)
             ]
         )
-    return _Fit(models, held_out)
+
+    return np.vstack([of_block(block) for block in blocks(len(rows), _BLOCK)])
 
 
 def _strengths(design: _Design, training: np.ndarray, products: np.ndarray) -> np.ndarray:
-    """For each column, the fourth root of its chi-squared against the target beyond what chance gives."""
+    """For each column, the cube root of its chi-squared against the target beyond what chance gives."""
     problem, basis = design.problem, design.basis
     mean = products[0, 1] / products[0, 0]
     covariances = products[1, 2:] - mean * products[0, 2:]
     by_chance = np.sum((problem.weights[training] * (problem.targets[training] - mean)) ** 2) * design.variances
-    pieces = basis.kinds != TREND
+    pieces = ~np.isin(basis.kinds, (TREND, LINE))
     chi_squared = _by_column(design, pieces * covariances**2) / (_by_column(design, pieces * by_chance) + 1e-12)
-    strengths = np.maximum(chi_squared, 1) ** 0.25
+    strengths = np.cbrt(np.maximum(chi_squared, 1))
     return strengths / np.linalg.norm(strengths)
 
 
@@ -199,6 +211,7 @@ def _feature_scales(design: _Design, strengths: np.ndarray) -> np.ndarray:
     evened = (2 / np.sqrt(variance)) ** 0.5 / np.sqrt(1 + _TREND_WEIGHT**2 * (ramps > 1))
     trend = _TREND_WEIGHT * np.sqrt(variance[columns] / design.variances)
     scales = evened[columns] * np.where(kinds == TREND, trend, ramps[columns] ** -0.5)
+    scales = np.where(kinds == LINE, _LINE_WEIGHT / (2 * np.sqrt(design.variances)), scales)
     return np.where(kinds == GAP, 1, scales) * strengths[columns]
 
 
@@ -206,18 +219,11 @@ def _by_column(design: _Design, per_feature: np.ndarray) -> np.ndarray:
     return np.bincount(design.basis.columns, per_feature, minlength=len(design.problem.levels))
 
 
-class _Interactions(NamedTuple):
-    inputs: np.ndarray
-    scales: np.ndarray
-    landmarks: np.ndarray
-    maps: list[Nystrom]  # One for each gamma.
-
-
-def _interactions(design: _Design, training: np.ndarray, strengths: np.ndarray) -> _Interactions:
+def _interactions(design: _Design, training: np.ndarray, strengths: np.ndarray) -> Interactions:
     """The RBF kernel sees the strongest columns' ranks, levels and gaps, scaled to a total variance of 1."""
     problem, kinds, columns = design.problem, design.basis.kinds, design.basis.columns
     has_trend = _by_column(design, kinds == TREND)[columns] > 0
-    eligible = (kinds != RAMP) | ~has_trend
+    eligible = np.isin(kinds, (TREND, LEVEL, GAP)) | ~has_trend
     column_variances = _by_column(design, design.variances * (eligible & (kinds != GAP)))[columns]
     scales = strengths[columns] / np.sqrt(np.where(kinds == GAP, 1, np.maximum(column_variances, 0.01)))
     shares = np.where(eligible, design.variances * scales**2, 0)
@@ -226,27 +232,20 @@ def _interactions(design: _Design, training: np.ndarray, strengths: np.ndarray) 
     scales = (scales[inputs] / np.sqrt(shares[inputs].sum())).astype(np.float32)
 
     chances = problem.weights[training] / problem.weights[training].sum()
-    rank = min(_LANDMARKS, len(training))
+    rank = min(np.clip(_KERNEL_VALUES // len(problem.folds), _FEWEST_LANDMARKS, _MOST_LANDMARKS), len(training))
     chosen = np.random.default_rng(problem.seed).choice(training, rank, replace=False, p=chances)
-    landmarks = _rbf_rows(design.basis.expand(take_rows(problem.values, chosen)), inputs, scales)
-    maps = [fit_nystrom(landmarks, Kernel("rbf", gamma), rank, n_jobs=1) for gamma in problem.gammas]
-    return _Interactions(inputs, scales, landmarks, maps)
+    return Interactions(inputs, scales, problem.gammas, design.basis.expand(take_rows(problem.values, chosen)))
 
 
-def _rbf_rows(features: np.ndarray, inputs: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    return np.multiply(features[inputs].T, scales, order="C")
-
-
-def _rbf_products(design: _Design, training: np.ndarray, rbf: _Interactions) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each gamma, the products of the RBF features with (1, target, additive features) and with each other."""
-    across: list = [0.0] * len(rbf.maps)
-    among: list = [0.0] * len(rbf.maps)
+def _rbf_products(design: _Design, training: np.ndarray, rbf: Interactions) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each gamma, the products of its kernel values with (1, target, additive features) and with each other."""
+    gammas, rank = rbf.means.shape
+    across, among = np.zeros((gammas, rank, len(design.variances) + 2)), np.zeros((gammas, rank, rank))
     for block in blocks(len(training), _BLOCK):
         rows = training[block]
         features = design.basis.expand(take_rows(design.problem.values, rows))
-        points, stacked = _rbf_rows(features, rbf.inputs, rbf.scales), _weighted(design, rows, features)
-        for at, nystrom in enumerate(rbf.maps):
-            mapped = nystrom.transform(points) * stacked[0][:, None]
-            across[at] += (stacked @ mapped).astype(np.float64)
-            among[at] += (mapped.T @ mapped).astype(np.float64)
-    return list(zip(across, among, strict=True))
+        kernels, stacked = rbf.kernel_values(features), _weighted(design, rows, features)
+        kernels *= stacked[0]
+        across += (kernels.reshape(-1, len(rows)) @ stacked.T).reshape(across.shape)
+        among += [kernel @ kernel.T for kernel in kernels]
+    return list(zip(across.transpose(0, 2, 1), among, strict=True))

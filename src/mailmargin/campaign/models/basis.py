@@ -1,6 +1,7 @@
 """The additive kernel's features: a number becomes ramps between its quantiles, and a category becomes flags."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,11 @@ from mailmargin.campaign.models.fitted import within
 from mailmargin.campaign.rows import quantile_knots, some_rows, take_rows
 from mailmargin.support.jit import compiled
 
-RAMP, LEVEL, GAP, TREND = range(4)
+RAMP, LEVEL, GAP, TREND, LINE = range(5)
 _FEWEST_RAMPS, _MOST_RAMPS = 4, 32
 _RAMPS_IN_ALL = 600  # The Gram matrix costs the square of the features.
 _LEVELS_IN_ALL = 1500
+_LINE_DEVIATIONS = 6
 _ROWS_FOR_KNOTS = 50_000
 _ROWS_FOR_MEANS = 4096
 
@@ -23,6 +25,7 @@ class Basis:
 
     A RAMP climbs from 0 at `lows` to 1 at `highs`. A LEVEL is 1 where the value is `lows`, and a GAP where there is
     none. A TREND is the sum of its column's ramps, which come just before it: nearly the value's quantile rank.
+    A LINE is one long ramp over all but the outliers: the value itself, so that sums and differences can be learnt.
     """
 
     kinds: np.ndarray
@@ -40,7 +43,7 @@ class Basis:
     def fits(self, columns: int) -> bool:
         alike = all(array.shape == self.kinds.shape for array in (self.columns, self.lows, self.highs, self.means))
         real = all(array.dtype == np.float32 for array in (self.lows, self.highs, self.means))
-        return alike and real and within(self.kinds, TREND + 1) and within(self.columns, columns)
+        return alike and real and within(self.kinds, LINE + 1) and within(self.columns, columns)
 
 
 class FittedBasis(NamedTuple):
@@ -61,8 +64,11 @@ def fit_basis(values: np.ndarray, levels: np.ndarray, informative_rows: int) -> 
             entries += [(LEVEL, column, level, 0) for level in np.unique(cells)[:most_levels]]
         else:
             knots = quantile_knots(cells, ramps)
-            entries += [(RAMP, column, low, high) for low, high in zip(knots[:-1], knots[1:], strict=True)]
-            entries += [(TREND, column, 0, 0)] * (len(knots) > 2)
+            entries += [(RAMP, column, low, high) for low, high in pairwise(knots)]
+            if len(knots) > 2:
+                mean, reach = cells.mean(dtype=np.float64), _LINE_DEVIATIONS * cells.std(dtype=np.float64)
+                line = (LINE, column, max(mean - reach, knots[0]), min(mean + reach, knots[-1]))
+                entries += [(TREND, column, 0, 0), line]
         entries += [(GAP, column, 0, 0)] * (len(cells) < len(sample))
     kinds, columns, lows, highs = np.array(entries, dtype=np.float64).reshape(-1, 4).T
     uncentred = Basis(
@@ -95,7 +101,7 @@ def _expand(
     zero, one = np.float32(0), np.float32(1)
     for at in range(len(kinds)):
         cells, feature, low, mean = values[columns[at]], features[at], lows[at], means[at]
-        if kinds[at] == RAMP:
+        if kinds[at] == RAMP or kinds[at] == LINE:
             width = highs[at] - low
             for row in range(len(cells)):
                 climbed = (cells[row] - low) / width

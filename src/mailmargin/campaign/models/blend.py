@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mailmargin.campaign.models.additive import AdditiveSvm
+from mailmargin.campaign.models.fitted import losses
 from mailmargin.campaign.models.paper import PreparedModel
 from mailmargin.campaign.models.trees import Trees
 from mailmargin.ranking.calibration import fit_sigmoid, logistic
@@ -63,10 +64,6 @@ def fit_link(truth: np.ndarray, margins: np.ndarray) -> Link:
     outcomes, counts = np.repeat([True, False], len(starts)), np.concatenate([responders, sizes - responders])
     links = [Link(*fit_sigmoid(outcomes, Link(1, 0, bend).apply(centres), counts), bend) for bend in _BENDS]
     return min(links, key=lambda link: counts @ losses(outcomes, link.apply(centres)) + _BEND_PRICE * bool(link.bend))
-
-
-def losses(truth: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
-    return np.logaddexp(0, log_odds) - truth * log_odds
 
 
 def fit_shares(truth: np.ndarray, log_odds: np.ndarray, prior: np.ndarray) -> np.ndarray:

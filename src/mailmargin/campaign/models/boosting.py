@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mailmargin.campaign.models.fitted import Validated, best_without_each_fold
-from mailmargin.campaign.models.trees import AMONG, BELOW, BELOW_OR_GAP, LEAF, LEVEL_SLOTS, Trees, weighted_trees
+from mailmargin.campaign.models.trees import AMONG, BELOW, BELOW_OR_GAP, LEAF, LEVEL_SLOTS, Trees, mean_of
 from mailmargin.campaign.rows import Rows, take_rows
 from mailmargin.campaign.workers import Run
 from mailmargin.ranking.calibration import logit
@@ -60,12 +60,12 @@ def load_lightgbm() -> ModuleType:
     return lightgbm
 
 
-def fit_trees(rows: Rows, folds: np.ndarray, seed: int, run: Run) -> dict[str, Validated]:
+def fit_trees(rows: Rows, folds: np.ndarray, seed: int, run: Run) -> list[Validated]:
     """For each shape, margins that add to the log-odds of the average customer."""
     load_lightgbm()
     numbers = list(range(folds.max() + 1))
     grown = run(_grow_fold, numbers, (rows, folds, seed), "Growing trees")
-    fitted = {}
+    fitted = []
     for shape in SHAPES:
         merits = -np.array([fold[shape].losses for fold in grown])
         held_out = np.empty(len(folds))
@@ -74,7 +74,7 @@ def fit_trees(rows: Rows, folds: np.ndarray, seed: int, run: Run) -> dict[str, V
             held_out[folds == fold] = trees.margins(take_rows(rows.values, folds == fold))
         rounds = _STAGE * (int(np.argmax(merits.sum(axis=0))) + 1)
         parts = [fold[shape].trees.first(rounds) for fold in grown]
-        fitted[shape] = Validated(weighted_trees(parts, [1 / len(parts)] * len(parts)), held_out, {"rounds": rounds})
+        fitted.append(Validated(mean_of(parts), held_out, {"rounds": rounds}))
     return fitted
 
 

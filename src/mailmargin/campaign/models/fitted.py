@@ -37,6 +37,11 @@ def best_without_each_fold(merits: np.ndarray) -> np.ndarray:
     return np.argmax(merits.sum(axis=0) - merits, axis=1)
 
 
+def losses(truth: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
+    """Each row's cross-entropy."""
+    return np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds))) - truth * log_odds
+
+
 def within(numbers: np.ndarray, count: int) -> bool:
     """Whether an array is a list of positions in something of this length."""
     return numbers.ndim == 1 and numbers.dtype == np.int64 and bool(((numbers >= 0) & (numbers < count)).all())

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mailmargin.campaign.models import additive
-from mailmargin.campaign.models.blend import Blend, Link, Part, fit_link, fit_shares, losses
-from mailmargin.campaign.models.boosting import SHAPES, TreesUnavailable, fit_trees
-from mailmargin.campaign.models.fitted import EVERY_ROW, Validated, fold_numbers
+from mailmargin.campaign.models.blend import Blend, Link, Part, fit_link, fit_shares
+from mailmargin.campaign.models.boosting import TreesUnavailable, fit_trees
+from mailmargin.campaign.models.fitted import EVERY_ROW, Validated, fold_numbers, losses
 from mailmargin.campaign.models.paper import Trained, train_prepared
-from mailmargin.campaign.models.trees import weighted_trees
 from mailmargin.campaign.options import BLENDED_METHODS, FitOptions
 from mailmargin.campaign.rows import Rows, some_rows, take_rows
 from mailmargin.campaign.workers import Run, in_turn, local
@@ -34,17 +33,16 @@ def cross_validate(rows: Rows, options: FitOptions, run: Run = local) -> Validat
     if method not in BLENDED_METHODS:
         return _prepared(rows, folds, options, in_turn if run is local else run)
     if method == "trees":
-        return _blend(rows.truth, None, fit_trees(rows, folds, options.seed, run))
+        return _blend(rows.truth, None, _trees(rows, folds, options.seed, run))
     svm = _svm(rows, folds, options, run)
     if method == "svm":
         return svm
     try:
-        blend = _blend(rows.truth, svm, fit_trees(rows, folds, options.seed, run))
+        blend = _blend(rows.truth, svm, _trees(rows, folds, options.seed, run))
     except TreesUnavailable as error:
         return _with_summary(svm, f"{svm.details['summary']} alone. {str(error).removesuffix('.')}")
-    if blend.details["svm_weight"] < 1 and losses(rows.truth, blend.held_out).sum() < (
-        losses(rows.truth, svm.held_out).sum()
-    ):
+    gain = np.sum(losses(rows.truth, svm.held_out) - losses(rows.truth, blend.held_out))
+    if blend.details["svm_weight"] < 1 and gain > 0:
         return blend
     return _with_summary(svm, f"{svm.details['summary']} alone, since boosted trees did not help on held-out rows")
 
@@ -71,33 +69,36 @@ def _svm(rows: Rows, folds: np.ndarray, options: FitOptions, run: Run) -> Valida
     return Validated(Blend((Part(scorer, link),)), link.apply(margins), details)
 
 
-def _blend(truth: np.ndarray, svm: Validated | None, shapes: dict[str, Validated]) -> Validated:
-    sigmoids = [fit_sigmoid(truth, shape.held_out) for shape in shapes.values()]
-    log_odds = [sigmoid.log_odds(shape.held_out) for sigmoid, shape in zip(sigmoids, shapes.values(), strict=True)]
-    prior = [1 / len(SHAPES)] * len(SHAPES)
+def _blend(truth: np.ndarray, svm: Validated | None, shapes: list[Validated]) -> Validated:
+    """The models come with log-odds, and the blend is their weighted mean."""
+    members = shapes if svm is None else [*shapes, svm]
+    prior = np.full(len(shapes), 1 / len(shapes))
+    prior = prior if svm is None else np.append(prior * (1 - _SVM_PRIOR), _SVM_PRIOR)
+    log_odds = np.array([member.held_out for member in members])
+    shares = fit_shares(truth, log_odds, prior)
+    last = fit_sigmoid(truth, shares @ log_odds)  # The mean of unlike models is a little too timid.
+    parts = [
+        Part(part.scorer, part.link.times(float(share) * last.slope))
+        for member, share in zip(members, shares, strict=True)
+        for part in member.scorer.parts
+        if share
+    ]
+    details = {"svm_weight": 0.0, "summary": "boosted trees"}
     if svm is not None:
-        log_odds, prior = [*log_odds, svm.held_out], [*(share * (1 - _SVM_PRIOR) for share in prior), _SVM_PRIOR]
-    shares = fit_shares(truth, np.array(log_odds), np.array(prior))
-    held_out = shares @ np.array(log_odds)
-    last = fit_sigmoid(truth, held_out)  # An average of unlike models is a little too timid.
+        share, kind = float(shares[-1]), svm.details["summary"].removeprefix("an ")
+        summary = f"a blend of {share:.0%} {kind} and {1 - share:.0%} boosted trees, which did best on held-out rows"
+        summary = summary if share else "boosted trees alone, since the SVM added nothing on held-out rows"
+        details = svm.details | {"svm_weight": share, "summary": summary}
+    details["trees_auc"] = auc(truth, log_odds[: len(shapes)].mean(axis=0))
+    return Validated(Blend(tuple(parts)).shifted(last.offset), last.log_odds(shares @ log_odds), details)
 
-    scaled = shares * last.slope
-    used = [(at, shape.scorer) for at, shape in enumerate(shapes.values()) if shares[at]]
-    parts, details = [], {"svm_weight": 0.0, "summary": "boosted trees"}
-    if used:
-        trees = weighted_trees([scorer for _, scorer in used], [scaled[at] * sigmoids[at].slope for at, _ in used])
-        parts.append(
-            Part(trees, Link(1.0, float(sum(scaled[at] * sigmoids[at].offset for at, _ in used) + last.offset)))
-        )
-    if svm is not None:
-        part, share = svm.scorer.parts[0], float(shares[-1])
-        parts += [Part(part.scorer, part.link.times(float(scaled[-1])))] * (share > 0)
-        summary = (
-            f"a blend of {share:.0%} {svm.details['summary'].removeprefix('an ')} and {1 - share:.0%} boosted trees"
-        )
-        details = svm.details | {"svm_weight": share, "summary": summary + ", which did better on held-out rows"}
-    details["trees_auc"] = auc(truth, np.mean(log_odds[: len(SHAPES)], axis=0))
-    return Validated(Blend(tuple(parts)), last.log_odds(held_out), details)
+
+def _trees(rows: Rows, folds: np.ndarray, seed: int, run: Run) -> list[Validated]:
+    shapes = []
+    for trees, margins, details in fit_trees(rows, folds, seed, run):
+        link = Link(*fit_sigmoid(rows.truth, margins))
+        shapes.append(Validated(Blend((Part(trees, link),)), link.apply(margins), details))
+    return shapes
 
 
 class _FoldFit(NamedTuple):

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mailmargin.campaign.models.fitted import Validated, fold_numbers
+from mailmargin.campaign.models.logistic import Logistic, fit_logistic
 from mailmargin.campaign.models.preparation import Preparation, fit_preparation
 from mailmargin.campaign.options import FitOptions
 from mailmargin.campaign.rows import Rows, blocks, some_rows
-from mailmargin.learners.scorers import scorer_from_arrays
+from mailmargin.learners.scorers import NetworkScorer, scorer_from_arrays
 from mailmargin.ranking.folds import assign_folds
 from mailmargin.support.errors import InputError
 from mailmargin.svm.expansion import Expansion
@@ -112,12 +114,30 @@ def train_prepared(rows: Rows, options: FitOptions) -> Trained:
     matrix = features.transform(rows.values)
     if options.chosen_method == "paper-svm":
         learner, details = _fit_svm(matrix, rows, options)
+    elif options.method == "logistic":
+        logistic = fit_logistic(matrix, rows.truth, fold_numbers(rows, options.folds, options.seed))
+        learner, details = _linear(logistic), {"summary": f"logistic regression (L2 penalty {logistic.penalty:g})"}
     else:
         from mailmargin.learners.methods import fit_method
 
         fitted = fit_method(options.method, matrix, rows.truth, options.seed, options.time_budget)
-        learner, details = Learner(fitted.scorer.to_arrays()), {"summary": fitted.summary, "trials": fitted.trials}
+        learner, details = (
+            Learner(fitted.scorer.to_arrays()),
+            {"summary": fitted.summary, "trials": list(fitted.trials)},
+        )
     return Trained(PreparedModel(features, learner), details | {"rows": len(matrix), "columns": features.width})
+
+
+def fit_baseline(rows: Rows, folds: np.ndarray) -> Validated:
+    """The plain logistic regression that every report is measured against: no squares, and every row."""
+    preparation = fit_preparation(rows)
+    features = Features(preparation.only(~preparation.is_square))
+    logistic = fit_logistic(features.transform(rows.values), rows.truth, folds)
+    return Validated(PreparedModel(features, _linear(logistic)), logistic.held_out, {})
+
+
+def _linear(logistic: Logistic) -> Learner:
+    return Learner(NetworkScorer.linear(logistic.weights, logistic.intercept).to_arrays())
 
 
 def fit_features(rows: Rows, choice: str) -> Features:

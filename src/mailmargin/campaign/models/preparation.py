@@ -1,6 +1,6 @@
 """Pion and Hamel's preparation: standardise, square, fill gaps with the mean and flag them, one-hot, and scale."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -70,12 +70,3 @@ def fit_preparation(rows: Rows) -> Preparation:
     kinds, columns, centres, lows, highs = np.array(entries or [(GAP, 0, 0, 0, 1)], dtype=np.float64).T
     scales = 2 / (highs - lows)
     return Preparation(kinds.astype(np.int64), columns.astype(np.int64), centres, scales, -1 - lows * scales)
-
-
-def standardised(preparation: Preparation, values: np.ndarray) -> Preparation:
-    """The same features, with mean 0 and deviation 1 on these rows."""
-    features = preparation.transform(values)
-    means, deviations = features.mean(axis=0, dtype=np.float64), np.maximum(features.std(axis=0), 0.02)
-    return replace(
-        preparation, scales=preparation.scales / deviations, shifts=(preparation.shifts - means) / deviations
-    )

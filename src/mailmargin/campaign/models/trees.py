@@ -59,11 +59,11 @@ class Trees:
         )
 
 
-def weighted_trees(parts: Sequence[Trees], weights: Sequence[float]) -> Trees:
-    """One set of trees whose margin is the weighted sum of the parts' margins."""
+def mean_of(parts: Sequence[Trees]) -> Trees:
+    """One set of trees whose margin is the mean of the parts' margins."""
     numbers, ends, nodes, sets = [], [], 0, 0
-    for part, weight in zip(parts, weights, strict=True):
-        numbers.append(part.numbers * np.where(part.kinds == LEAF, weight, 1) + sets * (part.kinds == AMONG))
+    for part in parts:
+        numbers.append(part.numbers / np.where(part.kinds == LEAF, len(parts), 1) + sets * (part.kinds == AMONG))
         ends.append(part.ends + nodes)
         nodes, sets = nodes + len(part.kinds), sets + len(part.level_sets)
     return Trees(

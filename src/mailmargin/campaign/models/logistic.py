@@ -1,41 +1,43 @@
-"""The plain logistic regression that every report is measured against: one-hot, standardised, L2 by cross-validation.
+"""Logistic regression on standardised columns, with its L2 penalty chosen by cross-validation.
 
-It runs beside every fit, so it must cost little. All folds and penalties descend together, in two matrix products a
-step, along directions from one shared estimate of the curvature.
+It runs beside every fit as the baseline, so it must cost little. All folds and penalties descend together, in two
+matrix products a step, along directions from one shared estimate of the curvature.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from mailmargin.campaign.models.fitted import EVERY_ROW, Validated, best_without_each_fold
-from mailmargin.campaign.models.paper import Features, Learner, PreparedModel
-from mailmargin.campaign.models.preparation import fit_preparation, standardised
-from mailmargin.campaign.rows import Rows, some_rows, take_rows
-from mailmargin.learners.scorers import NetworkScorer
+from mailmargin.campaign.models.fitted import EVERY_ROW, best_without_each_fold, losses
 from mailmargin.ranking.calibration import logit
 
 PENALTIES = (3.0, 100.0, 3000.0)
-_ROWS_FOR_SCALES = 5000
 _MOST_STEPS = 60
 _SMALL_GAIN = 0.05  # In log-likelihood, summed over all the rows.
 
 
-def fit_baseline(rows: Rows, folds: np.ndarray) -> Validated:
-    preparation = fit_preparation(rows)
-    sample = take_rows(rows.values, some_rows(len(folds), _ROWS_FOR_SCALES))
-    preparation = standardised(preparation.only(~preparation.is_square), sample)
+class Logistic(NamedTuple):
+    weights: np.ndarray
+    intercept: float
+    penalty: float
+    held_out: np.ndarray
+
+
+def fit_logistic(matrix: np.ndarray, truth: np.ndarray, folds: np.ndarray) -> Logistic:
+    """Standardises `matrix` in place, since it may be large. The weights are for the columns as they were."""
+    matrix -= (means := matrix.mean(axis=0, dtype=np.float64).astype(np.float32))
+    matrix /= (deviations := np.maximum(np.sqrt(np.einsum("rc,rc->c", matrix, matrix) / len(matrix)), 1e-3))
     numbers = np.array([*range(folds.max() + 1), EVERY_ROW])
     training = np.repeat(folds != numbers[:, None], len(PENALTIES), axis=0)
-    matrix = preparation.transform(rows.values)
-    weights, log_odds = _descend(matrix, rows.truth, training, np.tile(PENALTIES, len(numbers)))
+    solutions, log_odds = _descend(matrix, truth, training, np.tile(PENALTIES, len(numbers)))
 
-    own = log_odds.reshape(len(numbers), len(PENALTIES), -1)[folds, :, np.arange(len(folds))]
-    losses = np.logaddexp(0, own) - rows.truth[:, None] * own
-    merits = -np.array([losses[folds == fold].sum(axis=0) for fold in numbers[:-1]])
-    held_out = own[np.arange(len(folds)), best_without_each_fold(merits)[folds]].astype(np.float64)
+    own = log_odds.reshape(len(numbers), len(PENALTIES), -1)[folds, :, np.arange(len(folds))].astype(np.float64)
+    merits = -np.array([np.bincount(folds, losses(truth, column)) for column in own.T]).T
+    held_out = own[np.arange(len(folds)), best_without_each_fold(merits)[folds]]
     best = int(np.argmax(merits.sum(axis=0)))
-    final = weights[best - len(PENALTIES)]
-    learner = Learner(NetworkScorer.linear(final[1:], final[0]).to_arrays())
-    return Validated(PreparedModel(Features(preparation), learner), held_out, {"penalty": PENALTIES[best]})
+    final = solutions[best - len(PENALTIES)]
+    weights = final[1:] / deviations
+    return Logistic(weights, float(final[0] - weights @ means), PENALTIES[best], held_out)
 
 
 def _descend(
