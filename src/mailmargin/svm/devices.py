@@ -1,39 +1,43 @@
-"""Where kernel values are computed. The solver's outer algorithm is the same on every device."""
+"""Where kernel values are computed. Everything else, the solver's outer algorithm too, is the same on every device."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import numpy as np
 
-from mailmargin.support.errors import InputError
-from mailmargin.svm.kernels import Kernel
-from mailmargin.svm.matrices import Matrix, StoredMatrix, computed_matrix
-from mailmargin.svm.packing import as_matrix, is_sparse
+from mailmargin.support.errors import InputError, MailmarginError, import_extra
+from mailmargin.svm.packing import Packed
+from mailmargin.svm.panels import Sources
 from mailmargin.svm.threads import Threads
 
 DEVICES = ("cpu", "cuda")
 
 
-def check_device(device: str) -> None:
-    """Raise unless the device is there. There is never a fallback to another."""
-    if device not in DEVICES:
-        raise InputError(f'There is no device {device!r}. Choose "cpu" or "cuda".')
-    if device == "cuda":
-        from mailmargin.support.errors import import_extra
+class DeviceSources(Protocol):
+    """Packed rows on a device, whose panels give their kernel with other rows: see `panels.Panels`."""
 
-        import_extra("cupy", "cuda")
+    packed: Packed
+    rounding: np.ndarray
+    block_rows: int  # The best size for a working set.
+    keeps_rows: bool  # Whether reading a kernel row back is faster than computing it again.
 
-
-def kernel_matrix(rows: Any, kernel: Kernel, single: bool, threads: Threads, device: str = "cpu") -> Matrix:
-    """The kernel among `rows`, in float32 if `single` allows it and the values fit."""
-    check_device(device)
-    rows = as_matrix(rows)
-    if kernel.name == "precomputed":
-        return _given_matrix(rows, threads)
-    return computed_matrix(rows, kernel, single, threads)
+    def panels(self, packed: Packed, targets: np.ndarray, threads: Threads) -> Any: ...
 
 
-def _given_matrix(values: Any, threads: Threads) -> Matrix:
-    if is_sparse(values) or values.ndim != 2 or values.shape[0] != values.shape[1]:
-        raise InputError(f"A precomputed kernel must be a dense square matrix, not one of shape {values.shape}.")
-    rounding = np.sqrt(np.finfo(np.float64).eps * np.abs(values.diagonal(), dtype=np.float64))
-    return StoredMatrix(np.ascontiguousarray(values), rounding, lambda: None, threads)
+Device = Callable[[Packed], DeviceSources]
+
+
+def check_device(name: str) -> Device:
+    """The device, or an error if it is not there. There is never a fallback to another."""
+    if name not in DEVICES:
+        raise InputError(f'There is no device {name!r}. Choose "cpu" or "cuda".')
+    if name == "cpu":
+        return Sources
+    runtime = import_extra("cupy", "cuda").cuda.runtime
+    try:
+        runtime.getDeviceCount()
+    except RuntimeError as error:
+        raise MailmarginError(f'No CUDA device was found ({error}). Check the driver, or use device="cpu".') from error
+    from mailmargin.svm.cuda import CudaSources
+
+    return CudaSources

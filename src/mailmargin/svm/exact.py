@@ -17,9 +17,9 @@ import numpy as np
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 from mailmargin.svm import smo
-from mailmargin.svm.devices import kernel_matrix
 from mailmargin.svm.kernels import Kernel
-from mailmargin.svm.matrices import Columns, Matrix
+from mailmargin.svm.matrices import Columns, Matrix, kernel_matrix
+from mailmargin.svm.packing import error_bound
 from mailmargin.svm.smo import Dual
 from mailmargin.svm.stopping import Budget, Stop
 from mailmargin.svm.threads import Threads, slices
@@ -252,12 +252,12 @@ class _Solver:
             carried = np.random.default_rng(self.rounds).permutation(carried)[: int(_CARRY * size)]
         chosen, wanted = [carried], (size - len(carried)) // 2
         extremes.rising[carried] = extremes.falling[carried] = -math.inf
-        forced = []
         for values, floor in ((extremes.rising, extremes.bottom), (extremes.falling, -extremes.top)):
             places = np.empty(wanted, np.intp)
             smo.largest(values, floor, self.scratch[0], places)
-            forced.append(places[places >= 0])
-        return np.unique(np.concatenate(chosen + forced))
+            chosen.append(places[places >= 0])
+            extremes.falling[chosen[-1]] = -math.inf
+        return np.sort(np.concatenate(chosen))
 
     def _narrow(self, extremes: _Extremes) -> bool:
         """Set aside the rows at a bound that are far from wanting to leave it, if there are enough of them."""
@@ -322,7 +322,7 @@ class _Solver:
         """Whether the residuals are right to half of `allowed`. If a bound cannot tell, some are done in float64."""
         allowed, rounding = (allowed or self.tol) / 2, self.matrix.rounding
         self._write_back()
-        bound = rounding.max() * math.sqrt(np.square(self.dual.coefficients * rounding).sum())
+        bound = error_bound(rounding, self.dual.coefficients)
         if bound <= allowed:
             return True
         if self.rounds and allowed > self.tol / 2 and bound <= 2 * self.audited_error:

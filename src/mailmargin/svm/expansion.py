@@ -1,27 +1,20 @@
 """A fitted kernel model: margins as weighted sums of kernel values against its support vectors."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
-from mailmargin.svm.devices import check_device
+from mailmargin.svm.devices import Device, DeviceSources, check_device
 from mailmargin.svm.kernels import Kernel
-from mailmargin.svm.packing import Layout, Packed, as_matrix, choose_layout, row_range, too_large
-from mailmargin.svm.panels import Panels, Sources
+from mailmargin.svm.packing import Layout, Packed, as_matrix, choose_layout, error_bound, row_range, thinned, too_large
 from mailmargin.svm.threads import Threads, slices
 
 _SINGLE_ERROR = 1e-4  # The most that the bound on a float32 margin's error may be. Real errors are well below it.
 _FEWEST_SINGLE_VECTORS = 1000  # Below this, float64 costs next to nothing.
 _BATCH_ENTRIES, _BATCH_PAIRS = 1 << 23, 1 << 29
-
-
-class _Prepared(NamedTuple):
-    layout: Layout
-    sources: Sources
-    largest: float  # The size of row that this precision was judged on.
 
 
 class Expansion:
@@ -37,66 +30,72 @@ class Expansion:
         self.coefficients = np.asarray(coefficients, np.float64)
         if self.vectors.ndim != 2 or self.coefficients.shape[:1] != self.vectors.shape[:1]:
             raise InputError("A kernel model needs a row of coefficients for each support vector.")
+        self._scorers: dict[str, _Scorer] = {}
 
     def __reduce__(self) -> tuple:
         return type(self), (self.kernel, self.vectors, self.coefficients, self.intercept)
 
     def margins(self, rows: Any, n_jobs: int | None = None, device: str = "cpu") -> np.ndarray:
         """The margins of finite dense or CSR rows, in float64."""
-        check_device(device)
-        rows = as_matrix(rows)
+        on_device, rows = check_device(device), as_matrix(rows)
         (count, width), vectors = rows.shape, self.vectors.shape[0]
         if width != self.vectors.shape[1]:
             raise InputError(f"The rows have {width:,} columns, but the model has {self.vectors.shape[1]:,}.")
         sums = np.zeros((count, *self.coefficients.shape[1:]))
         if count and vectors:
             with Threads(n_jobs) as threads:
+                if device not in self._scorers:
+                    self._scorers[device] = _Scorer(self, on_device, threads)
                 longest = min(_BATCH_ENTRIES * count // (rows.size + 1), _BATCH_PAIRS // vectors)
                 parts = slices(count, max(longest, 1024 * threads.count))
                 for part in progress.track(parts, "Scoring") if len(parts) > 1 else parts:
-                    sums[part] = self._sums(row_range(rows, part), threads).reshape(sums[part].shape)
+                    sums[part] = self._scorers[device].sums(row_range(rows, part), threads).reshape(sums[part].shape)
         return sums + self.intercept
 
-    def _sums(self, rows: Any, threads: Threads) -> np.ndarray:
-        packed = self._pack(rows, self._usual, threads)
-        usual = packed.regular & (packed.sizes <= self._usual.largest)
+
+class _Scorer:
+    """A model's vectors on one device. Rows like them have flags as bits, and float32 if that is accurate enough."""
+
+    def __init__(self, model: Expansion, device: Device, threads: Threads) -> None:
+        self._kernel, self._device, self._vectors = model.kernel.plain(), device, thinned(model.vectors, threads)
+        self._weights = model.coefficients.reshape(len(model.coefficients), -1).copy()
+        self._layout = choose_layout(self._vectors, threads)
+        self._usual = self._single(threads) or self._double(self._layout, threads)
+        self._largest_usual = 2 * self._usual.packed.sizes.max()
+
+    def _single(self, threads: Threads) -> DeviceSources | None:
+        if len(self._weights) < _FEWEST_SINGLE_VECTORS:
+            return None
+        packed = self._layout.pack(self._vectors, self._kernel, np.float32, threads)
+        if not packed.is_representable():
+            return None
+        sources = self._device(packed)
+        return sources if error_bound(sources.rounding, np.abs(self._weights).max(axis=1)) <= _SINGLE_ERROR else None
+
+    def _double(self, layout: Layout, threads: Threads) -> DeviceSources:
+        packed = layout.pack(self._vectors, self._kernel, np.float64, threads)
+        if not packed.is_representable():
+            raise too_large(self._kernel)
+        return self._device(packed)
+
+    @cached_property
+    def _general(self) -> DeviceSources:
+        """For rows with a third value in a flag, or much larger than any vector."""
+        return self._double(self._layout.without_flags(), Threads(1))
+
+    def sums(self, rows: Any, threads: Threads) -> np.ndarray:
+        packed = self._layout.pack(rows, self._kernel, self._usual.packed.table.dtype, threads)
+        usual = packed.regular & (packed.sizes <= self._largest_usual)
         sums = np.empty((len(usual), self._weights.shape[1]))
         if usual.any():
-            sums[usual] = self._product(packed, np.flatnonzero(usual), self._usual, threads)
+            sums[usual] = self._product(self._usual, packed, np.flatnonzero(usual), threads)
         if not usual.all():
-            packed = self._pack(rows[np.flatnonzero(~usual)], self._general, threads)
-            sums[~usual] = self._product(packed, np.arange(len(packed.table)), self._general, threads)
-            if np.isnan(packed.sizes).any() or not np.isfinite(sums).all():
-                raise too_large(self.kernel.plain())
+            packed = self._layout.without_flags().pack(rows[np.flatnonzero(~usual)], self._kernel, np.float64, threads)
+            sums[~usual] = self._product(self._general, packed, np.arange(len(packed.table)), threads)
+            if not (np.isfinite(packed.sizes).all() and np.isfinite(sums).all()):
+                raise too_large(self._kernel)
         return sums
 
-    def _pack(self, rows: Any, prepared: _Prepared, threads: Threads) -> Packed:
-        return prepared.layout.pack(rows, self.kernel.plain(), prepared.sources.table.dtype, threads)
-
-    def _product(self, packed: Packed, targets: np.ndarray, prepared: _Prepared, threads: Threads) -> np.ndarray:
-        panels = Panels(packed, targets, threads)
-        return panels.product(prepared.sources, np.arange(len(self._weights)), self._weights).T
-
-    @cached_property
-    def _weights(self) -> np.ndarray:
-        return self.coefficients.reshape(len(self.coefficients), -1).copy()
-
-    @cached_property
-    def _usual(self) -> _Prepared:
-        """For rows like the support vectors: with flags as bits, and in float32 if that is accurate enough."""
-        kernel, threads = self.kernel.plain(), Threads(1)
-        layout = choose_layout(self.vectors, threads)
-        packed = None
-        if len(self._weights) >= _FEWEST_SINGLE_VECTORS:
-            packed = layout.pack(self.vectors, kernel, np.float32, threads)
-        if packed is None or not packed.is_representable() or packed.error_bound(self._weights) > _SINGLE_ERROR:
-            packed = layout.pack(self.vectors, kernel, np.float64, threads)
-        if not packed.is_representable():
-            raise too_large(kernel)
-        return _Prepared(layout, Sources(packed), 2 * float(packed.sizes.max()))
-
-    @cached_property
-    def _general(self) -> _Prepared:
-        """For any other row."""
-        layout = self._usual.layout.without_flags()
-        return _Prepared(layout, Sources(layout.pack(self.vectors, self.kernel.plain(), np.float64, Threads(1))), 0)
+    def _product(self, sources: DeviceSources, packed: Packed, targets: np.ndarray, threads: Threads) -> np.ndarray:
+        panels = sources.panels(packed, targets, threads)
+        return panels.product(sources, np.arange(len(self._weights)), self._weights).T

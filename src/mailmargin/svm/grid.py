@@ -15,12 +15,12 @@ import numpy as np
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 from mailmargin.svm import tiles
-from mailmargin.svm.devices import check_device, kernel_matrix
+from mailmargin.svm.devices import check_device
 from mailmargin.svm.exact import KernelSolution, single_suffices, solve_matrix
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.lanes import aligned_empty
-from mailmargin.svm.matrices import WORTH_KEEPING, Matrix, StoredMatrix
-from mailmargin.svm.packing import as_matrix, choose_layout, is_representable, rounding
+from mailmargin.svm.matrices import Matrix, StoredMatrix, kernel_matrix
+from mailmargin.svm.packing import as_matrix, choose_layout, is_representable, rounding, thinned
 from mailmargin.svm.panels import Panels, Sources
 from mailmargin.svm.stopping import Budget, Stop
 from mailmargin.svm.threads import Threads, slices
@@ -111,7 +111,8 @@ class _Matrices:
     def __init__(
         self, rows: Any, kernels: Sequence[Kernel], tol: float, threads: Threads, solving: Threads, device: str
     ) -> None:
-        self._rows, self._threads, self._solving, self._device = rows, threads, solving, device
+        self._rows = rows if kernels and kernels[0].name == "precomputed" else thinned(rows, threads)
+        self._threads, self._solving, self._device = threads, solving, device
         self._kernels, self._single = [kernel.plain() for kernel in kernels], single_suffices(rows.shape[0], tol)
 
     def waves(self, most: int) -> Iterator[list[tuple[int, Matrix]]]:
@@ -146,7 +147,7 @@ class _Matrices:
         for dtype in (np.float32, np.float64) if self._single else (np.float64,):
             packed = layout.pack(self._rows, base, dtype, self._threads)
             sources = Sources(packed._replace(form=packed.form._replace(function=tiles.POWER)))
-            if sources.pair_cost <= WORTH_KEEPING or 2.1 * count * count * packed.table.itemsize > _ROOM:
+            if not sources.keeps_rows or 2.1 * count * count * packed.table.itemsize > _ROOM:
                 return None
             shared = _Arguments(np.empty(0), packed.form, packed.sizes, gamma)
             if all(is_representable(*shared.described(kernel), dtype) for kernel in kernels):

@@ -136,4 +136,4 @@ def _for_dot_products(values: np.ndarray, dtype: Any) -> Packed:
     """Rows whose kernel is their plain dot product. The tiles then multiply matrices on our own threads."""
     table = np.zeros((len(values), 1 + values.shape[1]), dtype)
     table[:, 1:] = values
-    return Packed(tiles.Form(tiles.POWER, 1, values.shape[1], 0.0, False), table, None, np.empty(0), np.empty(0))
+    return Packed(tiles.Form(tiles.POWER, 1, values.shape[1], 0, 0.0, False), table, None, np.empty(0), np.empty(0))

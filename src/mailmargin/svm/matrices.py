@@ -6,16 +6,16 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from mailmargin.support.errors import InputError
 from mailmargin.svm import tiles
+from mailmargin.svm.devices import Device, check_device
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.lanes import aligned_empty
-from mailmargin.svm.packing import Layout, choose_layout, too_large
-from mailmargin.svm.panels import Panels, Sources
+from mailmargin.svm.packing import Layout, as_matrix, choose_layout, is_sparse, thinned, too_large
+from mailmargin.svm.panels import BLOCK_ROWS
 from mailmargin.svm.threads import Threads, slices
 
-BLOCK_ROWS = 512
-WORTH_KEEPING = 100  # Multiplications a pair. Below this, memory is no faster than arithmetic.
-_FEWEST_SLOTS = 4 * BLOCK_ROWS
+_FEWEST_SLOTS = BLOCK_ROWS // 2
 _KEPT_WORTH_A_THREAD = 300_000  # Values.
 _KEPT_STRETCH = 4096  # Their float64 sums stay in the L1 cache.
 
@@ -43,35 +43,49 @@ class Matrix(Protocol):
         """The same matrix in float64, unless this one is as precise as it can be."""
 
 
-def computed_matrix(rows: Any, kernel: Kernel, single: bool, threads: Threads) -> "ComputedMatrix":
-    """In float32 if `single` allows it and the values fit."""
-    return ComputedMatrix(rows, kernel.plain(), choose_layout(rows, threads), single, threads)
+def kernel_matrix(rows: Any, kernel: Kernel, single: bool, threads: Threads, device: str = "cpu") -> Matrix:
+    """The kernel among `rows`, in float32 if `single` allows it and the values fit."""
+    on_device, rows = check_device(device), as_matrix(rows)
+    if kernel.name != "precomputed":
+        rows = thinned(rows, threads)
+        return ComputedMatrix(rows, kernel.plain(), choose_layout(rows, threads), single, threads, on_device)
+    if device != "cpu":
+        raise InputError('A precomputed kernel leaves nothing for a GPU to compute. Use device="cpu".')
+    if is_sparse(rows) or rows.ndim != 2 or rows.shape[0] != rows.shape[1]:
+        raise InputError(f"A precomputed kernel must be a dense square matrix, not one of shape {rows.shape}.")
+    rounding = np.sqrt(np.finfo(np.float64).eps * np.abs(rows.diagonal(), dtype=np.float64))
+    return StoredMatrix(np.ascontiguousarray(rows), rounding, lambda: None, threads)
 
 
 class ComputedMatrix:
-    block_rows = BLOCK_ROWS
+    """Values are computed when they are asked for."""
 
-    def __init__(self, rows: Any, kernel: Kernel, layout: Layout, single: bool, threads: Threads) -> None:
-        self._rows, self._kernel, self._layout, self.threads = rows, kernel, layout, threads
+    def __init__(
+        self, rows: Any, kernel: Kernel, layout: Layout, single: bool, threads: Threads, device: Device
+    ) -> None:
+        self._rows, self._kernel, self._layout, self.threads, self._device = rows, kernel, layout, threads, device
         for dtype in (np.float32, np.float64) if single else (np.float64,):
-            self.packed = layout.pack(rows, kernel, dtype, threads)
-            if self.packed.is_representable():
+            self._packed = layout.pack(rows, kernel, dtype, threads)
+            if self._packed.is_representable():
                 break
         else:
             raise too_large(kernel)
-        self.sources, self.rounding = Sources(self.packed), self.packed.rounding()
+        self.sources = device(self._packed)
+        self.rounding, self.block_rows = self.sources.rounding, self.sources.block_rows
+
+    def panels(self, targets: np.ndarray) -> Any:
+        return self.sources.panels(self._packed, targets, self.threads)
 
     def columns(self, targets: np.ndarray, room: int) -> Columns:
-        slots = min(len(targets), room // (len(targets) * self.packed.table.itemsize))
-        useful = len(targets) > 2 * BLOCK_ROWS and slots >= min(len(targets), _FEWEST_SLOTS)
-        if useful and self.sources.pair_cost > WORTH_KEEPING:
+        slots = min(len(targets), room // (len(targets) * self._packed.table.itemsize))
+        if self.sources.keeps_rows and len(targets) > self.block_rows and slots >= _FEWEST_SLOTS:
             return _CachedColumns(self, targets, slots)
         return _ComputedColumns(self, targets)
 
     def precise(self) -> "ComputedMatrix | None":
-        if self.packed.table.dtype == np.float64:
+        if self._packed.table.dtype == np.float64:
             return None
-        return ComputedMatrix(self._rows, self._kernel, self._layout, False, self.threads)
+        return ComputedMatrix(self._rows, self._kernel, self._layout, False, self.threads, self._device)
 
 
 class _ComputedColumns:
@@ -81,19 +95,23 @@ class _ComputedColumns:
         self._matrix, self._targets = matrix, targets
 
     @cached_property
-    def _panels(self) -> Panels:
-        return Panels(self._matrix.packed, self._targets, self._matrix.threads)
+    def _panels(self) -> Any:
+        return self._matrix.panels(self._targets)
 
     def block(self, places: np.ndarray) -> np.ndarray:
         rows = self._targets[places]
-        return Panels(self._matrix.packed, rows, self._matrix.threads).values(self._matrix.sources, rows)
+        return self._matrix.panels(rows).values(self._matrix.sources, rows)
 
     def product(self, sources: np.ndarray, weights: np.ndarray, returning: np.ndarray) -> np.ndarray:
         return self._panels.product(self._matrix.sources, sources, weights.reshape(-1, 1))[0]
 
 
 class _CachedColumns(_ComputedColumns):
-    """Keeps the rows of free variables, which return round after round. The least recently used make way."""
+    """Keeps the rows of free variables, which return round after round.
+
+    A row that reaches a bound gives up its slot at once: touching fresh memory can cost more than the kernel does.
+    When every slot is taken, the least recently used make way.
+    """
 
     def __init__(self, matrix: ComputedMatrix, targets: np.ndarray, slots: int) -> None:
         super().__init__(matrix, targets)
@@ -106,7 +124,7 @@ class _CachedColumns(_ComputedColumns):
         rows = self._targets[places]
         slots = self._slot_of[rows]
         if len(missing := np.flatnonzero(slots < 0)):
-            panels = Panels(self._matrix.packed, rows, self._matrix.threads)
+            panels = self._matrix.panels(rows)
             block = aligned_empty((len(rows), panels.padded), panels.dtype)
             panels.product(self._matrix.sources, rows[missing], np.empty((len(missing), 0)), missing, block)
         else:
@@ -120,6 +138,9 @@ class _CachedColumns(_ComputedColumns):
         found, missing = slots >= 0, slots < 0
         self._last_used[slots[found]] = self._clock
         new_slots = self._admit(sources[missing], returning[missing])
+        leaving = found & ~returning
+        self._slot_of[sources[leaving]] = self._owner[slots[leaving]] = -1
+        self._last_used[slots[leaving]] = 0
         sums = self._panels.product(
             self._matrix.sources, sources[missing], weights[missing].reshape(-1, 1), new_slots, self._kept
         )[0]

@@ -20,6 +20,7 @@ from mailmargin.svm.tiles import FUNCTIONS, Compressed, Form
 _FLAG_DENSITY, _NUMBER_DENSITY = 1 / 32, 1 / 12
 _FEWEST_FLAGS = 4  # A word costs as much as three numbers.
 _FEWEST_RARE = 16  # Having an inverted index at all costs about as much as this many numbers.
+_FEWEST_THINNED = 500  # Columns.
 _CHUNK_ENTRIES = 1 << 18  # Stays in the L2 cache between NumPy calls.
 _WIDEST_LOOKUP = 1 << 24
 _LARGEST_EXPANDED = 1e5  # Past this, |x|^2 + |z|^2 - 2 x.z loses digits that matter even in float64.
@@ -42,6 +43,26 @@ def as_matrix(rows: Any) -> Any:
     return rows
 
 
+def thinned(rows: Any, threads: Threads) -> Any:
+    """A large array that is nearly all zeros as CSR. Any other rows as they are."""
+    if is_sparse(rows) or rows.size < 4 * _CHUNK_ENTRIES or rows.shape[1] < _FEWEST_THINNED:
+        return rows
+    sample = rows[:: max(1, len(rows) // 32)]
+    if np.count_nonzero(sample) > _NUMBER_DENSITY * sample.size:
+        return rows
+    from scipy.sparse import vstack
+
+    return vstack(threads.map(lambda part: _to_csr(rows[part]), _chunks(*rows.shape)), format="csr")
+
+
+def _to_csr(dense: np.ndarray) -> Any:
+    """Several times faster than SciPy's conversion."""
+    from scipy.sparse import csr_array
+
+    rows, columns = np.divmod(np.flatnonzero(dense != 0), dense.shape[1])
+    return csr_array((dense[rows, columns], columns, np.searchsorted(rows, np.arange(len(dense) + 1))), dense.shape)
+
+
 def compressed(matrix: Any, dtype: Any) -> Compressed:
     """The arrays of a CSR or CSC matrix, or of none."""
     if matrix is None:
@@ -59,10 +80,6 @@ class Packed(NamedTuple):
     def rounding(self) -> np.ndarray:
         """Per row, such that the rounding error of K(x, z) is about `rounding[x] * rounding[z]` at most."""
         return rounding(self.form, self.sizes, self.table.dtype)
-
-    def error_bound(self, weights: np.ndarray) -> float:
-        """For any column of `K @ weights`."""
-        return error_bound(self.rounding(), np.abs(weights).max(axis=1))
 
     def is_representable(self) -> bool:
         """Whether this precision can hold the kernel's values at all."""
@@ -120,7 +137,7 @@ class Renumbering:
     def apply(self, rows: Any) -> Any:
         from scipy.sparse import csr_array
 
-        rows = rows if is_sparse(rows) else csr_array(rows)
+        rows = rows if is_sparse(rows) else _to_csr(rows)
         if self.lookup is not None:
             columns = self.lookup.take(rows.indices)
         else:
@@ -151,7 +168,9 @@ class Layout:
         reach = np.square((self.high - self.low)[self.numbers]).sum() * kernel.gamma
         subtracts = kernel.name == "rbf" and dtype == np.float64 and not reach < _LARGEST_EXPANDED
         flag_weight = -argument_scale(kernel) * self.gap * self.gap / 2
-        return Form(FUNCTIONS[kernel.name], kernel.degree, len(self.numbers), flag_weight, bool(subtracts))
+        return Form(
+            FUNCTIONS[kernel.name], kernel.degree, len(self.numbers), len(self.flags), flag_weight, bool(subtracts)
+        )
 
     def pack(self, rows: Any, kernel: Kernel, dtype: Any, threads: Threads) -> Packed:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -9,9 +9,11 @@ from mailmargin.svm.lanes import aligned_empty, lane_count
 from mailmargin.svm.packing import Packed, compressed
 from mailmargin.svm.threads import Threads, slices
 
+BLOCK_ROWS = 512
 # Work is counted in multiplications of float32, of which a core does some 10^11 a second.
 _WORTH_A_THREAD = 1e7
 _LONGEST_CALL = 3e9  # Between looks at Ctrl-C.
+_WORTH_KEEPING = 100  # A value. Below this, memory is no faster than arithmetic.
 _FUNCTION_COST = 20
 _RARE_COST = 64  # For each product that goes through the inverted index.
 _STRETCH, _INDEXED_STRETCH = 8192, 2048
@@ -21,14 +23,20 @@ _SOURCE_BYTES = 1 << 19  # The sources of one call, or their rare products, stay
 class Sources:
     """Packed rows, ready to be the source side of a sweep."""
 
+    block_rows = BLOCK_ROWS
+
     def __init__(self, packed: Packed) -> None:
-        self.form, self.table = packed.form, packed.table
+        self.packed, self.form, self.table, self.rounding = packed, packed.form, packed.table, packed.rounding()
         self.rare = compressed(packed.rare, packed.table.dtype)
         flag_words = self.table.shape[1] - 1 - self.form.numbers
         self.pair_cost = (_FUNCTION_COST + self.form.numbers + 2 * flag_words) * self.table.itemsize / 4
         if packed.rare is not None:
             shares = np.bincount(packed.rare.indices) / len(self.table)
             self.pair_cost += _FUNCTION_COST + _RARE_COST * (shares @ shares + shares.sum() / 100)
+        self.keeps_rows = self.pair_cost > _WORTH_KEEPING
+
+    def panels(self, packed: Packed, targets: np.ndarray, threads: Threads) -> "Panels":
+        return Panels(packed, targets, threads)
 
 
 class _Stretch(NamedTuple):

@@ -27,6 +27,7 @@ class Form(NamedTuple):
     function: int
     degree: int
     numbers: int
+    flags: int
     flag_weight: float
     subtracts: bool  # Take distances as differences, because the numbers are too large for |x|^2 + |z|^2 - 2 x.z.
 

@@ -1,0 +1,66 @@
+"""The problems that the kernel benchmarks share."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from benchmarks import data
+
+FULL_ROWS = 250_994
+_PUBLIC = {  # Columns, C and gamma.
+    "ijcnn1": (22, 32, 2),
+    "a9a": (123, 1, 1 / 123),
+    "heart_scale": (13, 1, 1 / 13),
+    "svmguide1": (4, 1, 1 / 4),
+}
+
+
+class Problem(NamedTuple):
+    rows: Any
+    labels: np.ndarray
+    test_rows: Any
+    test_labels: np.ndarray
+    parameters: dict
+
+    def stored_as(self, form: str) -> "Problem":
+        """The same problem with "dense" or "CSR" rows."""
+        convert = sp.csr_matrix if form == "CSR" else lambda rows: rows.toarray() if sp.issparse(rows) else rows
+        return self._replace(rows=convert(self.rows), test_rows=convert(self.test_rows))
+
+
+@functools.cache
+def problem(name: str) -> Problem:
+    """ "mailing ROWS" with half responding, "enron" as TF-IDF words, or a LIBSVM set."""
+    if name.startswith("mailing"):
+        rows = int(name.split()[1])
+        return Problem(*data.mailing(rows, 1, 0.5), *data.mailing(10_000, 2, 0.5), {"C": 1, "gamma": 1 / 577})
+    if name == "enron":
+        return _enron()
+    columns, cost, gamma = _PUBLIC[name]
+    rows, labels = data.svm_set(name, "train", columns)
+    test_rows, test_labels = data.svm_set(name, "train" if name == "heart_scale" else "test", columns)
+    return Problem(_int32(rows), labels, _int32(test_rows[:20_000]), test_labels[:20_000], {"C": cost, "gamma": gamma})
+
+
+def rare_responders(rows: int = FULL_ROWS) -> Problem:
+    """Pion and Hamel's whole mailing: C is 1 for the 0.85% who respond, and the other class is balanced with them."""
+    features, labels = data.mailing(rows, 1)
+    weights = {1: 1.0, 0: labels.mean() / (1 - labels.mean())}
+    return Problem(features, labels, *data.mailing(100_000, 2), {"C": 1, "gamma": 1 / 577, "class_weight": weights})
+
+
+def _enron() -> Problem:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    labels, files = zip(*(each for name in ("enron1", "enron2", "enron3") for each in data.corpus(name)), strict=True)
+    words = TfidfVectorizer(input="filename", encoding="latin-1", max_features=10_000, sublinear_tf=True)
+    rows, is_spam = words.fit_transform(files).sorted_indices(), np.array(labels) == "spam"
+    tested = np.arange(len(files)) % 5 == 0
+    return Problem(rows[~tested], is_spam[~tested], rows[tested], is_spam[tested], {"C": 10, "gamma": 1})
+
+
+def _int32(rows: Any) -> Any:
+    """scikit-learn refuses the 64-bit indices that its own reader gives."""
+    return sp.csr_matrix((rows.data, rows.indices.astype(np.int32), rows.indptr.astype(np.int32)), rows.shape)
