@@ -12,11 +12,13 @@ import polars as pl
 from mailmargin.campaign.dataset import prepare
 from mailmargin.campaign.models.methods import cross_validate, train
 from mailmargin.campaign.options import FitOptions
-from mailmargin.campaign.rows import Rows
+from mailmargin.campaign.record import trained_on
+from mailmargin.campaign.rows import Rows, fingerprints
 from mailmargin.campaign.workers import Run, in_turn, local, workers
 from mailmargin.ranking import lift, roc
 from mailmargin.ranking.intervals import Estimate
 from mailmargin.support import progress
+from mailmargin.support.errors import InputError
 
 
 class Contest(NamedTuple):
@@ -70,6 +72,12 @@ def prepare_contest(options: FitOptions, table: pl.DataFrame, later: pl.DataFram
     if later is None:
         return Contest(data.options, data.rows, None, notes)
     test = data.labelled(later)
+    seen = trained_on(fingerprints(data.rows.values), fingerprints(test.values))
+    if seen.any():
+        test = test.take(~seen)
+        if test.truth.all() or not test.truth.any():
+            raise InputError("The test table repeats the training rows. Name a later mailing, or leave out --test.")
+        notes.append(f"Left out {seen.sum():,} test rows that are also training rows.")
     return Contest(data.options, data.rows, test, notes)
 
 

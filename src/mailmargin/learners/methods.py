@@ -7,7 +7,7 @@ import numpy as np
 from mailmargin.learners.scorers import NetworkScorer, Scorer
 from mailmargin.support.errors import InputError
 
-METHODS = ("logistic", "stepwise", "search")
+METHODS = ("stepwise", "search")
 
 
 class FittedMethod(NamedTuple):
@@ -18,20 +18,11 @@ class FittedMethod(NamedTuple):
 
 def fit_method(name: str, X: np.ndarray, truth: np.ndarray, seed: int = 0, time_budget: float = 60) -> FittedMethod:
     """`time_budget` bounds only the automatic search."""
-    if name == "logistic":
-        return _logistic(X, truth, seed)
     if name == "stepwise":
         return _stepwise(X, truth)
     if name == "search":
         return _search(X, truth, seed, time_budget)
     raise InputError(f"There is no learner called {name!r}. Choose from {', '.join(METHODS)}.")
-
-
-def _logistic(X: np.ndarray, truth: np.ndarray, seed: int) -> FittedMethod:
-    from mailmargin.learners.search import LOGISTIC, AutoSearch
-
-    search = AutoSearch(np.inf, n_folds=3, families=[LOGISTIC], random_state=seed).fit(X, truth)
-    return FittedMethod(search.scorer_, f"logistic regression ({search.best_.candidate.settings})")
 
 
 def _stepwise(X: np.ndarray, truth: np.ndarray) -> FittedMethod:
