@@ -1,8 +1,16 @@
 """Synthetic rows with every kind of column that C4.5 and RIPPER take."""
 
 import numpy as np
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 NOMINAL = (3, 4)
+AWKWARD_ROWS = arrays(
+    float,
+    (40, 3),
+    elements=st.sampled_from([np.nan, -1e308, -1, 0, 1, np.nextafter(1, 2), 2, 1e308]),
+    fill=st.nothing(),
+)
 
 
 def mixed_rows(rows, seed, unknown=0.0):

@@ -1,16 +1,18 @@
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 
 from benchmarks.weka import J48, weka_folds
 from mailmargin.learners import BoostedC45, C45Classifier
 from mailmargin.ranking.folds import assign_folds
 from mailmargin.ranking.roc import auc
-from tests.learners.tables import NOMINAL, mixed_rows
+from mailmargin.support.errors import InputError
+from tests.learners.tables import AWKWARD_ROWS, NOMINAL, mixed_rows
 
 # Quinlan's weather table, from "C4.5: Programs for Machine Learning".
 WEATHER = {
@@ -35,6 +37,15 @@ def test_the_weather_table_gives_the_tree_of_the_book(frame):
     ]
 
 
+@pytest.mark.parametrize("frame", [lambda cells: pd.DataFrame(cells).convert_dtypes(), pl.DataFrame])
+def test_flags_text_and_gaps_mix_in_a_frame_and_dates_are_named(frame):
+    cells = {"member": [True, False] * 20, "orders": [1, None, 1, 1] * 10, "region": ["a", None, "b", "b"] * 10}
+    truth = [0, 1, 1, 1] * 10
+    assert C45Classifier().fit(frame(cells), truth).score(frame(cells), truth) == 1
+    with pytest.raises(InputError, match="holds dates"):
+        C45Classifier().fit(frame(cells | {"joined": [date(2020, 1, 1)] * 40}), truth)
+
+
 @pytest.mark.parametrize("outlook", [None, "hail"])
 def test_an_unknown_value_takes_every_branch_in_proportion(outlook):
     tree = C45Classifier().fit(pd.DataFrame(WEATHER), PLAY)
@@ -53,10 +64,7 @@ def test_trees_match_weka(unknown, confidence, options):
         np.testing.assert_allclose(tree.predict_proba(X[folds == fold])[:, 1], weka.shares[folds == fold], atol=1e-9)
 
 
-@given(
-    arrays(float, (40, 3), elements=st.sampled_from([np.nan, -1e308, -1, 0, 1, np.nextafter(1, 2), 2, 1e308])),
-    st.integers(0, 99),
-)
+@given(AWKWARD_ROWS, st.integers(0, 99))
 def test_leaves_hold_all_the_weight_whatever_the_values(X, seed):
     random = np.random.default_rng(seed)
     truth, weights = random.permutation(40) < 18, random.exponential(3, 40) ** 3

@@ -2,12 +2,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import given
 
 from benchmarks.weka import JRIP, weka_folds
 from mailmargin.learners import Ripper
 from mailmargin.ranking.folds import assign_folds
 from mailmargin.support.errors import InputError
-from tests.learners.tables import NOMINAL, mixed_rows
+from tests.learners.tables import AWKWARD_ROWS, NOMINAL, mixed_rows
 
 WORDS = ["free", "low", "cost", "meeting", "lunch", "report"]
 
@@ -97,6 +98,15 @@ def test_the_loss_ratio_trades_one_error_for_the_other(rules_for):
 def test_the_description_length_keeps_noise_from_being_memorised():
     random = np.random.default_rng(0)
     assert len(Ripper(random_state=0).fit(random.normal(size=(1000, 10)), random.random(1000) < 0.3).rules_) <= 2
+
+
+@given(AWKWARD_ROWS)
+def test_rules_never_do_worse_than_the_default_whatever_the_values(X):
+    truth = (X[:, 0] > 1) | (np.arange(40) == 0)
+    truth[1] = False
+    model = Ripper(nominal=[2], random_state=0).fit(X, truth)
+    assert model.score(X, truth) >= max(truth.mean(), 1 - truth.mean())
+    assert len(model.describe().splitlines()) == len(model.rules_) + 1
 
 
 def test_accuracy_is_within_noise_of_weka():

@@ -118,8 +118,9 @@ def positive_shares(tree: Tree, table: Rows, rows: np.ndarray) -> np.ndarray:
             weight = weights[child, 0] + weights[child, 1]
             leaf_shares[child] = weights[child, 1] / weight if weight > NO_WEIGHT else leaf_shares[node]
     shares = np.zeros(len(rows))
-    for at, leaf, share in descend(tree, np.int64(0), table, rows):
-        shares[at] += share * leaf_shares[leaf]
+    for start in range(0, len(rows), 1024):  # In blocks, since a row of unknown values arrives at every leaf.
+        for at, leaf, share in descend(tree, np.int64(0), table, rows[start : start + 1024]):
+            shares[start + at] += share * leaf_shares[leaf]
     return shares
 
 
