@@ -19,7 +19,7 @@ from mailmargin.svm.linear_problem import LinearProblem, LinearState, row_violat
 from mailmargin.svm.rows import DenseRows, Rows, chunk_rows, margins, narrowed, row_add, row_dot
 from mailmargin.svm.stopping import Budget
 
-_SWEEP_OVERHEAD = 200  # Python's share of a sweep, in visits to a row.
+SWEEP_OVERHEAD = 400  # Python's share of a sweep, in visits to a row.
 _ROUND_PASSES = 4  # A round may cost this many passes over all rows before it checks that it shrank the right ones.
 _ROUND_GAIN = 0.03  # Or it ends once the violation has fallen to this share.
 _MAX_REPEATS = 30
@@ -109,7 +109,7 @@ class Descent:
             )  # fmt: skip
             if budget.spent():
                 break
-        self.passes += (len(order) + _SWEEP_OVERHEAD) / len(problem.signs)
+        self.passes += (len(order) + SWEEP_OVERHEAD) / len(problem.signs)
         state.intercept += self._stiffness * self._imbalance()
         return order[:kept], worst
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
-from mailmargin.svm.descent import CACHED_WIDTH, Descent
+from mailmargin.svm.descent import CACHED_WIDTH, SWEEP_OVERHEAD, Descent
 from mailmargin.svm.linear_problem import LinearProblem, LinearState
 from mailmargin.svm.newton import FACTORED_WIDTH, Newton, is_thin
 from mailmargin.svm.rows import (
@@ -147,11 +147,11 @@ def _descent_patience(problem: LinearProblem) -> float:
     """How many passes descent may take: a share of what Newton's method would cost, both in rough nanoseconds."""
     count, width, entries = len(problem.signs), problem.rows.width, entry_count(problem.rows)
     if width > FACTORED_WIDTH:
-        return 200 * (1 + width / (entries + 1))
+        return 200 * (1 + SWEEP_OVERHEAD / count + width / (entries + 1))
     steps = 8 if problem.squared else 50
     hessians = 2 * entries**2 / count if is_thin(problem.rows) else count * width**2 / 25
     newton = steps * (8 * count + 0.3 * entries + width**3 / 40 + 60_000) + hessians
     passes = 0.3 * newton / (25 * count + 0.7 * entries)
-    if passes > _FEWEST_PASSES:
+    if passes > _FEWEST_PASSES * (1 + SWEEP_OVERHEAD / count):
         return passes
     return 0 if problem.squared else 1  # One round still spares the hinge its first, dearest Newton steps.

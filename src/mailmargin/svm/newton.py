@@ -31,6 +31,7 @@ from mailmargin.svm.rows import (
 from mailmargin.svm.stopping import Budget
 
 FACTORED_WIDTH = 2500  # Past this, factoring the Hessian would hold up Ctrl-C, and conjugate gradients take over.
+_FIRST_STRENGTH = 10.0  # Sharpness times C. Starting gently keeps a huge C from making the first steps crawl.
 _SHARPNESS_GROWTH = 4.0
 _MAX_SHARPNESS = 1e7
 _BLOCK_ROWS = 2048
@@ -44,7 +45,7 @@ class Newton:
         self.problem, self.state = problem, state
         self.violation = math.inf
         self.converged = False
-        self._sharpness = 2.0 if problem.squared else 1.0
+        self._sharpness = 2.0 if problem.squared else min(1.0, _FIRST_STRENGTH / problem.costs.mean())
         self._anchors = np.zeros_like(state.alphas) if problem.squared else state.alphas.copy()
         self._hessian = _Factored(problem) if problem.rows.width <= FACTORED_WIDTH else _Iterative(problem)
         self._point = np.append(state.weights.astype(np.float64), state.intercept)

@@ -17,13 +17,11 @@ from mailmargin.svm.devices import check_device
 from mailmargin.svm.exact import KernelSolution, solve_kernel
 from mailmargin.svm.expansion import Expansion
 from mailmargin.svm.kernels import Kernel
-from mailmargin.svm.linear import solve_linear
+from mailmargin.svm.linear_kernel import WIDEST, is_hard_for_smo, solve_linear_kernel
 from mailmargin.svm.lowrank import solve_lowrank
 from mailmargin.svm.stopping import Budget, Stop
 
 MAX_CLASSES = 1000  # Half a million machines. More than this is a column of measurements, not of classes.
-_EASY_LINEAR = 2000  # Rows, times C, times the largest square.
-_WIDEST_LINEAR = 2**24  # The linear solver keeps a weight for every column, used or not.
 
 
 class Method(NamedTuple):
@@ -84,6 +82,8 @@ class PairwiseModel:
 
     def margins(self, rows: Any, n_jobs: int | None = None, device: str = "cpu") -> np.ndarray:
         """[rows, pairs]"""
+        if self.kernel.name == "linear" and device == "cpu" and len(self.intercepts) * rows.shape[1] <= WIDEST:
+            return rows @ self.linear_weights.T + self.intercepts
         margins = np.tile(self.intercepts, (rows.shape[0], 1))
         for number, (span, pairs) in enumerate(self._groups):
             if self.kernel.name == "precomputed":
@@ -92,6 +92,7 @@ class PairwiseModel:
                 margins[:, pairs] += self._expansions[number].margins(rows, n_jobs=n_jobs, device=device)
         return margins
 
+    @cached_property
     def linear_weights(self) -> np.ndarray:
         """[pairs, columns], for the linear kernel."""
         weights = np.zeros((len(self.intercepts), self.vectors.shape[1]))
@@ -140,21 +141,9 @@ def solve_pair(
     shared: dict[str, Any] = {"tol": method.tol, "budget": budget, "n_jobs": method.n_jobs}
     if method.solver == "lowrank":
         return solve_lowrank(rows, signs, costs, kernel, rank=method.rank, seed=method.seed, **shared)
-    start = _linear_start(rows, signs, costs, method, budget) if kernel.name == "linear" else None
-    return solve_kernel(
-        rows, signs, costs, kernel, start=start, cache_mb=method.cache_mb, device=method.device, **shared
-    )
-
-
-def _linear_start(rows: Any, signs: np.ndarray, costs: np.ndarray, method: Method, budget: Budget) -> np.ndarray | None:
-    """With many rows, a large C or unscaled columns, SMO needs millions of steps to get where Newton's method is."""
-    largest = float(max(rows.max(), -rows.min()))
-    if len(signs) * float(costs.max()) * largest * largest < _EASY_LINEAR or rows.shape[1] > _WIDEST_LINEAR:
-        return None
-    tol = method.tol / 10
-    return (
-        signs * solve_linear(rows, signs, costs, tol=tol, budget=budget, seed=method.seed, n_jobs=method.n_jobs).alphas
-    )
+    if kernel.name == "linear" and method.device == "cpu" and is_hard_for_smo(rows, costs):
+        return solve_linear_kernel(rows, signs, costs, **shared)
+    return solve_kernel(rows, signs, costs, kernel, cache_mb=method.cache_mb, device=method.device, **shared)
 
 
 def fit_pairwise(data: Labelled, kernel: Kernel, cost: float, method: Method, budget: Budget) -> PairwiseFit:

@@ -118,8 +118,10 @@ def margins(rows: Rows, weights: np.ndarray, chosen: np.ndarray | None = None, n
         raise InputError(f"The rows have {rows.width} columns, but the model has {len(weights)}.")
     which = np.arange(row_count(rows)) if chosen is None else chosen
     products = np.empty(len(which))
-    large = entry_count(rows) * len(which) > _THREADED_ENTRIES * row_count(rows)
-    with Threads(n_jobs if large else 1) as threads:
+    if entry_count(rows) * len(which) <= _THREADED_ENTRIES * row_count(rows):
+        _fill_products(rows, which, weights, products)
+        return products
+    with Threads(n_jobs) as threads:
         parts = slices(len(which), chunk_rows(rows), threads.count)
         threads.map(lambda part: _fill_products(rows, which[part], weights, products[part]), parts)
     return products
@@ -127,8 +129,9 @@ def margins(rows: Rows, weights: np.ndarray, chosen: np.ndarray | None = None, n
 
 def add_rows(rows: Rows, amounts: np.ndarray, total: np.ndarray) -> np.ndarray:
     """Add `amounts[i]` times each row i to `total`, and return it. Rows whose amount is zero are not read."""
-    for part in slices(len(amounts), chunk_rows(rows)):
-        _add_stretch(rows, part.start, amounts[part], total)
+    step = chunk_rows(rows)
+    for first in range(0, len(amounts), step):
+        _add_stretch(rows, first, amounts[first : first + step], total)
     return total
 
 

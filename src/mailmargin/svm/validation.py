@@ -90,7 +90,8 @@ def _held_out(
     budget: Budget,
 ) -> Grid:  # fmt: skip
     signs = pair.signs(first)
-    if method.solver == "exact":
+    linear = all(kernel.name == "linear" for kernel in kernels)  # It has a faster solver, and no distances to share.
+    if method.solver == "exact" and not linear:
         return held_out_margins(
             pair.rows, signs, pair.weights, folds, list(kernels), list(costs),
             tol=method.tol, budget=budget, n_jobs=method.n_jobs, device=method.device,
@@ -98,6 +99,8 @@ def _held_out(
     margins, stops = np.full((len(kernels), len(costs), len(folds)), np.nan), set()
     fits = list(product(enumerate(kernels), enumerate(costs), np.unique(folds[folds >= 0])))
     for (k, kernel), (c, cost), fold in progress.track(fits, "Cross-validating"):
+        if budget.spent() == Stop.TIME_LIMIT:
+            return Grid(margins, {Stop.TIME_LIMIT})
         solution = solve_pair(pair.rows, signs, cost * pair.weights * (folds != fold), kernel, method, budget)
         margins[k, c, folds == fold] = solution.margins[folds == fold]
         stops.add(solution.stop)

@@ -211,12 +211,14 @@ def test_a_limit_leaves_a_usable_model_and_says_why(model, limit, stop):
     assert np.isfinite(model.predict_proba(X) if model.calibrate else model.decision_function(X)).all()
 
 
-def test_a_linear_kernel_on_unscaled_columns_gives_the_right_answer():
-    X, y = data()
-    X *= np.logspace(0, 4, 8)
+@pytest.mark.parametrize(("scale", "shift", "cost"), [(1, 1e5, 1), (1e5, 0, 1), (1e3, 1e5, 1), (1, 0, 1e8)])
+def test_a_linear_kernel_on_unscaled_columns_gives_the_right_answer(scale, shift, cost):
+    X, y = data(n_redundant=0)
+    unscaled = X * scale + shift
     with warnings.catch_warnings(action="error"):
-        kernel, primal = SVC(kernel="linear").fit(X, y), LinearSVC(loss="hinge").fit(X, y)
-    np.testing.assert_allclose(kernel.decision_function(X), primal.decision_function(X), atol=0.02)
+        model = SVC(kernel="linear", C=cost).fit(unscaled, y)
+    expected = LinearSVC(loss="hinge", C=cost * scale**2).fit(X, y).decision_function(X)  # The same problem.
+    np.testing.assert_allclose(model.decision_function(unscaled), expected, atol=0.02)
 
 
 def test_gamma_scale_keeps_its_digits_far_from_zero():

@@ -66,9 +66,8 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         """Check the parameters and the input of a fit. Weights act as repeated rows, so a class with none is absent."""
         check_parameters(vars(self))
         rows, y = validate_data(self, X, y, **_ARRAY_FORM)
-        check_classification_targets(y)
         repeats = _sample_weights(sample_weight, len(y))
-        labels, classes = np.unique(y, return_inverse=True)
+        labels, classes = _classes(y)
         totals = np.bincount(classes, repeats)
         class_weights = _class_weights(self.class_weight, labels, totals)
         present = totals * class_weights > 0
@@ -111,6 +110,17 @@ def _canonical(rows: Any) -> Any:
         rows = rows.copy()
         rows.sum_duplicates()
     return rows
+
+
+def _classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The labels, and each row's place among them."""
+    # scikit-learn's check takes as long as a small fit, so it sees only labels that are not plainly classes.
+    if y.dtype.kind not in "biufU":
+        check_classification_targets(y)
+    labels = np.unique(y)
+    if len(labels) > 20 or (y.dtype.kind == "f" and (labels % 1).any()):
+        check_classification_targets(y)
+    return labels, np.searchsorted(labels, y)
 
 
 def _sample_weights(sample_weight: Any, count: int) -> np.ndarray:

@@ -120,7 +120,7 @@ class SVC(MarginClassifier):
         """[pairs, columns], for the linear kernel only."""
         if self._model.kernel.name != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return self._model.linear_weights() * (-1 if len(self.classes_) == 2 else 1)
+        return self._model.linear_weights * (-1 if len(self.classes_) == 2 else 1)
 
     def winners(self, votes: Votes) -> np.ndarray:
         """The position in `classes_` of each prediction."""
