@@ -1,4 +1,4 @@
-from datetime import date
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -43,7 +43,7 @@ def test_flags_text_and_gaps_mix_in_a_frame_and_dates_are_named(frame):
     truth = [0, 1, 1, 1] * 10
     assert C45Classifier().fit(frame(cells), truth).score(frame(cells), truth) == 1
     with pytest.raises(InputError, match="holds dates"):
-        C45Classifier().fit(frame(cells | {"joined": [date(2020, 1, 1)] * 40}), truth)
+        C45Classifier().fit(frame(cells | {"joined": [datetime(2020, 1, 1)] * 40}), truth)
 
 
 @pytest.mark.parametrize("outlook", [None, "hail"])

@@ -1,7 +1,6 @@
 """Tables for the tree and rule learners, whose columns may be continuous, nominal or sets of words."""
 
 from collections.abc import Collection, Sequence
-from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,6 +100,9 @@ class AttributeLearner(Learner):
 
 def _as_table(X: Any) -> Any:
     """Keep each cell's own type, where NumPy would make text of mixed rows, and scikit-learn numbers of a frame."""
+    for name, kind in zip(X.columns, X.dtypes, strict=True) if hasattr(X, "columns") else ():
+        if str(kind).lower().startswith("date"):
+            raise InputError(f"The column {name!r} holds dates. Turn them into numbers, such as days ago.")
     if hasattr(X, "select_dtypes") and X.select_dtypes(exclude=["number", "bool"]).shape[1]:
         return X.astype(object)
     if not isinstance(X, list) or not X:
@@ -116,8 +118,6 @@ def _learn_encoding(table: Any, nominal: set[int]) -> Encoding:
         cells = _cells(table, column)
         cells = (cells if cells.dtype == object else np.unique(cells)).tolist()
         kinds = set(map(type, cells))
-        if any(issubclass(kind, date) for kind in kinds):
-            raise InputError(f"Column {column} (from 0) holds dates. Turn them into numbers, such as days ago.")
         if any(issubclass(kind, _WORD_SETS) for kind in kinds):
             encoding.words[column] = _numbered(set().union(*map(_words, cells)))
         elif column in nominal or any(issubclass(kind, str) for kind in kinds):

@@ -89,7 +89,7 @@ def descend(tree: Tree, top: int | np.integer, table: Rows, rows: np.ndarray) ->
     arrivals = [(0, 0, 0.0) for _ in range(0)]
     waiting = [(0, 0.0) for _ in range(0)]
     for at, row in enumerate(rows):
-        waiting.append((top, 1.0))
+        waiting.append((int(top), 1.0))
         while waiting:
             node, share = waiting.pop()
             while links[node, CHILDREN]:

@@ -54,7 +54,7 @@ class Priors:
         return [at for at, attribute in enumerate(self._attributes) if attribute.column == number]
 
 
-def _test(symbol: str) -> Test:
+def _test(symbol: Any) -> Test:
     if symbol not in TESTS:
         raise InputError(f"{symbol!r} is not a test. Choose from {', '.join(TESTS)}.")
     return TESTS[symbol]
