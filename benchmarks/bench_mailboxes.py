@@ -1,20 +1,14 @@
 """Whole `spam` commands, start-up included, beside bogofilter on 30,000 messages of trec06p."""
 
-import os
 import re
-import select
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from benchmarks.data import corpus
-from benchmarks.harness import MAILMARGIN, print_table, program, timed, timed_command
+from benchmarks.harness import MAILMARGIN, Cost, measured_command, print_table, program, timed, timed_command
 
 MESSAGES = 30_000
 ENVELOPE = b"From someone@example.org Mon Jan  5 10:00:00 2026\n"
@@ -25,12 +19,12 @@ def run(full: bool) -> None:
         bench = _Bench(Path(scratch))
         print_table(
             f"Whole commands on {MESSAGES:,} message files",
-            ["Command", "Mailmargin", "`bogofilter -b`", "Ratio", "Peak memory"],
+            ["Command", "Mailmargin", "`bogofilter -b`", "Ratio", "Largest process"],
             bench.beside_bogofilter(),
         )
         print_table("One call, with those lessons", ["Command", "Time"], bench.single_calls())
         print_table(
-            "One mbox", ["Command", "Size", "Messages", "Time", "Peak memory"], bench.mbox(5e9 if full else 2e8)
+            "One mbox", ["Command", "Size", "Messages", "Time", "Largest process"], bench.mbox(5e9 if full else 2e8)
         )
 
 
@@ -91,21 +85,10 @@ class _Bench:
         return seconds
 
 
-def _measure(*words: object) -> tuple[float, float]:
-    """The seconds that a command takes, and the most memory that it and its workers held together, in MB."""
-    start, peak = time.perf_counter(), 0
-    with psutil.Popen([*MAILMARGIN, "spam", *map(str, words)], stdout=subprocess.DEVNULL) as process:
-        ended = os.pidfd_open(process.pid)
-        while not select.select([ended], [], [], 0.25)[0]:
-            with suppress(psutil.NoSuchProcess):
-                peak = max(peak, sum(each.memory_full_info().pss for each in [process, *process.children(True)]))
-        seconds = time.perf_counter() - start
-        os.close(ended)
-    if process.returncode:
-        raise RuntimeError(f"spam {words[0]} failed")
-    return seconds, peak / 1e6
+def _measure(*words: object) -> Cost:
+    return measured_command([*MAILMARGIN, "spam", *words])
 
 
-def _row(name: str, ours: tuple[float, float], theirs: float) -> tuple[str, ...]:
+def _row(name: str, ours: Cost, theirs: float) -> tuple[str, ...]:
     seconds, megabytes = ours
     return name, f"{seconds:.2f} s", f"{theirs:.2f} s", f"{theirs / seconds:.1f}x", f"{megabytes:.0f} MB"

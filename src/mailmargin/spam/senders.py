@@ -39,17 +39,17 @@ class SenderRules:
     """The rules as they stand in `facts`, which maps each of `KINDS` to its entries."""
 
     def __init__(self, facts: Mapping[str, Mapping[str, str]]) -> None:
-        self._accepted, self._sent, self._servers = (facts.get(kind, {}) for kind in KINDS)
-        self.active = bool(self._sent or (self._accepted and self._servers))
+        self.accepted, self.sent, self.servers = (facts.get(kind, {}) for kind in KINDS)
+        self.active = bool(self.sent or (self.accepted and self.servers))
 
     def accepts(self, message: _Headed) -> str | None:
         """Why the message is ham, if a rule says so. Failing the check only removes the shortcut."""
         head = message.head
-        author = self._accepted_author(head) if self._accepted and self._servers else None
-        is_reply = bool(self._sent) and any(_digest(cited) in self._sent for cited in _cited_ids(head))
+        author = self._accepted_author(head) if self.accepted and self.servers else None
+        is_reply = bool(self.sent) and any(_digest(cited) in self.sent for cited in _cited_ids(head))
         if author is None and not is_reply:
             return None
-        report = trusted_report(head, self._servers)
+        report = trusted_report(head, self.servers)
         if author and report and report.proves(author.rpartition("@")[2]):
             return f"accepted sender {author}"
         return "reply to your own mail" if is_reply and not (report and report.shows_forgery) else None
@@ -60,14 +60,19 @@ class SenderRules:
             return None
         labels = address.rpartition("@")[2].split(".")
         entries = [address, ".".join(labels), *(".".join(["*", *labels[cut:]]) for cut in range(len(labels)))]
-        return address if any(entry in self._accepted for entry in entries) else None
+        return address if any(entry in self.accepted for entry in entries) else None
 
 
 class Senders:
     """Reads and changes one filter's rules."""
 
     def __init__(self, spam_filter: "Filter") -> None:
+        self._filter = spam_filter
         self._facts: Facts = spam_filter.facts
+
+    def in_force(self) -> SenderRules:
+        """Its own rules, with those that a user inherits from the main model."""
+        return self._filter.judge().rules
 
     def accepted(self) -> list[str]:
         return sorted(self._facts.read(ACCEPTED))
@@ -94,22 +99,20 @@ class Senders:
         fields = (field for raw in messages for field in raw_fields(raw[: header_end(raw)], "Message-ID")[:1])
         return len(self._add(SENT, (_digest(own[1]) for field in fields if (own := _MESSAGE_ID.search(field)))))
 
-    def sent_count(self) -> int:
-        return len(self._facts.read(SENT))
-
     def propose_server(self, recent_ham: Iterable[bytes]) -> str | None:
         """The server to trust, going by the user's ham, unless it is trusted already. It is remembered, not adopted."""
         server = usual_server(recent_ham)
-        if server is None or server in self.trusted_servers() or not _SERVER.fullmatch(server):
+        if server is None or server in self.in_force().servers or not _SERVER.fullmatch(server):
             return None
         self._facts.write(PROPOSED, {"server": server})
         return server
 
     def why_off(self) -> str | None:
         """Why no sender is being accepted, and what to do; None when the rule is on."""
-        if not self.accepted():
+        rules = self.in_force()
+        if not rules.accepted:
             return "No senders are listed. Add some with: mailmargin spam senders allow ADDRESS"
-        if self.trusted_servers():
+        if rules.servers:
             return None
         cause = "No mail server is trusted, so a real sender cannot be told from a forged one."
         if server := self._facts.read(PROPOSED).get("server"):

@@ -14,9 +14,7 @@ def test_the_two_orders_hold_the_same_rows(cli, trained, monkeypatch):
     arrival = rows(cli, trained.later, "--order", "arrival")
     assert list(arrival[0]) == ["source", "margin", "probability", "verdict", "reason", "from", "subject", "date"]
     assert [row["source"] for row in arrival] == [str(trained.later / str(number)) for number in range(60)]
-    assert (
-        sum((row["margin"] > 0) == (label == "spam") for row, label in zip(arrival, trained.labels, strict=True)) > 56
-    )
+    assert ["spam" if row["margin"] > 0 else "ham" for row in arrival] == trained.labels
     monkeypatch.setattr(rank, "_SORTED_IN_MEMORY_BYTES", 1000)
     assert rows(cli, trained.later) == sorted(arrival, key=lambda row: row["margin"])
 
@@ -40,7 +38,7 @@ def test_spam_is_coloured_only_when_colour_is_wanted(cli, trained, monkeypatch):
 def test_hostile_and_broken_messages_are_listed_as_text(cli, trained, tmp_path):
     (folder := tmp_path / "odd").mkdir()
     (folder / "1\x1b[2J\udcff").write_bytes(
-        b'From: @SUM(1)\nDate: 1 Jan 99999999999999999999 00:00\nSubject: =?utf-8?q?=3Dcmd"=1B]0;x=07=C2=9B=0A?=\n\nHi\n'
+        b'From: @SUM(1)\nDate: 1 Jan 999999999999999 00:00\nSubject: =?utf-8?q?=3Dcmd"=1B]0;x=07=C2=9B=0A?=\n\nHi\n'
     )
     (folder / "2").write_bytes(bytes(range(256)) * 10)
     (folder / "3").write_bytes("Subject: 会议通知 ".encode() * 20 + b"\nContent-Transfer-Encoding: base64\n\n!!!")

@@ -87,16 +87,18 @@ def test_training_proposes_a_server_and_status_says_why_the_rule_is_off(cli, tra
     assert verdict(cli, b"In-Reply-To: <mine@home.example>\n" + trained.new_spam)["reason"] == "reply to your own mail"
     assert "The rule is off" in cli("spam", "senders", "allow", tmp_path / "contacts.vcf").stderr
     assert command in cli("spam", "status").output
-    assert verdict(cli, from_ann)["verdict"] != "ham"
+    assert "accepted" not in verdict(cli, from_ann)["reason"]
 
     cli(*command.split()[1:])
     assert status(cli)["accepted_senders_off"] is None
     assert verdict(cli, from_ann)["reason"] == "accepted sender ann@friend.example"
     (tmp_path / "ann.eml").write_bytes(from_ann)
     assert "[accepted sender ann@friend.example]" in cli("spam", "rank", tmp_path / "ann.eml").output
+    assert status(cli, "--user", "bob")["accepted_senders_off"] is None
+    assert "still makes this ham" in cli("spam", "learn", "--spam", stdin=from_ann).stderr
     assert cli("spam", "senders", "list").stdout == "ann@friend.example\n"
     cli("spam", "senders", "remove", "Ann@Friend.example")
-    assert verdict(cli, from_ann)["verdict"] != "ham"
+    assert "accepted" not in verdict(cli, from_ann)["reason"]
 
 
 def test_thresholds_and_retention_can_be_set_and_unset(cli, trained):

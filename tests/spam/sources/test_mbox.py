@@ -76,6 +76,7 @@ def test_a_wrong_content_length_swallows_nothing(length):
         b"From - Mon Jan 05 10:00:00 2026",
         b"From ",
         b"From MAILER-DAEMON",
+        b"From somebody some day",
         b"From 1734@xxx Mon Jan 05 10:00:00 +0000 2026",
         b'From "ann lee"@example.org  Mon Jan  5 10:00 2026',
         b"From ann at example.org  Mon Jan  5 10:00:00 2026",

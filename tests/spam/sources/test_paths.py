@@ -4,7 +4,7 @@ import pickle
 
 import pytest
 
-from mailmargin.spam.sources import read_each, read_index, refs, scan
+from mailmargin.spam.sources import paths, read_each, read_index, refs, scan
 from mailmargin.support.errors import InputError
 from tests.spam.sources.test_mbox import ENVELOPE, PLAIN, mboxrd
 
@@ -17,14 +17,20 @@ def write(root, files):
         (root / name).write_bytes(content)
 
 
-def sources(root, *paths, **options):
-    return [os.path.relpath(ref.source, root) for ref in scan([root / path for path in paths or ["."]], **options)]
+def sources(root, *names, **options):
+    return [os.path.relpath(ref.source, root) for ref in scan([root / path for path in names or ["."]], **options)]
 
 
 def test_a_folder_is_read_in_natural_order_without_its_bookkeeping(tmp_path):
     names = ["10", "9", "m10.txt", "m9.txt", ".DS_Store", "Inbox.msf", "dovecot.index", "Junk/1"]
-    write(tmp_path, dict.fromkeys(names, PLAIN) | {"empty": b"", "saved": TWO, "one": ENVELOPE + PLAIN})
+    write(tmp_path, dict.fromkeys(names, PLAIN) | {"saved": TWO, "one": ENVELOPE + PLAIN})
     assert sources(tmp_path) == ["9", "10", "m9.txt", "m10.txt", "one", "saved:1", "saved:2"]
+
+
+def test_in_a_crowded_folder_an_mbox_is_known_by_its_name(tmp_path, monkeypatch):
+    monkeypatch.setattr(paths, "MAX_MBOXES", 2)
+    write(tmp_path, dict.fromkeys(["1", "2019.mbox", "inmail.1", "saved"], TWO))
+    assert sources(tmp_path) == ["1", "2019.mbox:1", "2019.mbox:2", "inmail.1", "saved:1", "saved:2"]
 
 
 @pytest.mark.parametrize(("file", "named"), [("a.EML", "a.EML"), ("a.eml", "."), ("cur/1", "."), ("cur/1", "cur/1")])
@@ -72,10 +78,17 @@ def test_a_huge_message_is_read_only_up_to_the_limit(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("path", "problem"),
-    [("gone", "does not exist"), ("empty", "no messages"), ("outer", "try .*inner"), ("box.gz", "Unpack it")],
+    [
+        ("gone", "does not exist"),
+        ("empty", "no messages"),
+        ("outer", "try .*inner"),
+        ("box.gz", "Unpack it"),
+        ("mac", "line ends"),
+    ],
 )
 def test_a_path_that_gives_no_mail_is_refused_before_any_is_read(tmp_path, path, problem):
     write(tmp_path, {"good": PLAIN, "empty": b"", "outer/inner/1": PLAIN, "box.gz": gzip.compress(TWO)})
+    write(tmp_path, {"mac": TWO.replace(b"\n", b"\r")})
     with pytest.raises(InputError, match=problem):
         scan([tmp_path / "good", tmp_path / path])
 

@@ -48,7 +48,7 @@ def _print_explanation(explanation: "Explanation", top: int) -> None:
     verdict, listed, others = explanation.verdict, explanation.contributions[:top], explanation.contributions[top:]
     label = click.style(verdict.label, fg=COLOURS[verdict.label], bold=True)
     click.echo(f"{label}: margin {verdict.margin:+.3f}, probability of spam {verdict.probability:.1%}")
-    click.echo(f"{printable(verdict.reason)}\n")
+    click.echo(f"Reason: {printable(verdict.reason)}\n")
     rows = [(part.place, _shortened(part.text), part.weight) for part in listed]
     for side, weights in [
         ("spam", [part.weight for part in others if part.weight > 0]),

@@ -22,9 +22,9 @@ def read_piped() -> list[bytes]:
     raw = b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read()
     if not raw.strip():
         raise InputError("There is no message on standard input. Pipe one in, or name a PATH.")
-    if (start := mbox.first_envelope(raw)) is None:
-        return [raw]
-    return [mbox.unwrap(raw[span.start : span.end], span.quoted) for span in mbox.spans(io.BytesIO(raw), start)]
+    start = mbox.first_envelope(raw)
+    spans = [] if start is None else list(mbox.spans(io.BytesIO(raw), start))
+    return [mbox.unwrap(raw[span.start : span.end], span.quoted) for span in spans] if len(spans) > 1 else [raw]
 
 
 def count(number: int, noun: str) -> str:

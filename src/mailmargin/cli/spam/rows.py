@@ -67,8 +67,8 @@ class Table(Layout):
         self._encoding = sys.stdout.encoding
         self._width = max(shutil.get_terminal_size().columns, 60) if on_terminal else 130
         room = self._width - len(self._FIGURES)
-        self._source = (room // 4 if room >= 70 else 0) if on_terminal else None
-        self._sender = min(room // 3, 30)
+        self._source = (min(room // 5, 40) if room >= 70 else 0) if on_terminal else None
+        self._sender = min(room // 3 - 3, 28)
         self._subject = room - self._sender - 2 - (self._source + 2 if self._source else 0)
 
     def header(self) -> bytes:
@@ -82,7 +82,8 @@ class Table(Layout):
         margin, probability, label = scored.verdict[:3]
         subject = f"[{scored.accepted}] {scored.subject}" if scored.accepted else scored.subject
         verdict = f"{label:7}"
-        rest = f" {margin:+7.2f}  {probability:7.1%}  {_day(scored.date):10}  {self._texts(scored.sender, subject, source)}"
+        figures = f" {margin:+7.2f}  {probability:7.1%}  {_day(scored.date):10}  "
+        rest = figures + self._texts(scored.sender, subject, source)
         if label == "ham":
             return self._line(self._paint(verdict, fg=COLOURS[label]) + rest)
         return self._line(self._paint(verdict + rest, fg=COLOURS[label]))

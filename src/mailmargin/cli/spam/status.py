@@ -27,11 +27,12 @@ def status(place: Place, form: str) -> None:
     with place.open() as spam_filter:
         state, senders = spam_filter.status(), Senders(spam_filter)
         if form == "json":
+            in_force = senders.in_force()
             rules = {
-                "accepted_senders": len(senders.accepted()),
-                "trusted_servers": senders.trusted_servers(),
+                "accepted_senders": len(in_force.accepted),
+                "trusted_servers": sorted(in_force.servers),
                 "accepted_senders_off": senders.why_off(),
-                "sent_messages": senders.sent_count(),
+                "sent_messages": len(in_force.sent),
             }
             click.echo(json.dumps(as_json(state) | rules))
             return
@@ -86,12 +87,13 @@ def _describe_lessons(state: "Status") -> Iterable[tuple[str, str]]:
 
 
 def _describe_rules(senders: "Senders") -> Iterable[tuple[str, str]]:
+    rules = senders.in_force()
     if why_off := senders.why_off():
         yield "Accepted senders", f"off. {why_off}"
     else:
-        servers = " or ".join(senders.trusted_servers())
-        yield "Accepted senders", f"on: {len(senders.accepted()):,} listed, when {servers} vouches for them"
-    if sent := senders.sent_count():
+        servers = " or ".join(sorted(rules.servers))
+        yield "Accepted senders", f"on: {len(rules.accepted):,} listed, when {servers} vouches for them"
+    if sent := len(rules.sent):
         yield "Replies", f"on: replies to {count(sent, 'sent message')} are ham"
     else:
         yield "Replies", "off. No sent mail is known. Add it with: mailmargin spam train --sent PATH"

@@ -12,6 +12,7 @@ from mailmargin.cli.spam.options import Place, place_options
 from mailmargin.cli.spam.reading import count, find_messages, read_piped
 from mailmargin.spam.sources import MessageRef, read_each
 from mailmargin.support.errors import InputError
+from mailmargin.support.text import printable
 
 if TYPE_CHECKING:
     from mailmargin.spam import Filter
@@ -111,8 +112,17 @@ def _learn(spam_filter: "Filter", raws: Iterator[bytes], label: "Label") -> str:
         lessons = ((raw, label) for raw in itertools.chain(first, raws))
         return describe_training(spam_filter.train(lessons, n_jobs=None))
     changed = sum(spam_filter.learn(raw, label) for raw in first)
+    if label == "spam":
+        _warn_of_rules(spam_filter, first)
     known = f"; {len(first) - changed:,} known already" if changed < len(first) else ""
     return f"Learnt {count(changed, 'message')} as {label}{known}."
+
+
+def _warn_of_rules(spam_filter: "Filter", raws: list[bytes]) -> None:
+    from mailmargin.spam import read_message
+
+    for reason in sorted({spam_filter.accepts(read_message(raw)) or "" for raw in raws} - {""}):
+        click.echo(f"A rule still makes this ham: {printable(reason)}. See: mailmargin spam senders --help", err=True)
 
 
 def _forget(spam_filter: "Filter", raws: Iterator[bytes]) -> str:

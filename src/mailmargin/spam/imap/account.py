@@ -56,6 +56,10 @@ class Account:
         return self.host.lower(), self.login.lower()
 
 
+class CommandError(InputError):
+    """The password or token command failed, as one that needs the network may for a while."""
+
+
 class Secret(NamedTuple):
     value: str
     is_token: bool
@@ -136,8 +140,8 @@ def _output_of(command: str) -> str:
     try:
         result = subprocess.run(command, shell=True, stdout=subprocess.PIPE, timeout=_COMMAND_SECONDS, check=False)
     except subprocess.TimeoutExpired as error:
-        raise InputError(f"The password or token command took over {_COMMAND_SECONDS} s. Try it by hand.") from error
+        raise CommandError(f"The password or token command took over {_COMMAND_SECONDS} s. Check it.") from error
     lines = result.stdout.decode(errors="replace").splitlines()
     if result.returncode or not lines or not lines[0]:
-        raise InputError(f"The password or token command gave no secret (status {result.returncode}). Try it by hand.")
+        raise CommandError(f"The password or token command gave no secret (status {result.returncode}). Check it.")
     return lines[0]

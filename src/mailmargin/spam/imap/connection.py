@@ -186,9 +186,7 @@ class Connection:
         except FAILURES as error:
             self._reconnect()
             if len(uids) == 1:
-                _log.warning(
-                    "Skipped message %d of %s: %s", uids[0], printable(self.selected.name), printable(str(error))
-                )
+                _log.warning("%s", printable(f"Skipped message {uids[0]} of {self.selected.name}: {error}"))
                 self._unreadable.add((*self.selected[:2], uids[0]))
                 return {}
         half = len(uids) // 2

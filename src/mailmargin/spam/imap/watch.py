@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 
+from mailmargin.spam.imap.account import CommandError
 from mailmargin.spam.imap.connection import Connection
 from mailmargin.spam.imap.login import ServerError
 from mailmargin.support.text import printable
@@ -27,8 +28,9 @@ def watch_account(
                 while True:
                     _pass_and_wait(current, one_pass)
                     retry_seconds = 1.0
-        except ServerError as error:
-            _log.warning("%s Trying again in %.0f s.", printable(error.cause), retry_seconds)
+        except (ServerError, CommandError) as error:
+            cause = error.cause if isinstance(error, ServerError) else str(error)
+            _log.warning("%s Trying again in %.0f s.", printable(cause), retry_seconds)
             time.sleep(retry_seconds)
             connection, retry_seconds = None, min(2 * retry_seconds, _LONGEST_RETRY_SECONDS)
 

@@ -16,14 +16,15 @@ _HEADER_BYTES = 1 << 16  # How far into a message a Content-Length is looked for
 _ENVELOPE_BYTES = 1200  # The longest legal line, and the start of the next.
 
 _FIRST_ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]*+(?=From (?![ \t]*:))")
-_DATED = re.compile(
+_DATED = (
     rb"From (?=.*\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\b)(?=.*\b\d{4}\b)(?=.*\d:\d\d)"
     rb'(?:\S*+|".*"\S*+) ++(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b'
 )
 # Some writers leave the date out or translate it. Then it takes a header on the next line to tell it from prose.
-_BEFORE_HEADER = re.compile(
-    rb"From (?:\S*+[ \r]*+|(?:-|MAILER-DAEMON|[^\s@]*+@\S++) .*+|.*\d:\d\d:\d\d.*+)\n[A-Za-z][\w-]*+:(?!//)"
-)
+_THEN_HEADER = rb"\n[A-Za-z][\w-]*+:(?!//)"
+_UNDATED = rb"From (?:\S*+[ \r]*+|(?:-|MAILER-DAEMON|[^\s@]*+@\S++) .*+|.*\d:\d\d:\d\d.*+)" + _THEN_HEADER
+_USUAL_ENVELOPE = re.compile(_DATED + b"|" + _UNDATED)
+_ANY_ENVELOPE = re.compile(_DATED + rb"|From .*+" + _THEN_HEADER)  # For a file that opens with an unusual one.
 _CONTENT_LENGTH = re.compile(rb"\n(?i:content-length):[ \t]*+(\d{1,12})[ \t\r]*+\n")
 _SEPARATOR = re.compile(rb"(?:\r?\n){0,2}")
 _QUOTED_FROM = re.compile(rb"\n>(?=>*+From )")
@@ -50,15 +51,17 @@ def first_envelope(opening: bytes) -> int | None:
 
 def spans(file: BinaryIO, start: int = 0) -> Iterator[Span]:
     """Each message of an mbox whose first envelope line is at `start`. Together they cover the rest of the file."""
+    file.seek(start)
+    style = _USUAL_ENVELOPE if _USUAL_ENVELOPE.match(file.read(_ENVELOPE_BYTES)) else _ANY_ENVELOPE
     size = file.seek(0, os.SEEK_END)
     counted_end = None
-    for envelope in _envelopes(file, start, size):
+    for envelope in _envelopes(file, start, size, style):
         if counted_end is not None and envelope.start < counted_end:
             continue
         if envelope.start > start:
             yield Span(start, envelope.start, quoted=counted_end is None)
         start, counted_end = envelope
-        if counted_end is not None and not _ends_a_message(file, counted_end, size):
+        if counted_end is not None and not _ends_a_message(file, counted_end, size, style):
             counted_end = None
     yield Span(start, size, quoted=counted_end is None)
 
@@ -71,7 +74,7 @@ def unwrap(stored: bytes, quoted: bool) -> bytes:
     return _QUOTED_FROM.sub(b"\n", message) if quoted and b">From " in message else message
 
 
-def _envelopes(file: BinaryIO, start: int, size: int) -> Iterator[_Envelope]:
+def _envelopes(file: BinaryIO, start: int, size: int, style: re.Pattern[bytes]) -> Iterator[_Envelope]:
     """Every line that looks like the start of a message. Blocks overlap, so that none is cut from its header."""
     for base in range(start, size, BLOCK_BYTES):
         file.seek(base)
@@ -79,7 +82,7 @@ def _envelopes(file: BinaryIO, start: int, size: int) -> Iterator[_Envelope]:
         line = 0 if base == start else _next_from_line(block, 0)
         while line <= BLOCK_BYTES and line < len(block):
             following = _next_from_line(block, line)
-            if line == 0 or _is_envelope(block, line):
+            if line == 0 or style.match(block, line, line + _ENVELOPE_BYTES):
                 body = header_end(block, line, following)
                 length = _CONTENT_LENGTH.search(block, line, body)
                 yield _Envelope(base + line, base + body + int(length[1]) if length else None)
@@ -90,12 +93,7 @@ def _next_from_line(block: bytes, position: int) -> int:
     return block.find(b"\nFrom ", position) + 1 or len(block)
 
 
-def _is_envelope(block: bytes, line: int) -> bool:
-    limit = line + _ENVELOPE_BYTES
-    return bool(_DATED.match(block, line, limit) or _BEFORE_HEADER.match(block, line, limit))
-
-
-def _ends_a_message(file: BinaryIO, position: int, size: int) -> bool:
+def _ends_a_message(file: BinaryIO, position: int, size: int, style: re.Pattern[bytes]) -> bool:
     if position > size:
         return False
     file.seek(position - 1)
@@ -104,4 +102,4 @@ def _ends_a_message(file: BinaryIO, position: int, size: int) -> bool:
     following = separator.end() if separator else 1
     if position - 1 + following >= size:
         return True
-    return around[following - 1 : following] == b"\n" and _is_envelope(around, following)
+    return around[following - 1 : following] == b"\n" and style.match(around, following) is not None

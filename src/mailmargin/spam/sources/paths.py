@@ -12,7 +12,12 @@ from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath
 from mailmargin.support.text import printable
 
-_OPENING_BYTES = 64
+# In a folder of more files than this, opening each one to see whether it is an mbox would slow the listing sixfold.
+# There only a name without digits, or one that says so, is suspected.
+MAX_MBOXES = 1000
+_MBOX_NAME = re.compile(r"^\D*$|mbo?x$", re.IGNORECASE)
+
+_OPENING_BYTES = 256
 _NUMBERS = re.compile(r"\d+")
 _NUMBERED = re.compile(r"(.+):([1-9]\d{0,11})", re.DOTALL)
 # What mail programs and file managers keep beside the mail.
@@ -23,6 +28,7 @@ _BOOKKEEPING = re.compile(
 _NOT_MAIL = {
     (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"PK\x03\x04", b"\x28\xb5\x2f\xfd"): "is compressed. Unpack it first",
     (b"!BDN", b"\xd0\xcf\x11\xe0"): "is in Outlook's own format. Export it as mbox or .eml first",
+    (b"\xff\xfe", b"\xfe\xff"): "was saved as UTF-16 text. Export it again, and do not pass it through an editor",
 }
 
 
@@ -47,6 +53,8 @@ def _scan_path(path: str, newest_first: bool) -> Iterator[MessageRef]:
         return _scan_folder(path, newest_first)
     if os.path.isfile(path):
         _refuse_other_formats(path)
+        if not os.path.getsize(path):
+            return iter(())
         return iter([MessageRef(path)]) if maildir.is_holder(os.path.dirname(path)) else _scan_file(path)
     if os.path.exists(path):
         raise InputError(f"{path} is a pipe or a device. Save the mail to a file first.")
@@ -61,34 +69,35 @@ def _scan_folder(folder: str, newest_first: bool) -> Iterator[MessageRef]:
         times = maildir.arrival_times(maildir.holders(folder) or [folder])
         order = sorted(times, key=lambda file: (times[file], _natural(os.path.basename(file))), reverse=newest_first)
         return map(MessageRef, order)
-    with os.scandir(folder) as entries:
-        names = [entry.name for entry in entries if entry.is_file() and not _BOOKKEEPING.fullmatch(entry.name)]
-    if names and _subfolders(folder):
+    names, subfolders = _list_folder(folder)
+    if names and subfolders:
         progress.announce(f"The subfolders of {printable(folder)} are read only when named.")
     names.sort(key=_natural, reverse=newest_first)
-    prefix = os.path.join(folder, "")
-    return itertools.chain.from_iterable(_scan_file(prefix + name) for name in names)
+    return _scan_files(os.path.join(folder, ""), names)
+
+
+def _scan_files(prefix: str, names: list[str]) -> Iterator[MessageRef]:
+    is_crowded = len(names) > MAX_MBOXES
+    for name in names:
+        if is_crowded and (name.isdigit() or not _MBOX_NAME.search(name)):
+            yield MessageRef(prefix + name)
+        else:
+            yield from _scan_file(prefix + name)
 
 
 def _scan_file(path: str) -> Iterator[MessageRef]:
     try:
-        opening = _opening(path)
+        start = None if path[-4:].lower() == ".eml" else mbox.first_envelope(_opening(path))
     except OSError:
-        yield MessageRef(path)  # Whoever reads it reports why it cannot be read.
-        return
-    start = None if path[-4:].lower() == ".eml" else mbox.first_envelope(opening)
-    if start is not None:
-        yield from _scan_mbox(path, start)
-    elif opening:
+        start = None  # Whoever reads the message reports why it cannot be read.
+    if start is None:
         yield MessageRef(path)
-
-
-def _scan_mbox(path: str, start: int) -> Iterator[MessageRef]:
+        return
     with open(path, "rb", buffering=0) as file:
         spans = mbox.spans(file, start)
         opening = list(itertools.islice(spans, 2))
         if len(opening) == 1:
-            yield MessageRef(path, 0, opening[0])
+            yield MessageRef(path)
         else:
             for number, span in enumerate(itertools.chain(opening, spans), 1):
                 yield MessageRef(path, number, span)
@@ -107,6 +116,8 @@ def _refuse_other_formats(path: str) -> None:
     for signatures, remedy in _NOT_MAIL.items():
         if opening.startswith(signatures):
             raise InputError(f"{path} {remedy}.")
+    if b"\n" not in opening and opening.count(b"\r") > 1:
+        raise InputError(f"{path} has the line ends of Mac OS 9. Convert them first, with: tr '\\r' '\\n'")
 
 
 def _natural(name: str) -> str:
@@ -114,12 +125,14 @@ def _natural(name: str) -> str:
     return name.zfill(20) if name.isdigit() else _NUMBERS.sub(lambda number: number[0].zfill(20), name)
 
 
-def _subfolders(folder: str) -> list[str]:
-    with os.scandir(folder) as entries:
-        return sorted(entry.path for entry in entries if entry.is_dir() and not entry.name.startswith("."))
+def _list_folder(folder: str) -> tuple[list[str], list[str]]:
+    """The names of its files and of its subfolders."""
+    with os.scandir(folder) as listing:
+        entries = [entry for entry in listing if entry.name.isdigit() or not _BOOKKEEPING.fullmatch(entry.name)]
+    return [entry.name for entry in entries if entry.is_file()], [entry.name for entry in entries if entry.is_dir()]
 
 
 def _advice_when_empty(path: str) -> str:
-    if os.path.isdir(path) and not maildir.is_maildir(path) and (inner := _subfolders(path)):
-        return f"Subfolders are read only when named: try {inner[0]}."
+    if os.path.isdir(path) and not maildir.is_maildir(path) and (inner := _list_folder(path)[1]):
+        return f"Subfolders are read only when named: try {os.path.join(path, min(inner))}."
     return "Name an mbox, a Maildir or a folder that holds mail."
