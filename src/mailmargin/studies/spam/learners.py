@@ -46,6 +46,7 @@ class Recipe:
     criterion: str = "information_gain"
     C: float = 50.0  # The least that the paper calls large.
     loss_ratio: float = 1.0
+    absent_words: bool = False  # The paper's rules ask only that words be present.
     trees: int | None = None  # None stops at zero training error, as the paper does.
 
     def but(self, **changes: Any) -> "Recipe":
@@ -117,8 +118,8 @@ def _fit_boosting(recipe: Recipe, rows: sparse.csr_array, truth: np.ndarray, see
 
 
 def _fit_ripper(recipe: Recipe, rows: sparse.csr_array, truth: np.ndarray, seed: int) -> Fitted:
-    model = Ripper(recipe.loss_ratio, rules_for=True, absent_words=False, random_state=seed).fit(rows, truth)
-    return Fitted(model.decision_function, {"rules": len(model.rules_)})
+    model = Ripper(recipe.loss_ratio, rules_for=True, absent_words=recipe.absent_words, random_state=seed)
+    return Fitted(model.fit(rows, truth).decision_function, {"rules": len(model.rules_)})
 
 
 def _fit_rocchio(recipe: Recipe, rows: sparse.csr_array, truth: np.ndarray, seed: int) -> Fitted:

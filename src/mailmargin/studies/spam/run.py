@@ -40,7 +40,7 @@ def study_spam(index: StrPath, out: StrPath, *, folds: int = 10, seed: int = 0) 
 
 
 def _introduction(trials: Trials, seed: int) -> str:
-    truth = trials.corpus.truth
+    truth, own = trials.corpus.truth, trials.of_filter(headers=True).own_measures
     paragraphs = [
         f"The experiments of Drucker, Wu and Vapnik (1999), on {truth.sum():,} spam and {(~truth).sum():,} ham, in "
         f"{len(trials.splits)} folds with seed {seed}. The paper's own mail is private, so these are not its figures.",
@@ -52,8 +52,9 @@ def _introduction(trials: Trials, seed: int) -> str:
         f"RIPPER's points are the best of the loss ratios 1, {' and '.join(f'{r:g}' for r in OTHER_LOSS_RATIOS)}. "
         "Boosting stops at zero training error, which can leave it too few trees to rank finely.",
         "Mailmargin's default reads byte 4-grams, and headers too, which in a public corpus can give away where a "
-        "message was collected. Its error rate is at its own thresholds, which trade missed spam for safe ham, with "
-        "unsure counted as ham.",
+        "message was collected. Its error rate is taken at a margin of zero, like the others'. In use it sets safer "
+        f"thresholds, which here misfile {own.ham_misfiled:.4f} of ham and leave {own.spam_missed:.4f} of spam "
+        "unsure or missed.",
     ]
     if stopped := sum(trial.facts.get("unconverged", 0) > 0 for trial in trials.done.values()):
         paragraphs.append(f"In {stopped} of the SVM's settings, a fold reached its limit of passes before converging.")

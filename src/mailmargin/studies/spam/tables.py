@@ -35,6 +35,7 @@ def contenders(trials: Trials, words: Words) -> Iterator[tuple[str, Trial]]:
         yield NAMES[learner], trials.of(recipe.but(words=words))
     if words == Words():
         yield f"Boosting (TF), {LONG_BOOSTING} rounds", trials.of(LEARNERS["boosting"].but(trees=LONG_BOOSTING))
+        yield "RIPPER, also testing for absent words", trials.of(LEARNERS["ripper"].but(absent_words=True))
     yield "Mailmargin's default, subject and body only", trials.of_filter(headers=False)
     yield "Mailmargin's default", trials.of_filter(headers=True)
 
@@ -110,7 +111,7 @@ def choices_table(trials: Trials) -> Table:
         "Stemming": base.but(words=Words(stem=True)),
     }
     rows = [[name, round((trial := trials.of(r)).facts["words"]), *_errors(trial)] for name, r in changes.items()]
-    note = "Mutual information here is Yang and Pedersen's pointwise measure, which favours rare words."
+    note = "Mutual information here is Yang and Pedersen's pointwise measure. It and term strength favour rare words."
     headers = ["Change", "Words", _ERROR, _AT_ONE_PERCENT, _AUC]
     return Table("features", "One change at a time to Table III's SVM on binary features", headers, rows, note)
 
@@ -126,7 +127,7 @@ def _dictionary_table(trials: Trials, name: str, title: str, words: Words) -> Ta
 def _cost_table(trials: Trials, name: str, title: str, learner: str) -> Table:
     found = {f"{cost:g}": trials.of(LEARNERS[learner].but(C=cost)) for cost in COSTS}
     facts = ("alphas at the bound", "support vectors")
-    rows = [[cost, *_errors(trial)[:2], *(trial.facts[fact] for fact in facts)] for cost, trial in found.items()]
+    rows = [[C, *_errors(trial)[:2], *(f"{trial.facts[fact]:.1f}" for fact in facts)] for C, trial in found.items()]
     headers = ["C", _ERROR, _AT_ONE_PERCENT, "Alphas at the bound", "Support vectors"]
     return Table(name, title, headers, rows, "The counts are means over the folds.")
 
@@ -137,7 +138,5 @@ def _errors(trial: Trial, ham_misfiled: tuple[float, ...] = (0.01,)) -> list[Cel
 
 
 def _size(trial: Trial) -> str:
-    sizes = (
-        f"{trial.facts[fact]:,.1f} {fact}" for fact in ("support vectors", "trees", "rules") if fact in trial.facts
-    )
-    return next(sizes, "")
+    parts = ("support vectors", "trees", "rules")
+    return next((f"{trial.facts[part]:,.1f} {part}" for part in parts if part in trial.facts), "")

@@ -4,7 +4,7 @@ import functools
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from mailmargin.spam.evaluation.corpus import Corpus
 from mailmargin.spam.evaluation.measures import Measures, measure
 from mailmargin.spam.evaluation.protocols import Judged, Split, fold_splits
 from mailmargin.spam.message import read_message
-from mailmargin.spam.results import Label
 from mailmargin.studies.spam.learners import Recipe, judged_at_zero, read_spellings
 from mailmargin.support import progress
 from mailmargin.support.cores import usable_cores
@@ -35,11 +34,16 @@ class Trial(NamedTuple):
 
     @property
     def measures(self) -> Measures:
+        """With every learner's line at zero, even one that draws its own elsewhere."""
+        return measure(self.truth, self.scores, np.where(self.scores > 0, "spam", "ham"))
+
+    @property
+    def own_measures(self) -> Measures:
         return measure(self.truth, self.scores, self.verdicts)
 
     @property
     def wrong(self) -> np.ndarray:
-        return (self.verdicts == "spam") != self.truth
+        return (self.scores > 0) != self.truth
 
     def spam_missed_at(self, ham_misfiled: float) -> Estimate | None:
         """None if the only way to misfile so little ham is to call nothing spam."""
@@ -109,11 +113,9 @@ class Trials:
     def _filter_fold(self, raws: Sequence[bytes], split: Split) -> _Fold:
         with Filter.in_memory() as spam_filter:
             started = time.process_time()
-            spam_filter.train(
-                (raws[row], cast(Label, "spam" if self.corpus.truth[row] else "ham")) for row in split.train
-            )
+            spam_filter.train((raws[row], "spam" if self.corpus.truth[row] else "ham") for row in split.train)
             trained = time.process_time()
-            verdicts = [scored.verdict for scored in spam_filter.classify_many(raws[row] for row in split.test)]
+            verdicts = [spam_filter.classify(raws[row]) for row in split.test]
         judged = Judged(split.test, np.array([v.margin for v in verdicts]), np.array([v.label for v in verdicts]))
         return _Fold(judged, _times(started, trained, time.process_time(), split))
 
