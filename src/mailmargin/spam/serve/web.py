@@ -3,7 +3,7 @@
 import asyncio
 import hmac
 import socket
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import uvicorn
@@ -20,7 +20,7 @@ def secret_matches(offered: str | None, secret: str) -> bool:
     return offered is not None and hmac.compare_digest(offered.encode(errors="replace"), secret.encode())
 
 
-def server_config(app: ASGIApp, request_seconds: float = REQUEST_SECONDS) -> uvicorn.Config:
+def _config(app: ASGIApp, request_seconds: float = REQUEST_SECONDS) -> uvicorn.Config:
     """There is no access log, since a URL can hold a secret or a search."""
 
     class Protocol(_BoundedProtocol):
@@ -43,7 +43,22 @@ def server_config(app: ASGIApp, request_seconds: float = REQUEST_SECONDS) -> uvi
 def run_app(app: ASGIApp, listener: socket.socket) -> None:
     """Serve until Ctrl-C or SIGTERM, then finish the requests in hand."""
     with suppress(KeyboardInterrupt):
-        uvicorn.Server(server_config(app)).run([listener])
+        uvicorn.Server(_config(app)).run([listener])
+
+
+async def serve_until(stop: asyncio.Event, app: ASGIApp, listener: socket.socket, request_seconds: float) -> None:
+    """The same inside a running loop, whose owner handles the signals."""
+    server = _GuestServer(_config(app, request_seconds))
+    serving = asyncio.create_task(server.serve([listener]))
+    serving.add_done_callback(lambda _: stop.set())
+    await stop.wait()
+    server.should_exit = True
+    await serving
+
+
+class _GuestServer(uvicorn.Server):
+    def capture_signals(self) -> Any:
+        return nullcontext()
 
 
 class _BoundedProtocol(HttpToolsProtocol):

@@ -1,0 +1,1 @@
+"""The JSON API: its routes, its OpenAPI description and its token."""

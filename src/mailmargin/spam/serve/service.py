@@ -1,0 +1,129 @@
+"""The filters as an event loop may call them. Whatever could wait runs in a thread, so it holds up nobody else."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+from mailmargin.spam import Filter, Filters, StoreError
+from mailmargin.spam.results import Label, Verdict
+from mailmargin.spam.serve.logs import log
+from mailmargin.spam.serve.metrics import LESSONS, VERDICTS, Metrics
+from mailmargin.spam.serve.options import ServeOptions
+from mailmargin.spam.store import find_home, open_store
+from mailmargin.spam.store.ledger import MAIN, Ledger
+
+T = TypeVar("T")
+
+# A hop to a thread costs as much as scoring a typical message, so only a large one is worth it.
+INLINE_BYTES = 256 * 1024
+# How long a request waits for a store in trouble. Dovecot allows a Sieve program ten seconds.
+PATIENCE_SECONDS = 5
+_RETRY_SECONDS = 0.2
+_HEALTH_SECONDS = 1
+
+
+class Service:
+    """What spamd and HTTP both offer, in one worker."""
+
+    def __init__(self, options: ServeOptions, metrics: Metrics) -> None:
+        self.metrics = metrics
+        self._store = open_store(find_home(options.home), options.store)
+        self._filters = Filters(options.home, store=self._store, memory=options.cache_bytes // options.workers)
+        self._default_user = options.user
+        # Apart, so that lessons waiting for the store never take the threads that delivery needs.
+        self._scoring = ThreadPoolExecutor(4, "scoring")
+        self._teaching = ThreadPoolExecutor(4, "teaching")
+        self._probing = ThreadPoolExecutor(1, "probing")
+
+    def prepare_store(self) -> None:
+        """Create the store now, so that it belongs to the daemon's account even if root teaches the first lesson."""
+        with self._store.writing(MAIN):
+            pass
+        self._filters.get(self._default_user).status()
+
+    def load_model(self) -> None:
+        """Have a model in memory before the store can fail. If it has failed already, requests will say so."""
+        with suppress(StoreError):
+            self._filters.get(self._default_user).judge()
+
+    def classify_at_once(self, user: str | None, raw: bytes) -> Verdict | None:
+        """The verdict, or None if it would mean waiting."""
+        started = time.perf_counter()
+        if len(raw) > INLINE_BYTES or (judge := self._filters.ready(user or self._default_user)) is None:
+            return None
+        return self._counted(user, judge.classify(raw), started)
+
+    async def classify(self, user: str | None, raw: bytes) -> Verdict:
+        started = time.perf_counter()
+        try:
+            if (verdict := self.classify_at_once(user, raw)) is not None:
+                return verdict
+            try:
+                async with asyncio.timeout(PATIENCE_SECONDS):
+                    verdict = await self._run(self._scoring, user, lambda spam_filter: spam_filter.classify(raw))
+            except TimeoutError:
+                raise StoreError(f"The model did not load in {PATIENCE_SECONDS} seconds. Try again.") from None
+        except StoreError as error:
+            self.metrics.count(VERDICTS, "unscored")
+            log.warning("A message was not scored. %s", error)
+            raise
+        return self._counted(user, verdict, started)
+
+    async def teach(self, user: str | None, raw: bytes, label: Label | None) -> bool:
+        """Learn the message or, without a label, forget it. It returns only once the lesson is stored."""
+        try:
+            changed = await self._persist(
+                user, lambda taught: taught.learn(raw, label) if label else taught.forget(raw)
+            )
+        except StoreError as error:
+            self.metrics.count(LESSONS, "failed")
+            log.warning("A lesson was not stored. %s", error)
+            raise
+        result = (label or "forget") if changed else "unchanged"
+        self.metrics.count(LESSONS, result)
+        log.debug("lesson=%s user=%s", result, user or "-")
+        return changed
+
+    async def ask(self, user: str | None, question: Callable[[Filter], T]) -> T:
+        """Put a question that is not on the path of delivery, such as for the status or an explanation."""
+        return await self._run(self._teaching, user, question)
+
+    async def store_answers(self) -> bool:
+        def probe() -> None:
+            with self._store.reading() as connection:
+                Ledger(connection, MAIN).account()
+
+        try:
+            await asyncio.wait_for(asyncio.wrap_future(self._probing.submit(probe)), _HEALTH_SECONDS)
+        except (StoreError, TimeoutError):
+            return False
+        return True
+
+    def close(self) -> None:
+        """Finish the lessons that were started, and close the store."""
+        for threads in (self._scoring, self._teaching, self._probing):
+            threads.shutdown(cancel_futures=True)
+        self._filters.close()
+
+    async def _persist(self, user: str | None, lesson: Callable[[Filter], bool]) -> bool:
+        """Outlast a restart of the database, since a Sieve hook never sends a lesson twice. Repeating is harmless."""
+        give_up = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            try:
+                return await self._run(self._teaching, user, lesson)
+            except StoreError:
+                if time.monotonic() > give_up:
+                    raise
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _run(self, threads: ThreadPoolExecutor, user: str | None, work: Callable[[Filter], T]) -> T:
+        name = user or self._default_user
+        return await asyncio.wrap_future(threads.submit(lambda: work(self._filters.get(name))))
+
+    def _counted(self, user: str | None, verdict: Verdict, started: float) -> Verdict:
+        self.metrics.count_verdict(verdict.label, time.perf_counter() - started)
+        log.debug("verdict=%s margin=%.3f user=%s", verdict.label, verdict.margin, user or "-")
+        return verdict
