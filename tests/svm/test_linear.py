@@ -12,7 +12,17 @@ from sklearn import svm as reference
 
 from mailmargin.support.errors import InputError
 from mailmargin.svm.linear import LOSSES, LinearState, solve_linear
-from mailmargin.svm.rows import BinaryRows, DenseRows, SparseRows, add_rows, as_rows, margins, squared_lengths
+from mailmargin.svm.rows import (
+    BinaryRows,
+    DenseRows,
+    SparseRows,
+    add_rows,
+    as_rows,
+    margins,
+    narrowed,
+    squared_lengths,
+    without_zeros,
+)
 from mailmargin.svm.stopping import Budget, Stop
 
 
@@ -108,14 +118,37 @@ def test_the_three_layouts_are_the_same_rows():
         np.testing.assert_allclose(squared_lengths(rows), 1)
 
 
+@pytest.mark.parametrize("data", [words, counts])
+def test_narrowed_rows_keep_their_products(data):
+    matrix, chosen, scratch = data()[0], np.array([40, 3, 17]), np.zeros(4000, np.uint32)
+    rows, used = narrowed(as_rows(matrix), chosen, scratch)
+    assert sorted(used) == sorted(set(matrix[chosen].indices))
+    np.testing.assert_allclose(margins(rows, np.arange(4000.0)[used], chosen), matrix[chosen] @ np.arange(4000.0))
+    assert not scratch.any()
+
+
+@pytest.mark.parametrize("values", [[1.0], [1.0, -2.0]])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_one_hot_table_is_solved_without_its_zeros(values, loss):
+    random = np.random.default_rng(0)
+    rows = np.eye(12)[random.integers(0, 12, (3000, 4))].reshape(3000, 48) * random.choice(values, 48)
+    signs = np.where(rows @ random.normal(size=48) + random.normal(size=3000) > 0, 1.0, -1.0)
+    assert isinstance(without_zeros(as_rows(rows)), BinaryRows if len(values) == 1 else SparseRows)
+    assert_optimal(rows, signs, 1.0, solve_linear(rows, signs, 1.0, loss=loss, tol=1e-4), loss, True, 1e-4)
+
+
 def test_repeated_entries_of_a_sparse_matrix_add_up():
     repeated = sparse.csr_matrix(([1.0, 1.0], [0, 0], [0, 2]), shape=(1, 2))
     assert squared_lengths(as_rows(repeated)).tolist() == [4]
     assert repeated.nnz == 2
 
 
-def test_very_wide_rows_give_the_same_answer_in_float32():
-    rows, signs = words()
+@pytest.mark.parametrize("uneven", [False, True])
+def test_very_wide_rows_give_the_same_answer_in_float32_and_renumbered(uneven):
+    rows = (counts if uneven else words)()[0]
+    # Copies of 60 rows leave few support vectors, which is when the active rows are renumbered.
+    rows = rows[np.arange(600) % 60].multiply(np.linspace(1, 3, 600)[:, None]).tocsr()
+    signs = np.resize([1.0, -1.0, -1.0], 600)
     wide = sparse.csr_matrix((rows.data, rows.indices * 200, rows.indptr), shape=(600, 2**20))
     narrow, spread = solve_linear(rows, signs, 1.0, tol=1e-4), solve_linear(wide, signs, 1.0, tol=1e-4)
     assert spread.weights.dtype == np.float64

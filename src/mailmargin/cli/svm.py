@@ -1,6 +1,7 @@
 """`mailmargin svm`: LIBSVM's four tools, with their flags, files and printed lines."""
 
 import math
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from mailmargin.cli.svm_options import (
     Flags,
     Number,
     TrainingCommand,
+    Whole,
     device_option,
     jobs_option,
     quiet_option,
@@ -49,7 +51,6 @@ def scale(
         raise click.UsageError("Use -s on the training file and -r on the others, not both at once.")
     from mailmargin.svm.libsvm import scaling
     from mailmargin.svm.libsvm.reading import read_data
-    from mailmargin.svm.libsvm.writing import format_lines
 
     data = read_data(data_file)
     if restore:
@@ -65,12 +66,10 @@ def scale(
     if save:
         _write(save, [scaling.format_ranges(ranges)], [data_file])
     pairs = 0
-    with progress.task("Scaling", len(data.heads)) as bar:
-        for part in scaling.scale(data, ranges):
-            for text in format_lines(part, scaling.DIGITS):
-                click.echo(text, nl=False)
-            pairs += len(part.values)
-            bar.advance(len(part.heads))
+    with progress.shown(not sys.stdout.isatty()):  # A bar would be drawn over the rows.
+        for text in scaling.scaled_text(data, ranges):
+            click.echo(text, nl=False)
+            pairs += text.count(b":")
     if pairs > 2 * len(data.values):
         _warn(f"Scaling turned {len(data.values):,} values into {pairs:,}. For sparse data, -l 0 keeps the zeros.")
 
@@ -98,7 +97,7 @@ gamma_option = click.option("-g", "gamma", type=Number(least=0), help="gamma.  [
               help="Powers of two for C, or null to use -c.")  # fmt: skip
 @click.option("-log2g", default="3,-15,-2", show_default=True, callback=_exponents, metavar="BEGIN,END,STEP",
               help="Powers of two for gamma, or null to use -g.")  # fmt: skip
-@click.option("-v", "folds", type=click.IntRange(2), default=5, show_default=True, metavar="N", help="Folds.")
+@click.option("-v", "folds", type=Whole(2), default=5, show_default=True, metavar="N", help="Folds.")
 @click.option("-out", metavar="FILE", help="Where to list the results, or null.  [default: DATA_FILE's name + .out]")
 @refused("-gnuplot", "no plot is drawn; plot the -out file")
 @refused("-png", "no plot is drawn; plot the -out file")
@@ -146,7 +145,7 @@ def grid(
 @cost_option
 @gamma_option
 @click.option("-b", "probability", type=SWITCH, default=0, metavar="0|1", help="1 also fits probabilities.")
-@click.option("-v", "folds", type=click.IntRange(2), metavar="N", help="Print N-fold accuracy, and write no model.")
+@click.option("-v", "folds", type=Whole(2), metavar="N", help="Print N-fold accuracy, and write no model.")
 @training_options
 @click.argument("data_file", type=INPUT)
 @click.argument("model_file", type=click.Path(), required=False)

@@ -37,7 +37,19 @@ class Number(click.ParamType):
         return number
 
 
-SWITCH = click.IntRange(0, 1)
+class Whole(click.ParamType):
+    """Click's `IntRange`, without its formula in the help."""
+
+    name = "integer"
+
+    def __init__(self, least: int, most: int | None = None) -> None:
+        self.range = click.IntRange(least, most)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        return self.range.convert(value, param, ctx)
+
+
+SWITCH = Whole(0, 1)
 INPUT = click.Path(dir_okay=False)
 
 
@@ -106,15 +118,15 @@ def _only_c_svc(ctx: click.Context, param: click.Parameter, svm_type: int) -> No
 
 
 device_option = click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="Where to compute.")
-jobs_option = click.option("--jobs", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]")
+jobs_option = click.option("--jobs", type=Whole(1), metavar="N", help="Cores to use.  [default: all]")
 quiet_option = click.option("-q", "quiet", is_flag=True, help="Print only results and warnings.")
 
 _OPTIONS = [
-    click.option("-s", type=click.IntRange(0, 4), default=0, metavar="0", expose_value=False, is_eager=True,
+    click.option("-s", type=Whole(0, 4), default=0, metavar="0", expose_value=False, is_eager=True,
                  callback=_only_c_svc, help="SVM type. Only 0, C-SVC, is supported."),
-    click.option("-t", "kernel_type", type=click.IntRange(0, 4), default=2, metavar="KERNEL",
+    click.option("-t", "kernel_type", type=Whole(0, 4), default=2, metavar="KERNEL",
                  help="0 linear, 1 polynomial, 2 RBF (the default), 3 sigmoid, 4 precomputed."),
-    click.option("-d", "degree", type=click.IntRange(0, 1000), default=3, show_default=True, metavar="DEGREE",
+    click.option("-d", "degree", type=Whole(0, 1000), default=3, show_default=True, metavar="DEGREE",
                  help="Of the polynomial kernel."),
     click.option("-r", "coef0", type=Number(), default=0.0, help="coef0 of polynomial and sigmoid.  [default: 0]"),
     click.option("-m", "cache_mb", type=Number(above=0), default=1024, show_default=True, help="Cache, in MB."),
@@ -129,7 +141,7 @@ _OPTIONS = [
                  help="lowrank approximates the kernel, for very large files."),
     device_option,
     click.option("--time-limit", type=Number(above=0), metavar="SECONDS", help="Stop then, and keep what there is."),
-    click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="For folds and lowrank."),
+    click.option("--seed", type=Whole(0, 2**32 - 1), default=0, metavar="N", help="For folds and lowrank."),
     jobs_option,
 ]  # fmt: skip
 

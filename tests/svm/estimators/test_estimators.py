@@ -1,7 +1,9 @@
 """`SVC` and `LinearSVC` as a scikit-learn user meets them."""
 
+import itertools
 import pickle
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -209,6 +211,31 @@ def test_a_limit_leaves_a_usable_model_and_says_why(model, limit, stop):
         model = clone(model).set_params(**limit).fit(X, y)
     assert model.stop_reason_ == stop
     assert np.isfinite(model.predict_proba(X) if model.calibrate else model.decision_function(X)).all()
+
+
+@pytest.mark.parametrize("model", [SVC(C=1e9, kernel="poly", degree=1), LinearSVC(loss="hinge")], ids=repr)
+def test_ctrl_c_ends_a_fit_and_leaves_no_model(model, monkeypatch):
+    looks = itertools.count()
+
+    def look_at_the_clock():
+        if next(looks) == 5:
+            raise KeyboardInterrupt
+        return 0.0
+
+    monkeypatch.setattr("mailmargin.svm.stopping.time", SimpleNamespace(monotonic=look_at_the_clock))
+    X, y = data(count=3000)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+
+
+@BOTH
+def test_verbose_says_how_the_fit_ended(estimator, capsys):
+    estimator().fit(*data())
+    assert capsys.readouterr() == ("", "")
+    estimator(verbose=True).fit(*data())
+    assert "converged" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("scale", "shift", "cost"), [(1, 1e5, 1), (1e5, 0, 1), (1e3, 1e5, 1), (1, 0, 1e8)])

@@ -1,9 +1,13 @@
 """`GridSearchSVC` against scikit-learn's `GridSearchCV` of its own `SVC`."""
 
+import itertools
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from sklearn import svm as reference
 from sklearn.datasets import make_classification
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit
 from sklearn.pipeline import make_pipeline
@@ -50,6 +54,17 @@ def test_ends_a_pipeline_and_gives_probabilities_when_its_svc_does():
     assert make_pipeline(StandardScaler(), search).fit(X, y).predict_proba(X).shape == (240, 2)
     assert search.best_params_ == {"C": 3}
     assert not hasattr(GridSearchSVC(SVC(), {}), "predict_proba")
+
+
+def test_a_time_limit_leaves_the_unfinished_candidates_unscored(monkeypatch):
+    clock = itertools.count()
+    monkeypatch.setattr("mailmargin.svm.stopping.time", SimpleNamespace(monotonic=lambda: next(clock)))
+    grid = {"gamma": [0.01, 0.03, 0.1, 0.3]}
+    GridSearchSVC(SVC(n_jobs=1), grid, refit=False).fit(*data())
+    with pytest.warns(ConvergenceWarning, match="time limit"):
+        search = GridSearchSVC(SVC(n_jobs=1, time_limit=0.6 * next(clock)), grid).fit(*data())
+    assert np.isnan(search.cv_results_["mean_test_score"]).tolist() == [False, False, True, True]
+    assert search.best_index_ < 2
 
 
 @pytest.mark.parametrize(

@@ -5,18 +5,18 @@ import gzip
 import lzma
 import re
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NoReturn
 
 import numpy as np
 
 from mailmargin.support import progress
-from mailmargin.support.cores import usable_cores
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath, decode_text
 from mailmargin.support.jit import compiled
+from mailmargin.support.text import printable
 from mailmargin.svm.libsvm.lines import MAX_INDEX, Lines
+from mailmargin.svm.threads import Threads
 
 _CHUNK_BYTES = 4_000_000
 _UNPACKERS = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
@@ -51,9 +51,13 @@ def parse_lines(text: bytes, heads: int, name: StrPath, first: int = 0) -> Lines
     cuts = [first]
     while len(cuts) < 2 or cuts[-1] < len(text):
         cuts.append(text.find(b"\n", cuts[-1] + _CHUNK_BYTES) + 1 or len(text))
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        parsed = pool.map(lambda start, end: _parse_chunk(text, start, end, heads, name), cuts, cuts[1:])
-        parts = list(progress.track(parsed, f"Reading {Path(name).name}", len(cuts) - 1))
+
+    def parse(number: int) -> Lines:
+        bar.advance()
+        return _parse_chunk(text, cuts[number], cuts[number + 1], heads, name)
+
+    with Threads() as threads, progress.task(f"Reading {printable(Path(name).name)}", len(cuts) - 1) as bar:
+        parts = threads.map(parse, range(len(cuts) - 1))
     sizes = np.concatenate([np.diff(part.starts) for part in parts])
     return Lines(
         np.concatenate([part.heads for part in parts]),

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath
 from mailmargin.svm.libsvm.lines import MAX_INDEX, Lines
 from mailmargin.svm.libsvm.reading import read_text
-from mailmargin.svm.libsvm.writing import CHUNK_PAIRS, format_table
+from mailmargin.svm.libsvm.writing import CHUNK_PAIRS, format_lines, format_table
+from mailmargin.svm.threads import Threads, slices
 
-DIGITS = 6  # As svm-scale writes them.
+_DIGITS = 6  # As svm-scale writes them.
 
 
 class Span(NamedTuple):
@@ -50,25 +52,36 @@ def unknown_features(data: Lines, scaling: Scaling) -> np.ndarray:
     return np.setdiff1d(_distinct(data.indices), scaling.indices, assume_unique=True)
 
 
-def scale(data: Lines, scaling: Scaling) -> Iterator[Lines]:
+def scaled_text(data: Lines, scaling: Scaling) -> Iterator[bytes]:
     """The scaled lines, some at a time, because a zero that is no longer zero can make them far larger."""
     zeros = _stretch(np.zeros(len(scaling.indices)), scaling.lows, scaling.highs, scaling.target)
-    filled = np.flatnonzero(zeros)
-    step = max(1, int(CHUNK_PAIRS / (len(filled) + len(data.values) / len(data.heads) + 1)))
-    for first in range(0, len(data.heads), step):
-        part = data.take(np.arange(first, min(first + step, len(data.heads))))
-        slots = _slots(scaling.indices, part.indices)
-        known = slots >= 0
-        slots, lines = slots[known], part.line_numbers()[known]
-        values = _stretch(part.values[known], scaling.lows[slots], scaling.highs[slots], scaling.target)
-        if len(filled):
-            lines, slots, values = _with_absent_pairs(lines, slots, values, len(part.heads), zeros, filled)
-        written = values != 0
-        starts = np.searchsorted(lines[written], np.arange(len(part.heads) + 1))
-        labels = part.heads
-        if scaling.label_target and scaling.label_span:
-            labels = _stretch(labels, *scaling.label_span, scaling.label_target)
-        yield Lines(labels, starts, scaling.indices[slots[written]], values[written])
+    parts = slices(
+        len(data.heads), int(CHUNK_PAIRS / (np.count_nonzero(zeros) + len(data.values) / len(data.heads) + 1))
+    )
+
+    def text_of(part: slice) -> bytes:
+        lines = _scaled(data.take(np.arange(part.start, part.stop)), scaling, zeros)
+        return b"".join(format_lines(lines, _DIGITS))
+
+    with Threads() as threads:
+        for wave in progress.track(slices(len(parts), 2 * min(threads.count, 8)), "Scaling"):
+            yield from threads.map(text_of, parts[wave])
+
+
+def _scaled(data: Lines, scaling: Scaling, zeros: np.ndarray) -> Lines:
+    """`zeros` is what each feature's zero scales to."""
+    slots = _slots(scaling.indices, data.indices)
+    known = slots >= 0
+    slots, lines = slots[known], data.line_numbers()[known]
+    values = _stretch(data.values[known], scaling.lows[slots], scaling.highs[slots], scaling.target)
+    if zeros.any():
+        lines, slots, values = _with_absent_pairs(lines, slots, values, len(data.heads), zeros)
+    written = values != 0
+    starts = np.searchsorted(lines[written], np.arange(len(data.heads) + 1))
+    labels = data.heads
+    if scaling.label_target and scaling.label_span:
+        labels = _stretch(labels, *scaling.label_span, scaling.label_target)
+    return Lines(labels, starts, scaling.indices[slots[written]], values[written])
 
 
 def format_ranges(scaling: Scaling) -> bytes:
@@ -115,9 +128,11 @@ def _check_targets(*targets: Span | None) -> None:
 
 
 def _distinct(indices: np.ndarray) -> np.ndarray:
-    if indices.max(initial=0) > len(indices):
+    if (largest := indices.max(initial=0)) > 10 * len(indices):
         return np.unique(indices)
-    return np.flatnonzero(np.bincount(indices)).astype(np.int32)
+    seen = np.zeros(largest + 1, np.bool_)
+    seen[indices] = True
+    return np.flatnonzero(seen).astype(np.int32)
 
 
 def _slots(known: np.ndarray, indices: np.ndarray) -> np.ndarray:
@@ -142,9 +157,10 @@ def _stretch(values: np.ndarray, lows: np.ndarray | float, highs: np.ndarray | f
 
 
 def _with_absent_pairs(
-    lines: np.ndarray, slots: np.ndarray, values: np.ndarray, count: int, zeros: np.ndarray, filled: np.ndarray
+    lines: np.ndarray, slots: np.ndarray, values: np.ndarray, count: int, zeros: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Add each line's missing pairs among the `filled` features, whose zero scales to something else."""
+    """Add each line's missing pairs among the features whose zero scales to something else."""
+    filled = np.flatnonzero(zeros)
     columns = _slots(filled, slots)
     absent = np.ones((count, len(filled)), np.bool_)
     absent[lines[columns >= 0], columns[columns >= 0]] = False
