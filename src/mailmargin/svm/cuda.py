@@ -142,6 +142,9 @@ class CudaSources:
         side = self.side if packed is self.packed else self.upload(packed)
         return CudaPanels(side if len(targets) == len(side.terms) else side.take(targets))
 
+    def product_among(self, chosen: np.ndarray, weights: np.ndarray, threads: Threads) -> np.ndarray:
+        return self.panels(self.packed, chosen, threads).product(self, chosen, weights.reshape(-1, 1))[0]
+
     def upload(self, packed: Packed) -> _Side:
         form, table = packed.form, cp.asarray(packed.table)
         depth = _aligned(max(1, (3 if self._single else 1) * form.numbers + form.flags))

@@ -23,6 +23,9 @@ class DeviceSources(Protocol):
 
     def panels(self, packed: Packed, targets: np.ndarray, threads: Threads) -> Any: ...
 
+    def product_among(self, chosen: np.ndarray, weights: np.ndarray, threads: Threads) -> np.ndarray:
+        """`K(chosen, chosen) @ weights`."""
+
 
 Device = Callable[[Packed], DeviceSources]
 

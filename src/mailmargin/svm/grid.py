@@ -16,12 +16,13 @@ from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 from mailmargin.svm import tiles
 from mailmargin.svm.devices import check_device
-from mailmargin.svm.exact import KernelSolution, single_suffices, solve_matrix
+from mailmargin.svm.exact import check_problem, single_suffices, solve_matrix
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.lanes import aligned_empty
 from mailmargin.svm.matrices import Matrix, StoredMatrix, kernel_matrix
 from mailmargin.svm.packing import as_matrix, choose_layout, is_representable, rounding, thinned
 from mailmargin.svm.panels import Panels, Sources
+from mailmargin.svm.starts import next_cost_start
 from mailmargin.svm.stopping import Budget, Stop
 from mailmargin.svm.threads import Threads, slices
 
@@ -73,9 +74,10 @@ def held_out_margins(
                 grid.stops.add(Stop.TIME_LIMIT)
                 return
             row_costs = np.where(held_out, 0.0, costs[place] * np.asarray(weights))
-            start = {} if last is None else _warm_start(*last, signs, row_costs)
+            check_problem(rows.shape[0], signs, row_costs, tol)
+            start = None if last is None else next_cost_start(last[0], signs, last[1], row_costs)
             with progress.shown(False):
-                solution = solve_matrix(path.matrix, signs, row_costs, tol=tol, budget=budget, **start)
+                solution = solve_matrix(path.matrix, signs, row_costs, start, tol, budget)
             grid.margins[path.kernel, place, held_out], last = solution.margins[held_out], (solution, row_costs)
             grid.stops.add(solution.stop)
             bar.advance()
@@ -83,26 +85,17 @@ def held_out_margins(
     fits = len(kernels) * len(costs) * len(fold_numbers)
     with Threads(n_jobs) as threads, progress.task("Searching the grid", fits) as bar:
         side_by_side = device == "cpu" and len(signs) <= _MOST_ROWS_A_THREAD and fits > len(costs)
-        source = _Matrices(rows, kernels, tol, threads, Threads(1) if side_by_side else threads, device)
+        solving = Threads(1) if side_by_side else threads
+        source = _Matrices(rows, kernels, tol, threads, solving, device)
         try:
             for wave in source.waves(threads.count if side_by_side else 1):
                 paths = [_Path(kernel, matrix, fold) for kernel, matrix in wave for fold in fold_numbers]
                 threads.map(follow, paths, side_by_side)
                 if Stop.TIME_LIMIT in grid.stops:
                     break
-        finally:
-            budget.deadline = -math.inf  # After an error or Ctrl-C, this ends the other threads' solves.
+        finally:  # After an error or Ctrl-C, this ends the other threads' solves.
+            budget.deadline, solving.abandoned = -math.inf, True
     return grid
-
-
-def _warm_start(last: KernelSolution, old_costs: np.ndarray, signs: np.ndarray, costs: np.ndarray) -> dict[str, Any]:
-    """Scale the last solution up with C if most support vectors are at their bound, where they are likely to stay."""
-    at_bound = (np.abs(last.coefficients) == old_costs) & (old_costs > 0)
-    start, products = last.coefficients, last.margins - last.intercept
-    if 2 * np.count_nonzero(at_bound) > np.count_nonzero(start):
-        factor = costs.max() / old_costs.max()
-        start, products = np.where(at_bound, signs * costs, (factor * start).clip(-costs, costs)), factor * products
-    return {"start": start, "start_products": products}
 
 
 class _Matrices:

@@ -1,8 +1,8 @@
 """A short vector of numbers that compiled code keeps in registers, and the few operations that kernel tiles need.
 
 Numba will not hold a matrix product's running sums in registers, nor vectorise `exp`. These intrinsics emit LLVM's
-portable vector types, which it maps to AVX-512, AVX2 or NEON. Lanes never mix, so a lane's result does not depend on
-its neighbours. Nothing checks bounds. Numba's cache does not see edits here: touch tiles.py after one.
+portable vector types, which it maps to AVX-512, AVX2 or NEON. Nothing checks bounds. Numba's cache does not see
+edits here: touch tiles.py after one.
 """
 
 import math
@@ -18,6 +18,7 @@ _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else 
 # Six vectors of this size fill three quarters of the registers, on each of the three instruction sets.
 VECTOR_BYTES = 256 if "+avx512f" in _FEATURES else 64
 _CACHE_LINE = 64
+_INDEX = ir.IntType(32)
 _LOWEST_POWER = {32: -100.0, 64: -500.0}  # Negligible, and far enough from underflow, which is slow.
 _TAYLOR_DEGREE = {32: 6, 64: 12}
 
@@ -63,9 +64,8 @@ def _as_integers(builder: Any, vector: Any) -> Any:
 
 
 def _repeated(builder: Any, number: Any, count: int) -> Any:
-    index = ir.IntType(32)
-    first = builder.insert_element(ir.Constant(ir.VectorType(number.type, count), ir.Undefined), number, index(0))
-    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(index, count), None))
+    first = builder.insert_element(ir.Constant(ir.VectorType(number.type, count), ir.Undefined), number, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INDEX, count), None))
 
 
 def _call(builder: Any, name: str, *vectors: Any) -> Any:
@@ -138,6 +138,22 @@ def accumulate(typing: Any, sums: Any, offset: Any, lanes: Any, weight: Any) -> 
         builder.store(_call(builder, "fmuladd", widened, weights, builder.load(pointer, align=1)), pointer, align=1)
 
     return types.none(sums, types.intp, lanes, types.float64), emit
+
+
+@intrinsic
+def weighted_total(typing: Any, weights: Any, offset: Any, lanes: Any) -> Any:
+    """The dot product of the lanes with float64 weights, in float64."""
+    wide = Lanes(types.float64, lanes.count)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        loaded = builder.load(_pointer(context, builder, weights, values[0], values[1], wide), align=1)
+        terms = builder.fmul(builder.fpext(values[2], loaded.type), loaded)
+        while (half := terms.type.count // 2) > 0:
+            masks = (ir.Constant(ir.VectorType(_INDEX, half), list(range(at, at + half))) for at in (0, half))
+            terms = builder.fadd(*(builder.shuffle_vector(terms, terms, mask) for mask in masks))
+        return builder.extract_element(terms, _INDEX(0))
+
+    return types.float64(weights, types.intp, lanes), emit
 
 
 @intrinsic

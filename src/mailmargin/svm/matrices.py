@@ -23,7 +23,7 @@ _KEPT_STRETCH = 4096  # Their float64 sums stay in the L1 cache.
 class Columns(Protocol):
     """The columns of a kernel matrix that belong to some target rows."""
 
-    kept_bytes: int  # Zero when every value is computed afresh.
+    keeps_values: bool
 
     def block(self, places: np.ndarray) -> np.ndarray:
         """The kernel among `targets[places]`, perhaps with spare columns at the end."""
@@ -38,6 +38,9 @@ class Matrix(Protocol):
 
     def columns(self, targets: np.ndarray, room: int) -> Columns:
         """With `room` bytes to keep values in, the sources must be among the targets. With none, they may be any."""
+
+    def times(self, coefficients: np.ndarray) -> np.ndarray:
+        """`K @ coefficients`."""
 
     def precise(self) -> "Matrix | None":
         """The same matrix in float64, unless this one is as precise as it can be."""
@@ -82,6 +85,15 @@ class ComputedMatrix:
             return _CachedColumns(self, targets, slots)
         return _ComputedColumns(self, targets)
 
+    def times(self, coefficients: np.ndarray) -> np.ndarray:
+        support, others = np.flatnonzero(coefficients), np.flatnonzero(coefficients == 0)
+        weights, products = coefficients[support], np.zeros(len(coefficients))
+        if len(support):
+            products[support] = self.sources.product_among(support, weights, self.threads)
+        if len(support) and len(others):
+            products[others] = self.panels(others).product(self.sources, support, weights.reshape(-1, 1))[0]
+        return products
+
     def precise(self) -> "ComputedMatrix | None":
         if self._packed.table.dtype == np.float64:
             return None
@@ -89,7 +101,7 @@ class ComputedMatrix:
 
 
 class _ComputedColumns:
-    kept_bytes = 0
+    keeps_values = False
 
     def __init__(self, matrix: ComputedMatrix, targets: np.ndarray) -> None:
         self._matrix, self._targets = matrix, targets
@@ -113,10 +125,11 @@ class _CachedColumns(_ComputedColumns):
     When every slot is taken, the least recently used make way.
     """
 
+    keeps_values = True
+
     def __init__(self, matrix: ComputedMatrix, targets: np.ndarray, slots: int) -> None:
         super().__init__(matrix, targets)
         self._kept = aligned_empty((slots, self._panels.padded), self._panels.dtype)
-        self.kept_bytes = self._kept.nbytes
         self._slot_of = np.full(len(matrix.rounding) + 1, -1)
         self._owner, self._last_used, self._clock = np.full(slots, -1), np.zeros(slots, np.int64), 0
 
@@ -178,14 +191,19 @@ class StoredMatrix:
         slot_of[targets] = np.arange(len(targets))
         return _StoredColumns(compact, slot_of, targets, self._threads)
 
+    def times(self, coefficients: np.ndarray) -> np.ndarray:
+        support = np.flatnonzero(coefficients)
+        return _add_kept(self.values, support, coefficients[support], np.zeros(len(coefficients)), self._threads)
+
     def precise(self) -> Matrix | None:
         return self._precise()
 
 
 class _StoredColumns:
+    keeps_values = True
+
     def __init__(self, values: np.ndarray, slot_of: np.ndarray, targets: np.ndarray, threads: Threads) -> None:
         self._values, self._slot_of, self._slots, self._threads = values, slot_of, slot_of[targets], threads
-        self.kept_bytes = len(targets) ** 2 * values.itemsize
 
     def block(self, places: np.ndarray) -> np.ndarray:
         if len(places) == len(self._values):

@@ -1,9 +1,10 @@
-"""Target rows laid out for the kernel tiles, and the threads' share of a sweep over them."""
+"""Kernel values on the CPU: target rows laid out for the tiles, and the threads' shares of a sweep over them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from mailmargin.support import progress
 from mailmargin.svm import tiles
 from mailmargin.svm.lanes import aligned_empty, lane_count
 from mailmargin.svm.packing import Packed, compressed
@@ -16,7 +17,8 @@ _LONGEST_CALL = 3e9  # Between looks at Ctrl-C.
 _WORTH_KEEPING = 100  # A value. Below this, memory is no faster than arithmetic.
 _FUNCTION_COST = 20
 _RARE_COST = 64  # For each product that goes through the inverted index.
-_STRETCH, _INDEXED_STRETCH = 8192, 2048
+_COPY_COST = 50
+_STRETCH, _INDEXED_STRETCH, _MIRRORED_STRETCH = 8192, 2048, 1024
 _SOURCE_BYTES = 1 << 19  # The sources of one call, or their rare products, stay in the L2 cache.
 
 
@@ -26,23 +28,49 @@ class Sources:
     block_rows = BLOCK_ROWS
 
     def __init__(self, packed: Packed) -> None:
-        self.packed, self.form, self.table, self.rounding = packed, packed.form, packed.table, packed.rounding()
-        self.rare = compressed(packed.rare, packed.table.dtype)
-        flag_words = self.table.shape[1] - 1 - self.form.numbers
-        self.pair_cost = (_FUNCTION_COST + self.form.numbers + 2 * flag_words) * self.table.itemsize / 4
+        self.packed, self.rounding, self.rare = packed, packed.rounding(), compressed(packed.rare, packed.table.dtype)
+        (count, depth), numbers = packed.table.shape, packed.form.numbers
+        self.pair_cost = (_FUNCTION_COST + numbers + 2 * (depth - 1 - numbers)) * packed.table.itemsize / 4
         if packed.rare is not None:
-            shares = np.bincount(packed.rare.indices) / len(self.table)
-            self.pair_cost += _FUNCTION_COST + _RARE_COST * (shares @ shares + shares.sum() / 100)
+            shares = np.bincount(packed.rare.indices) / count
+            self.pair_cost += _FUNCTION_COST + _RARE_COST * float(np.square(shares).sum() + shares.sum() / 100)
         self.keeps_rows = self.pair_cost > _WORTH_KEEPING
 
     def panels(self, packed: Packed, targets: np.ndarray, threads: Threads) -> "Panels":
         return Panels(packed, targets, threads)
 
+    def product_among(self, chosen: np.ndarray, weights: np.ndarray, threads: Threads) -> np.ndarray:
+        """`K(chosen, chosen) @ weights`, from one triangle: each value serves its row and its column."""
+
+        def band(part: slice) -> np.ndarray:
+            stretch, before = _lay_out(self.packed, chosen[part]), slice(part.start)
+            own, mirrored = np.zeros((2, 1, stretch.lanes)), np.zeros(part.start)
+            own_weights, own_sums = own[0, 0], own[1]
+            own_weights[: part.stop - part.start] = weights[part]
+            for some, mirror in ((before, (own_weights, mirrored)), (part, ())):
+                wanted = _wanted(self, weights[some].reshape(-1, 1), own_sums, *mirror)
+                _sweep(self, chosen[some], stretch, wanted, threads)
+            return np.concatenate([mirrored, own_sums[0, : part.stop - part.start]])
+
+        sums, bands = np.zeros(len(chosen)), slices(len(chosen), _MIRRORED_STRETCH, multiple=64)[::-1]
+        with progress.task("Computing the margins", sum(part.stop for part in bands)) as bar:
+            for wave in slices(len(bands), 8 * threads.count):
+                for some in threads.map(band, bands[wave]):
+                    sums[: len(some)] += some
+                    bar.advance(len(some))
+        return sums
+
 
 class _Stretch(NamedTuple):
+    """Some targets, for one thread."""
+
     first: int
     panels: np.ndarray
     postings: tiles.Compressed
+
+    @property
+    def lanes(self) -> int:
+        return len(self.panels) * self.panels.shape[2]
 
 
 class Panels:
@@ -50,17 +78,14 @@ class Panels:
 
     def __init__(self, packed: Packed, targets: np.ndarray, threads: Threads) -> None:
         self.count, self.dtype, self._threads = len(targets), packed.table.dtype, threads
-        width, depth = lane_count(self.dtype), packed.table.shape[1]
+        width = lane_count(self.dtype)
         self.padded = -(-self.count // width) * width
-
-        def lay_out(part: slice) -> _Stretch:
-            panels = aligned_empty((-(-(part.stop - part.start) // width), depth, width), self.dtype)
-            tiles.fill_panels(packed.table, targets[part], panels)
-            by_column = None if packed.rare is None else packed.rare[targets[part]].tocsc()
-            return _Stretch(part.start, panels, compressed(by_column, self.dtype))
-
-        parts = slices(self.count, _longest_stretch(packed), threads.count, width)
-        self._stretches = threads.map(lay_out, parts, self.count * depth * 50 > _WORTH_A_THREAD)
+        copying = self.count * packed.table.shape[1] * _COPY_COST
+        self._stretches = threads.map(
+            lambda part: _lay_out(packed, targets[part], part.start),
+            slices(self.count, _longest_stretch(packed), threads.count, width),
+            copying > _WORTH_A_THREAD,
+        )
 
     def product(
         self,
@@ -73,13 +98,13 @@ class Panels:
         """`weights.T @ K(chosen, targets)`. Rows of K whose slot is not negative are also left in `kept[slot]`."""
         sums = aligned_empty((weights.shape[1], self.padded), np.float64)
         sums.fill(0)
-        if slots is None or kept is None:
-            slots, kept = np.full(len(chosen), -1), np.empty((0, 0), self.dtype)
-        work = len(chosen) * self.count * sources.pair_cost
+        wanted = _wanted(sources, weights, sums)
+        if slots is not None and kept is not None:
+            wanted = wanted._replace(slots=slots, kept=kept)
         self._threads.map(
-            lambda stretch: self._sweep(stretch, sources, chosen, weights, sums, slots, kept),
+            lambda stretch: _sweep(sources, chosen, stretch, wanted, self._threads),
             self._stretches,
-            work > _WORTH_A_THREAD,
+            len(chosen) * self.count * sources.pair_cost > _WORTH_A_THREAD,
         )
         return sums[:, : self.count]
 
@@ -89,34 +114,6 @@ class Panels:
         self.product(sources, chosen, np.empty((len(chosen), 0)), np.arange(len(chosen)), values)
         return values
 
-    def _sweep(
-        self,
-        stretch: _Stretch,
-        sources: Sources,
-        chosen: np.ndarray,
-        weights: np.ndarray,
-        sums: np.ndarray,
-        slots: np.ndarray,
-        kept: np.ndarray,
-    ) -> None:
-        panels, indexed = stretch.panels, len(stretch.postings.starts) > 0
-        lanes = len(panels) * panels.shape[2]
-        row_bytes = self.dtype.itemsize * (panels.shape[1] + lanes * indexed)
-        longest = min(_SOURCE_BYTES / row_bytes, _LONGEST_CALL / (lanes * sources.pair_cost))
-        step = max(1, int(longest) // tiles.STRIP) * tiles.STRIP
-        products = aligned_empty((min(step, len(chosen)), lanes), self.dtype) if indexed else kept[:0]
-        tile = aligned_empty((tiles.STRIP, panels.shape[2]), self.dtype)
-        for first in range(0, len(chosen), step):
-            if self._threads.abandoned:
-                return
-            part = slice(first, first + step)
-            if indexed:
-                tiles.rare_products(sources.rare, chosen[part], stretch.postings, products)
-            tiles.sweep(
-                sources.form, sources.table, chosen[part], panels, products, stretch.first,
-                weights[part], sums, slots[part], kept, tile,
-            )  # fmt: skip
-
 
 def _longest_stretch(packed: Packed) -> int:
     if packed.rare is None:
@@ -124,3 +121,39 @@ def _longest_stretch(packed: Packed) -> int:
     # Each stretch has an index over all the columns. Together they may not outweigh the data by much.
     rows, columns = packed.rare.shape
     return max(_INDEXED_STRETCH, rows * columns // (2 * packed.rare.nnz + rows))
+
+
+def _lay_out(packed: Packed, targets: np.ndarray, first: int = 0) -> _Stretch:
+    table, width = packed.table, lane_count(packed.table.dtype)
+    panels = aligned_empty((-(-len(targets) // width), table.shape[1], width), table.dtype)
+    tiles.fill_panels(table, targets, panels)
+    by_column = None if packed.rare is None else packed.rare[targets].tocsc()
+    return _Stretch(first, panels, compressed(by_column, table.dtype))
+
+
+def _wanted(
+    sources: Sources,
+    weights: np.ndarray,
+    sums: np.ndarray,
+    target_weights: np.ndarray = np.empty(0),  # noqa: B008
+    source_sums: np.ndarray = np.empty(0),  # noqa: B008
+) -> tiles.Wanted:
+    nothing_kept = np.empty(0, np.intp), np.empty((0, 0), sources.packed.table.dtype)
+    return tiles.Wanted(weights, sums, *nothing_kept, target_weights, source_sums)
+
+
+def _sweep(sources: Sources, chosen: np.ndarray, stretch: _Stretch, wanted: tiles.Wanted, threads: Threads) -> None:
+    """Compiled calls that are short, and whose sources fit in the cache."""
+    form, table, indexed = sources.packed.form, sources.packed.table, sources.packed.rare is not None
+    row_bytes = table.itemsize * (table.shape[1] + stretch.lanes * indexed)
+    longest = min(_SOURCE_BYTES / row_bytes, _LONGEST_CALL / (stretch.lanes * sources.pair_cost))
+    step = max(1, int(longest) // tiles.STRIP) * tiles.STRIP
+    products = aligned_empty((min(step, len(chosen)), stretch.lanes), table.dtype) if indexed else wanted.kept[:0]
+    tile = aligned_empty((tiles.STRIP, stretch.panels.shape[2]), table.dtype)
+    for first in range(0, len(chosen), step):
+        if threads.abandoned:
+            return
+        some = chosen[first : first + step]
+        if indexed:
+            tiles.rare_products(sources.rare, some, stretch.postings, products)
+        tiles.sweep(form, table, some, first, stretch.panels, stretch.first, products, wanted, tile)

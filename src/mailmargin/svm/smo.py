@@ -10,8 +10,8 @@ import numpy as np
 
 from mailmargin.support.jit import compiled
 
-_INDEX_MASK = (1 << 12) - 1  # A float's lowest bits carry its index, so an arg-max is an integer maximum.
-LARGEST_BLOCK = _INDEX_MASK + 1
+# A float's lowest bits carry its index, so an arg-max is an integer maximum. A block has at most 4,096 rows.
+_INDEX_MASK = (1 << 12) - 1
 _MAGNITUDE = (1 << 63) - 1
 _NO_KEY = -_MAGNITUDE
 _FLATTEST = 1e-290  # Stands in for a curvature that is not positive, and sends the step to a bound.
@@ -24,6 +24,10 @@ class Dual(NamedTuple):
     residuals: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+
+    @classmethod
+    def at_zero(cls, signs: np.ndarray, costs: np.ndarray) -> "Dual":
+        return cls(np.zeros(len(signs)), signs.copy(), np.minimum(signs * costs, 0), np.maximum(signs * costs, 0))
 
     def take(self, places: np.ndarray) -> "Dual":
         return Dual(self.coefficients[places], self.residuals[places], self.lower[places], self.upper[places])

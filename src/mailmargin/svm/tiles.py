@@ -40,6 +40,17 @@ class Compressed(NamedTuple):
     values: np.ndarray
 
 
+class Wanted(NamedTuple):
+    """What a sweep does with each value. Empty arrays ask for nothing."""
+
+    weights: np.ndarray
+    sums: np.ndarray  # `sums[m, target]` gains the value times `weights[source, m]`, in source order.
+    slots: np.ndarray
+    kept: np.ndarray  # `kept[slots[source], target]` becomes the value, unless the slot is negative.
+    target_weights: np.ndarray
+    source_sums: np.ndarray  # `source_sums[source]` gains the value times `target_weights[target]`.
+
+
 @compiled(_nrt=False, forceinline=True)
 def _kernel_values(argument: Any, function: int, degree: int) -> Any:
     if function == DECAY:
@@ -83,23 +94,22 @@ def sweep(
     form: Form,
     table: np.ndarray,
     sources: np.ndarray,
+    first_source: int,
     panels: np.ndarray,
+    first_target: int,
     products: np.ndarray,
-    first: int,
-    weights: np.ndarray,
-    sums: np.ndarray,
-    slots: np.ndarray,
-    kept: np.ndarray,
+    wanted: Wanted,
     tile: np.ndarray,
 ) -> None:
-    """Evaluate the kernel between `table[sources]` and the targets in `panels`, which are numbered from `first`.
+    """Evaluate the kernel between `table[sources]` and the targets in `panels`.
 
-    `sums[m, target]` gains `weights[source, m]` times each value, in source order. A source whose slot is not
-    negative also leaves its values in `kept[slot]`. `products` is from `rare_products`, or empty; `tile` is scratch.
+    In `wanted` they are numbered from `first_source` and `first_target`. `products` is from `rare_products`, or is
+    empty; `tile` is scratch. The six sums are written out so that they stay in registers.
     """
+    weights, sums, slots, kept, target_weights, source_sums = wanted
     width, depth, last = lanes.width(table), table.shape[1], len(sources) - 1
     for panel in range(len(panels)):
-        base, target = panel * depth * width, first + panel * width
+        base, target = panel * depth * width, first_target + panel * width
         for s in range(0, len(sources), STRIP):
             r0, r1 = np.uint64(sources[s]), np.uint64(sources[min(s + 1, last)])
             r2, r3 = np.uint64(sources[min(s + 2, last)]), np.uint64(sources[min(s + 3, last)])
@@ -136,14 +146,16 @@ def sweep(
             store(tile, 4 * width, a4)
             store(tile, 5 * width, a5)
             for r in range(min(STRIP, len(sources) - s)):
-                argument, source = load(tile, r * width), np.uint64(s + r)
+                argument, source = load(tile, r * width), np.uint64(first_source + s + r)
                 if len(products):
                     argument = add(argument, load(products, (s + r) * products.shape[1] + panel * width))
                 values = _kernel_values(argument, form.function, form.degree)
-                if slots[source] >= 0:
+                if len(slots) and slots[source] >= 0:
                     store(kept, slots[source] * kept.shape[1] + target, values)
                 for m in range(len(sums)):
                     lanes.accumulate(sums, m * sums.shape[1] + target, values, weights[source, m])
+                if len(source_sums):
+                    source_sums[source] += lanes.weighted_total(target_weights, target, values)
 
 
 @compiled(_nrt=False)
