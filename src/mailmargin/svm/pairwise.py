@@ -1,4 +1,4 @@
-"""Several classes from a two-class kernel SVM: one machine for each pair of classes, and a vote, as in LIBSVM.
+"""Several classes from a two-class kernel SVM: one machine for each pair of classes, as in LIBSVM.
 
 Classes are numbered from 0. A pair's margin is positive for its first class, which is the layout of LIBSVM's model
 files and of scikit-learn's attributes.
@@ -135,7 +135,7 @@ def class_pairs(count: int) -> list[tuple[int, int]]:
     return list(combinations(range(count), 2))
 
 
-def solve_pair(
+def _solve_pair(
     rows: Any, signs: np.ndarray, costs: np.ndarray, kernel: Kernel, method: Method, budget: Budget
 ) -> KernelSolution:
     shared: dict[str, Any] = {"tol": method.tol, "budget": budget, "n_jobs": method.n_jobs}
@@ -154,7 +154,7 @@ def fit_pairwise(data: Labelled, kernel: Kernel, cost: float, method: Method, bu
     for number, (first, second) in enumerate(progress.track(pairs, "Pairs of classes") if len(pairs) > 1 else pairs):
         chosen = data.in_pair(first, second)
         pair = data.take(chosen, kernel)
-        solution = solve_pair(pair.rows, pair.signs(first), cost * pair.weights, kernel, method, budget)
+        solution = _solve_pair(pair.rows, pair.signs(first), cost * pair.weights, kernel, method, budget)
         coefficients[np.where(pair.classes == first, second - 1, first), chosen] = solution.coefficients
         intercepts[number], objectives[number] = solution.intercept, solution.objective
         iterations[number], violations[number] = solution.iterations, solution.violation
@@ -165,34 +165,3 @@ def fit_pairwise(data: Labelled, kernel: Kernel, cost: float, method: Method, bu
     vectors = support if kernel.name == "precomputed" else data.rows[support]
     model = PairwiseModel(kernel, vectors, counts, coefficients[:, support], intercepts)
     return PairwiseFit(model, support, iterations, objectives, float(violations.max()), Stop.worst(stops))
-
-
-class Votes:
-    """The pairs' verdicts, added up for each class."""
-
-    def __init__(self, shape: tuple[int, ...], class_count: int) -> None:
-        self.class_count = class_count
-        self._wins, self._sums = np.zeros((2, class_count, *shape))
-
-    @classmethod
-    def of(cls, margins: np.ndarray, class_count: int) -> "Votes":
-        votes = cls((len(margins),), class_count)
-        for (first, second), column in zip(class_pairs(class_count), margins.T, strict=True):
-            votes.add(first, second, column)
-        return votes
-
-    def add(self, first: int, second: int, margins: np.ndarray) -> None:
-        self._wins[first] += margins > 0
-        self._wins[second] += margins <= 0
-        self._sums[first] += margins
-        self._sums[second] -= margins
-
-    def winners(self) -> np.ndarray:
-        """The class with the most wins. A tie goes to the earlier class, as in LIBSVM."""
-        return self._wins.argmax(axis=0)
-
-    def scores(self) -> np.ndarray:
-        """scikit-learn's decision function: for two classes the second's margin, else wins with ties broken."""
-        if self.class_count == 2:
-            return self._sums[1]
-        return np.moveaxis(self._wins + self._sums / (3 * (np.abs(self._sums) + 1)), 0, -1)

@@ -20,10 +20,10 @@ GRID = [{"C": [0.5, 8], "gamma": [0.01, 0.3]}, {"kernel": ["poly"], "gamma": [0.
 
 def data(classes=2):
     X, y = make_classification(240, 8, n_informative=5, n_classes=classes, random_state=0)
-    return X, np.array(["pear", "apple", "fig"])[y]
+    return X, np.array(["pear", "apple", "fig", *"uvwxyz"])[y]
 
 
-@pytest.mark.parametrize(("classes", "scoring"), [(2, None), (2, "roc_auc"), (3, None), (3, "f1_macro")])
+@pytest.mark.parametrize(("classes", "scoring"), [(2, None), (2, "roc_auc"), (3, None), (3, "f1_macro"), (9, None)])
 def test_gives_the_results_of_grid_search_cv(classes, scoring):
     X, y = data(classes)
     ours = GridSearchSVC(SVC(tol=1e-5), GRID, scoring=scoring).fit(X, y)
@@ -36,8 +36,9 @@ def test_gives_the_results_of_grid_search_cv(classes, scoring):
     np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
 
 
-def test_takes_groups_weights_and_a_precomputed_kernel():
-    X, y = data()
+@pytest.mark.parametrize("classes", [2, 9])
+def test_takes_groups_weights_and_a_precomputed_kernel(classes):
+    X, y = data(classes)
     gram, groups, weights = rbf_kernel(X, gamma=0.1), np.arange(240) // 20, 1.0 + np.arange(240) % 3
     ours, theirs = (
         search(svc(kernel="precomputed", tol=1e-5), {"C": [0.1, 3]}, cv=GroupKFold(3))
@@ -56,13 +57,14 @@ def test_ends_a_pipeline_and_gives_probabilities_when_its_svc_does():
     assert not hasattr(GridSearchSVC(SVC(), {}), "predict_proba")
 
 
-def test_a_time_limit_leaves_the_unfinished_candidates_unscored(monkeypatch):
+@pytest.mark.parametrize("solver", ["exact", "lowrank"])
+def test_a_time_limit_leaves_the_unfinished_candidates_unscored(solver, monkeypatch):
     clock = itertools.count()
     monkeypatch.setattr("mailmargin.svm.stopping.time", SimpleNamespace(monotonic=lambda: next(clock)))
     grid = {"gamma": [0.01, 0.03, 0.1, 0.3]}
-    GridSearchSVC(SVC(n_jobs=1), grid, refit=False).fit(*data())
+    GridSearchSVC(SVC(solver=solver, n_jobs=1), grid, refit=False).fit(*data())
     with pytest.warns(ConvergenceWarning, match="time limit"):
-        search = GridSearchSVC(SVC(n_jobs=1, time_limit=0.6 * next(clock)), grid).fit(*data())
+        search = GridSearchSVC(SVC(solver=solver, n_jobs=1, time_limit=0.6 * next(clock)), grid).fit(*data())
     assert np.isnan(search.cv_results_["mean_test_score"]).tolist() == [False, False, True, True]
     assert search.best_index_ < 2
 

@@ -12,10 +12,11 @@ from mailmargin.svm.coupling import class_probabilities
 from mailmargin.svm.estimators.base import MarginClassifier, Training, gives_probabilities
 from mailmargin.svm.estimators.parameters import seed_from
 from mailmargin.svm.kernels import Kernel
-from mailmargin.svm.pairwise import Labelled, Method, PairwiseFit, Votes, fit_pairwise
+from mailmargin.svm.pairwise import Labelled, Method, PairwiseFit, fit_pairwise
 from mailmargin.svm.rows import REORDER
 from mailmargin.svm.stopping import Stop
 from mailmargin.svm.validation import Calibration, calibrate_pairs
+from mailmargin.svm.votes import Votes
 
 
 class SVC(MarginClassifier):

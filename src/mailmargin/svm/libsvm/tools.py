@@ -12,9 +12,10 @@ from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.libsvm.lines import Lines, as_matrices, kernel_values, serial_numbers
 from mailmargin.svm.libsvm.model_file import Model
 from mailmargin.svm.libsvm.writing import format_table
-from mailmargin.svm.pairwise import Labelled, Method, PairwiseModel, Votes, class_pairs, fit_pairwise
+from mailmargin.svm.pairwise import Labelled, Method, PairwiseModel, class_pairs, fit_pairwise
 from mailmargin.svm.stopping import Budget, Stop
 from mailmargin.svm.validation import calibrate_pairs, held_out_votes
+from mailmargin.svm.votes import Votes
 
 _BLOCK_CELLS = 2_000_000
 
@@ -98,7 +99,7 @@ def predict(
     else:
         rows, vectors = as_matrices(lines, model.vectors)
     machines = PairwiseModel(model.kernel, vectors, model.counts, model.vectors.heads.T, model.intercepts)
-    step = max(1, _BLOCK_CELLS // count**2)
+    step = max(16, _BLOCK_CELLS // count**2)
     for first in range(0, rows.shape[0], step):
         margins = machines.margins(rows[first : first + step], method.n_jobs, method.device)
         if not np.isfinite(margins).all():
