@@ -16,10 +16,11 @@ from mailmargin.spam import model as models
 from mailmargin.spam.model import Model
 from mailmargin.spam.replica import Replica
 from mailmargin.spam.results import Training
-from mailmargin.spam.solving import TOLERANCE, fetch
+from mailmargin.spam.solving import TOLERANCE
 from mailmargin.spam.store.ledger import Entry, Ledger
 from mailmargin.spam.teaching import Session
-from mailmargin.spam.training import BulkSolver, Solved
+from mailmargin.spam.training import BulkSolver, HeldOut
+from mailmargin.spam.views import fetch, keys_of, lessons_of
 
 _LESSONS_AT_ONCE = 4000
 _WARM_UP = 20  # Margins from a model of fewer lessons than this are not recorded.
@@ -51,14 +52,15 @@ def solve_pending(replica: Replica) -> None:
         pending = _labelled(ledger, pending_only=True)
         if not len(pending):
             return
-        earlier = fetch(ledger, set(state.model.support).difference(pending[:, 0].tolist()))
+        earlier = fetch(ledger, state.model.support)
+    earlier = earlier.chosen(~np.isin(lessons_of(earlier.keys), pending[:, 0]))  # A relabelled lesson starts again.
     if should_stand_alone(replica):
         rebuild(replica, leans=False)
         return
-    solver = BulkSolver(replica.main_weights() if state.account.leans else None)
+    solver = BulkSolver(replica.store, replica.owner, replica.main_weights() if state.account.leans else None)
     solver.resume(earlier, state.model.support)
     known = max(0, state.account.lessons - len(pending))
-    solved = solver.learn(replica.store, replica.owner, pending, known)
+    solved = solver.learn(pending, known)
     with replica.session() as session:
         _publish(session, solver, solved, known, state.account.next_id)
 
@@ -71,9 +73,9 @@ def rebuild(replica: Replica, leans: bool | None = None) -> None:
         return
     if leans is None:
         leans = not _own_model_is_better(replica, labelled)
-    solver = BulkSolver(replica.main_weights() if leans else None)
-    solved = solver.learn(replica.store, replica.owner, labelled, 0)
-    solver.converge(replica.store, replica.owner, labelled)
+    solver = BulkSolver(replica.store, replica.owner, replica.main_weights() if leans else None)
+    solved = solver.learn(labelled, 0)
+    solver.converge(labelled)
     with replica.session(with_model=False) as session:
         session.account = session.account._replace(leans=leans)
         _publish(session, solver, solved, 0, account.next_id)
@@ -95,7 +97,7 @@ def _own_model_is_better(replica: Replica, labelled: np.ndarray) -> bool:
         return False
     areas = []
     for prior in (main, None):
-        solved = BulkSolver(prior).learn(replica.store, replica.owner, np.concatenate([spam, ham]), 0)
+        solved = BulkSolver(replica.store, replica.owner, prior).learn(np.concatenate([spam, ham]), 0)
         later = slice(len(solved.ids) // 2, None)
         areas.append(auc(solved.spam[later], solved.margins[later]))
     return areas[1] > areas[0]
@@ -125,14 +127,15 @@ def _store_batch(session: Session, batch: Sequence[NewLesson]) -> Training:
     return Training(len(added), len(relabelled), len(batch) - len(changed))
 
 
-def _publish(session: Session, solver: BulkSolver, solved: Solved, known: int, first_unseen: int) -> None:
+def _publish(session: Session, solver: BulkSolver, solved: HeldOut, known: int, first_unseen: int) -> None:
     ledger = session.ledger
-    gone = set(solver.ids).difference(entry.id for entry in ledger.entries(solver.ids))
+    held = set(lessons_of(solver.views.keys).tolist())
+    gone = held.difference(entry.id for entry in ledger.entries(list(held)))
     since = [entry.id for entry in ledger.entries_from(first_unseen, session.account.next_id) if not entry.pending]
-    unseen = {*since, *session.model.support}.difference(solver.ids)
     if gone or since:
         solver.drop(gone)
-        solver.add(fetch(ledger, unseen))
+        unseen = {*keys_of(since), *session.model.support}.difference(solver.views.keys)
+        solver.resume(fetch(ledger, unseen), session.model.support)
         solver.improve(TOLERANCE, _MERGE_SWEEPS)
     margins: list[float | None] = solved.margins.tolist()
     unproven = min(len(margins), max(0, _WARM_UP - known))

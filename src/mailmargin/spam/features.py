@@ -1,46 +1,158 @@
-"""An excerpt as binary features: hashed byte 4-grams, which need no knowledge of the language."""
+"""An excerpt as hashed binary features. None of them needs to know the language.
+
+Each part of the features has its own stretch of columns, and is scaled to a fixed length, so that a long text does
+not drown a short header. Runs of four or more digits (years, times, serial numbers) all look alike, so that the age
+of a message is no feature.
+"""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from mailmargin.spam.reading.excerpt import END, FIELDS, ROUTE, SECTIONS, STRUCTURE, TEXT
 from mailmargin.support.jit import compiled
 from mailmargin.svm.rows import BinaryRows
 
-RECIPE = 1  # Raise it when the features of an excerpt change: stores then rebuild their weights.
-BITS = 20
-WIDTH = 1 << BITS
-PARTS = 3
-_SHARES = np.array([0.45, 0.45, 0.1])
+RECIPE = 2  # Raise it when the features of an excerpt change: stores then solve their weights again.
+
+GRAMS, WORDS, SHAPES = range(3)
+
+
+class Part(NamedTuple):
+    section: int
+    kind: int
+    bits: int  # It has 2 ** bits columns.
+    squared_length: float
+
+
+LAYOUT = (
+    Part(FIELDS, GRAMS, 17, 0.3),
+    Part(TEXT, GRAMS, 19, 0.45),
+    Part(TEXT, WORDS, 17, 0.25),
+    Part(TEXT, SHAPES, 16, 0.15),
+    Part(STRUCTURE, GRAMS, 16, 0.1),
+    Part(ROUTE, GRAMS, 17, 1.25),
+)
+PARTS = len(LAYOUT)
+WIDTH = sum(1 << part.bits for part in LAYOUT)
+
+_SECTION, _KIND, _BITS, _SQUARED_LENGTH = (np.array(column) for column in zip(*LAYOUT, strict=True))
+_FIRST_COLUMN = np.cumsum(1 << _BITS) - (1 << _BITS)
+_MOST_PARTS_OF_A_SECTION = int(np.bincount(_SECTION).max())
+
+_END, _ZERO, _LONG_NUMBER = ord(END), ord("0"), 4
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing: the top bits of a product depend on all of its input.
+_IN_WORD = np.array([byte > 127 or chr(byte).isalnum() for byte in range(256)])
+_LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8)
+_SHAPE = np.frombuffer(
+    bytes(range(48)) + b"0" * 10 + b":;<=>?@" + b"A" * 26 + b"[\\]^_`" + b"a" * 26 + b"{|}~\x7f" + b"\x80" * 128,
+    np.uint8,
+)
+
+
+class Occurrences(NamedTuple):
+    """Every occurrence of one part's features: its column, and the place of its last byte in the section."""
+
+    columns: np.ndarray
+    ends: np.ndarray
 
 
 def feature_rows(excerpts: Sequence[bytes]) -> BinaryRows:
     """`PARTS` rows for each excerpt."""
-    return BinaryRows(*_hash_excerpts(b"".join(excerpts), len(excerpts)), WIDTH)
+    return BinaryRows(*hash_excerpts(b"".join(excerpts), len(excerpts)), WIDTH)
+
+
+def occurrences(section: bytes, part: int) -> Occurrences:
+    text = np.frombuffer(section, np.uint8).copy()
+    _fold_numbers(text)
+    columns, ends = np.empty((2, len(text) + 1), np.uint32)
+    count = _scan(text, part, columns, ends)
+    return Occurrences(columns[:count], ends[:count])
 
 
 @compiled
-def _hash_excerpts(data: bytes, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def hash_excerpts(data: bytes, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The starts, columns and scales of the rows of `count` excerpts that lie end to end in `data`."""
     starts, scales = np.zeros(count * PARTS + 1, np.int64), np.zeros(count * PARTS)
-    columns = np.empty(len(data) + 1, np.uint32)
-    seen = np.zeros(WIDTH, np.uint8)
-    at = k = 0
-    for row in range(count * PARTS):
-        gram = row % PARTS
-        while at < len(data) and data[at] != 12:
-            byte = data[at]
-            if row % PARTS != 1 and 48 <= byte <= 57:
-                byte = 48
-            gram = (gram << 8 | byte) & 0xFFFFFFFF
-            column = ((gram + (row % PARTS << 32)) * 0x1E3779B97F4A7C15 >> (64 - BITS)) & (WIDTH - 1)
-            if not seen[column]:
-                seen[column] = 1
-                columns[k] = column
-                k += 1
-            at += 1
+    columns = np.empty(_MOST_PARTS_OF_A_SECTION * len(data) + 1, np.uint32)
+    ends = np.empty(len(data) + 1, np.uint32)
+    text, seen = np.frombuffer(data, np.uint8).copy(), np.empty(WIDTH // 32, np.uint32)
+    _fold_numbers(text)
+    at, row = 0, 0
+    for section in range(count * SECTIONS):
+        end = _section_end(text, at)
+        while row < len(scales) and row // PARTS * SECTIONS + _SECTION[row % PARTS] == section:
+            part, found = row % PARTS, columns[starts[row] :]
+            distinct = _drop_repeats(found[: _scan(text[at:end], part, found, ends)], part, seen)
+            starts[row + 1], scales[row] = starts[row] + distinct, np.sqrt(_SQUARED_LENGTH[part] / max(distinct, 1))
+            row += 1
+        at = min(end + 1, len(text))
+    return starts, columns[: starts[-1]], scales
+
+
+@compiled(inline="always")
+def _section_end(text: np.ndarray, at: int) -> int:
+    while at < len(text) and text[np.uint64(at)] != _END:
         at += 1
-        starts[row + 1] = k
-        for j in range(starts[row], k):
-            seen[columns[j]] = 0
-        scales[row] = np.sqrt(_SHARES[row % PARTS] / max(k - starts[row], 1))
-    return starts, columns[:k], scales
+    return at
+
+
+@compiled
+def _fold_numbers(text: np.ndarray) -> None:
+    run = 0
+    for at in range(len(text)):
+        run = (run + 1) * (np.uint8(text[at] - _ZERO) < 10)
+        if run >= _LONG_NUMBER:
+            for back in range(_LONG_NUMBER):
+                text[np.uint64(at - back)] = _ZERO
+
+
+@compiled
+def _scan(text: np.ndarray, part: int, columns: np.ndarray, ends: np.ndarray) -> int:
+    """Write the occurrences of a part's features in `text`, and return their number.
+
+    The loops always write, and count only what they keep, since a branch for each byte would cost far more.
+    """
+    first, shift = np.uint64(_FIRST_COLUMN[part]), np.uint64(64 - _BITS[part])
+    count, key, byte_bits = np.uint64(0), np.uint64(0), np.uint64(8)
+    if _KIND[part] == GRAMS:  # Every four bytes.
+        for at in range(len(text)):
+            key = (key << byte_bits | np.uint64(text[at])) & np.uint64(0xFFFFFFFF)
+            columns[at], ends[at] = first + (key * _GOLDEN >> shift), at
+        return len(text)
+    if _KIND[part] == WORDS:  # Whatever their case. A mark that ends no word counts as one.
+        for at in range(len(text) + 1):
+            byte = text[at] if at < len(text) else 32
+            columns[count] = first + ((key if key else np.uint64(byte)) * _GOLDEN >> shift)
+            ends[count] = at - (key != 0)
+            count += np.uint64(not _IN_WORD[byte] and (key != 0 or byte > 32))
+            key = (key * np.uint64(1000003) + np.uint64(_LOWER[byte])) * np.uint64(_IN_WORD[byte])
+        return np.int64(count)
+    last, before_last = 0, 0
+    for at in range(len(text)):  # Every five kinds of character, with runs cut to two: "Buy NOW!!!" is "Aaa AA!!".
+        shape = _SHAPE[text[at]]
+        is_new = (shape != last) | (shape != before_last)
+        key = (key << byte_bits | np.uint64(shape)) & np.uint64(0xFFFFFFFFFF) if is_new else key
+        columns[count], ends[count] = first + (key * _GOLDEN >> shift), at
+        count += np.uint64(is_new)
+        last, before_last = shape, last
+    return np.int64(count)
+
+
+@compiled
+def _drop_repeats(columns: np.ndarray, part: int, seen: np.ndarray) -> int:
+    """Move the distinct columns to the front, and return their number."""
+    if len(columns):
+        words = seen[_FIRST_COLUMN[part] // 32 :][: 1 << (_BITS[part] - 5)]
+        for word in range(len(words)):
+            words[word] = 0
+    count = np.uint64(0)
+    for at in range(len(columns)):
+        column = np.uint64(columns[at])
+        word, place = column >> np.uint64(5), column & np.uint64(31)
+        bits = np.uint64(seen[word])
+        columns[count] = column
+        count += ~bits >> place & np.uint64(1)
+        seen[word] = bits | np.uint64(1) << place
+    return np.int64(count)

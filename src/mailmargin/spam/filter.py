@@ -129,7 +129,9 @@ class Filter:
         While the store is out of reach, a filter that has been loaded answers as it last stood.
         """
         try:
-            own, main = self._own.current(), None if self._own is self._main else self._main.current()
+            if self._own is not self._main:
+                self._main.current()
+            self._own.current()
             self._cut_off = False
         except StoreError as error:
             if not self._main.is_loaded:
@@ -137,18 +139,17 @@ class Filter:
             if not self._cut_off:
                 logging.getLogger("mailmargin").warning("Answering from the loaded model. %s", error)
             self._cut_off = True
-            own, main = self._own.state, None if self._own is self._main else self._main.state
-        judge = self._judge
-        if judge is None or judge.own is not own or judge.main is not main:
-            judge = self._judge = Judge(own, main)
-        return judge
+        return self._judge_as_loaded()
 
-    def is_current(self) -> bool:
-        """Whether `classify` can answer without waiting for the store."""
+    def judge_if_ready(self) -> Judge | None:
+        """`judge`, or None if that would have to wait for the store."""
         try:
-            return self._own.seen == self._main.seen == self._store.changes()
+            if not self._own.seen == self._main.seen == self._store.changes():
+                return None
         except StoreError:
-            return False
+            if not self._main.is_loaded:
+                return None
+        return self._judge_as_loaded()
 
     # Lessons
 
@@ -257,6 +258,12 @@ class Filter:
         self._judge: Judge | None = None
         self._cut_off = False
         self.facts = Facts(self._own)
+
+    def _judge_as_loaded(self) -> Judge:
+        judge, own, main = self._judge, self._own.state, None if self._own is self._main else self._main.state
+        if judge is None or judge.own is not own or judge.main is not main:
+            judge = self._judge = Judge(own, main)
+        return judge
 
     def _label(self, identity: bytes) -> Label | None:
         with self._own.reading() as ledger:

@@ -12,7 +12,6 @@ from mailmargin.spam.senders import KINDS, SenderRules
 from mailmargin.spam.thresholds import Calibration, choose_thresholds
 
 _OWN_CALIBRATION_FROM = 100  # Recorded margins of each label, before a user's thresholds replace the main model's.
-_EXCERPTS_AT_ONCE = 256
 
 
 class Judge:
@@ -44,16 +43,11 @@ class Judge:
     def margin(self, excerpt: bytes) -> float:
         margin = 0.0
         for weights in self.weights:
-            margin += weights.margins((excerpt,)).item()
+            margin += weights.margin(excerpt)
         return margin
 
     def margins(self, excerpts: Sequence[bytes]) -> np.ndarray:
-        margins = np.zeros(len(excerpts))
-        for first in range(0, len(excerpts), _EXCERPTS_AT_ONCE):
-            some = slice(first, first + _EXCERPTS_AT_ONCE)
-            for weights in self.weights:
-                margins[some] += weights.margins(excerpts[some])
-        return margins
+        return sum((weights.margins(excerpts) for weights in self.weights), np.zeros(len(excerpts)))
 
     def accepts(self, message: Message) -> str | None:
         return self.rules.accepts(message) if self.rules.active else None

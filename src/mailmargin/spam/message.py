@@ -6,7 +6,7 @@ import re
 from mailmargin.spam.reading.charsets import header_to_utf8
 from mailmargin.spam.reading.excerpt import make_excerpt
 from mailmargin.spam.reading.head import split_head
-from mailmargin.spam.reading.html import visible_text
+from mailmargin.spam.reading.html import read_html
 from mailmargin.spam.reading.mime import charset_of, read_body
 from mailmargin.support.errors import InputError
 
@@ -27,13 +27,16 @@ class Message:
         head, self._body_start = split_head(raw)
         self._raw, self._date = raw, head.date
         self._body = body = read_body(head, raw[self._body_start :])
-        self._subject, self._sender = (
-            _decoded(head.subject, head.content_type),
-            _decoded(head.sender, head.content_type),
-        )
-        self._text = b"\n".join([visible_text(text.utf8) if text.is_html else text.utf8 for text in body.texts])
-        structure = " ".join(body.kinds + body.attachments).encode(errors="replace")
-        self.excerpt = make_excerpt(self._sender, head.kept, _untagged(self._subject), self._text, structure)
+        self._subject = _decoded(head.subject, head.content_type)
+        self._sender = _decoded(head.sender, head.content_type)
+        texts, structure = [], [name.encode(errors="replace") for name in body.kinds + body.attachments]
+        for text, is_html in body.texts:
+            if is_html:
+                text, links = read_html(text)
+                structure += links
+            texts.append(text)
+        self._text = b"\n".join(texts)
+        self.excerpt = make_excerpt(head, self._sender, _untagged(self._subject), self._text, b" ".join(structure))
 
     @property
     def subject(self) -> str:

@@ -1,7 +1,7 @@
 """One owner's SVM, and how it is stored: a snapshot of the weights, and the steps that later lessons took.
 
-Lessons are the truth, and all this is a cache of them. The weights are the sum of the support lessons' features, each
-times its coefficient, so a step needs to hold only coefficients.
+Lessons are the truth, and all this is a cache of them. The weights are the sum of the support examples' features,
+each times its coefficient, so a step needs to hold only coefficients.
 """
 
 import zlib
@@ -10,20 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mailmargin.spam.features import PARTS, RECIPE, feature_rows
+from mailmargin.spam.features import RECIPE
+from mailmargin.spam.solving import add_views
 from mailmargin.spam.store.ledger import MAIN, Account, Ledger, new_token
+from mailmargin.spam.views import fetch
 from mailmargin.spam.weights import Weights
-from mailmargin.svm.rows import add_rows
 
 UNDO_LESSONS = 64  # Forgetting one of the latest so many lessons is exact.
 
-# Loading replays the steps since the snapshot, so a new one is taken when they have touched this many lessons.
-_SNAPSHOT_AFTER_LESSONS = 1500
+# Loading replays the steps since the snapshot, so a new one is taken when they have touched this many examples.
+_SNAPSHOT_AFTER_EXAMPLES = 1500
 _SNAPSHOT_AFTER_STEPS = 100
-_LESSONS_AT_ONCE = 500
+_EXAMPLES_AT_ONCE = 500
 
-_SUPPORT = np.dtype([("id", "<i8"), ("coefficient", "<f8")])
-_CHANGE = np.dtype([("id", "<i8"), ("before", "<f8"), ("after", "<f8")])
+_SUPPORT = np.dtype([("key", "<i8"), ("coefficient", "<f8")])
+_CHANGE = np.dtype([("key", "<i8"), ("before", "<f8"), ("after", "<f8")])
 
 
 class StaleWeights(Exception):
@@ -34,8 +35,8 @@ class Model(NamedTuple):
     """Never changed once made, so that any thread may score with it while another learns."""
 
     weights: Weights
-    support: Mapping[int, float]  # Sign times alpha, for each lesson where that is not zero.
-    unsaved: frozenset[int] = frozenset()  # The lessons that steps have touched since the snapshot.
+    support: Mapping[int, float]  # Sign times alpha, by the key of each example where that is not zero.
+    unsaved: frozenset[int] = frozenset()  # The examples that steps have touched since the snapshot.
     steps: int = 0  # Since the snapshot.
 
     @property
@@ -64,48 +65,47 @@ def load(ledger: Ledger, account: Account, known: Account, model: Model) -> Mode
     else:
         return model
     steps = _read_steps(ledger, first)
-    latest = {id: after for step in steps for id, _, after in step}
+    latest = {key: after for step in steps for key, _, after in step}
     model = with_coefficients(ledger, model, latest)
     return model._replace(unsaved=model.unsaved.union(latest), steps=model.steps + len(steps))
 
 
 def with_coefficients(ledger: Ledger, model: Model, coefficients: Mapping[int, float]) -> Model:
-    """`model` with these lessons' coefficients replaced."""
-    ids = [id for id, coefficient in coefficients.items() if coefficient != model.support.get(id, 0.0)]
-    if not ids:
+    """`model` with these examples' coefficients replaced."""
+    keys = sorted(key for key, coefficient in coefficients.items() if coefficient != model.support.get(key, 0.0))
+    if not keys:
         return model
     dense = model.weights.dense_copy()
-    for first in range(0, len(ids), _LESSONS_AT_ONCE):
-        some = ids[first : first + _LESSONS_AT_ONCE]
-        excerpts = ledger.excerpts(some)
-        if len(excerpts) < len(some):
+    for first in range(0, len(keys), _EXAMPLES_AT_ONCE):
+        some = keys[first : first + _EXAMPLES_AT_ONCE]
+        views = fetch(ledger, some)
+        if views.keys != some:
             raise StaleWeights
-        amounts = [coefficients[id] - model.support.get(id, 0.0) for id in excerpts]
-        add_rows(feature_rows(list(excerpts.values())), np.repeat(amounts, PARTS), dense)
+        add_views(views, np.array([coefficients[key] - model.support.get(key, 0.0) for key in some]), dense)
     return model._replace(weights=at_rest(dense, ledger.owner), support=merged(model.support, coefficients))
 
 
 def merged(support: Mapping[int, float], coefficients: Mapping[int, float]) -> dict[int, float]:
     result = {**support, **coefficients}
-    for id, coefficient in coefficients.items():
+    for key, coefficient in coefficients.items():
         if not coefficient:
-            del result[id]
+            del result[key]
     return result
 
 
 def coefficients_before(ledger: Ledger, id: int) -> dict[int, float]:
     """What the coefficients that have changed since lesson `id` was taught were before it."""
-    return {id: before for step in reversed(_read_steps(ledger, id)) for id, before, _ in step}
+    return {key: before for step in reversed(_read_steps(ledger, id)) for key, before, _ in step}
 
 
 def save_step(ledger: Ledger, account: Account, id: int, before: Model, after: Model) -> tuple[Account, Model]:
     """Store how lesson `id` changed the model."""
-    touched = {id for id, _ in before.support.items() ^ after.support.items()}
-    changes = [(id, before.support.get(id, 0.0), after.support.get(id, 0.0)) for id in sorted(touched)]
+    touched = {key for key, _ in before.support.items() ^ after.support.items()}
+    changes = [(key, before.support.get(key, 0.0), after.support.get(key, 0.0)) for key in sorted(touched)]
     ledger.add_step(id, _sealed(np.array(changes, _CHANGE).tobytes()))
     account = account._replace(last_step=id)
     after = after._replace(unsaved=before.unsaved | touched, steps=before.steps + 1)
-    if account.snapshot and len(after.unsaved) < _SNAPSHOT_AFTER_LESSONS and after.steps < _SNAPSHOT_AFTER_STEPS:
+    if account.snapshot and len(after.unsaved) < _SNAPSHOT_AFTER_EXAMPLES and after.steps < _SNAPSHOT_AFTER_STEPS:
         return account, after
     return save_snapshot(ledger, account, after, before_id=id + 1)
 

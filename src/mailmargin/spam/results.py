@@ -88,6 +88,7 @@ class Status(NamedTuple):
     advice: str
     leans_on_main: bool
     prediction: Prediction | None
+    evidence: float  # How much of the record that readiness needs is there, from 0 to 1.
 
 
 class Settings(NamedTuple):

@@ -19,9 +19,9 @@ def report(judge: Judge, record: Record, main_record: Record | None) -> Status:
     account = judge.own.account
     prediction = predict(record, judge.thresholds)
     advice = _needs(account.spam, account.ham, record, prediction)
-    if advice and main_record is not None and not _enough(record):
-        prediction = predict(main_record, judge.thresholds)
-        advice = _needs(judge.account.spam, judge.account.ham, main_record, prediction)
+    if advice and main_record is not None and _evidence(record) < 1:
+        record, prediction = main_record, predict(main_record, judge.thresholds)
+        advice = _needs(judge.account.spam, judge.account.ham, record, prediction)
     return Status(
         account.spam,
         account.ham,
@@ -31,6 +31,7 @@ def report(judge: Judge, record: Record, main_record: Record | None) -> Status:
         advice=advice or "Correct it whenever it is wrong or unsure.",
         leans_on_main=judge.leans,
         prediction=prediction,
+        evidence=_evidence(record),
     )
 
 
@@ -38,14 +39,18 @@ def moment(seconds: float | None) -> datetime | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
-def predict(record: Record, thresholds: Thresholds) -> Prediction | None:
-    """From the later part of each label's record: the earlier part shows a filter that knew less."""
+def later_part(record: Record) -> Record:
+    """The later half of each label's record. The earlier half shows a filter that knew less."""
     later = np.zeros(len(record.truth), bool)
     for members in (np.flatnonzero(record.truth), np.flatnonzero(~record.truth)):
-        if len(members) < _LEAST_TO_PREDICT:
-            return None
         later[members[-max(len(members) // 2, _LEAST_FOR_READY) :]] = True
-    truth, margins = record.truth[later], record.margins[later]
+    return Record(record.truth[later], record.margins[later])
+
+
+def predict(record: Record, thresholds: Thresholds) -> Prediction | None:
+    truth, margins = later_part(record)
+    if min(truth.sum(), (~truth).sum()) < _LEAST_TO_PREDICT:
+        return None
     called_spam = margins >= thresholds.spam
     unsure = ~called_spam & (margins >= thresholds.ham)
     area = auc_interval(truth, margins)
@@ -62,8 +67,8 @@ def _share(happened: np.ndarray) -> Estimate:
     return proportion_interval(int(happened.sum()), len(happened))
 
 
-def _enough(record: Record) -> bool:
-    return min(record.truth.sum(), (~record.truth).sum()) >= _LEAST_FOR_READY
+def _evidence(record: Record) -> float:
+    return sum(min(int(members.sum()) / _LEAST_FOR_READY, 1) for members in (record.truth, ~record.truth)) / 2
 
 
 def _needs(spam: int, ham: int, record: Record, prediction: Prediction | None) -> str:

@@ -10,19 +10,22 @@ import numpy as np
 from mailmargin.spam import model as models
 from mailmargin.spam.model import UNDO_LESSONS, Model
 from mailmargin.spam.results import Settings
-from mailmargin.spam.solving import MAX_SUPPORT, Subproblem, fetch
+from mailmargin.spam.solving import MAX_SUPPORT, TOLERANCE, as_examples, coefficients_of, view_margins
 from mailmargin.spam.store.ledger import Account, Entry, Ledger
 from mailmargin.spam.thresholds import Calibration, calibrate, read_record
+from mailmargin.spam.views import Views, fetch, keys_of, views_of
 from mailmargin.spam.weights import Weights
+from mailmargin.svm.online import solve, sweep
 
-# A lesson whose margin is already this far on the right side is stored, and changes no weight.
-SURE_ENOUGH = 0.8
-# A correction is pushed past the margin by this share of its error, so that near copies cross over with it.
-_OVERSHOOT = 0.5
-# The support lessons that a lesson revisits. A fixed number, so that its cost does not grow.
-_RECENT, _SAMPLED = 50, 100
+# An example that already has this share of its target margin is stored, and changes no weight.
+_SURE_ENOUGH = 0.8
+# A correction is pushed past the margin by this share of its error, so that near copies cross over with it, and may
+# cost this many times more than other lessons, so that it always gets there.
+_OVERSHOOT, _INSISTENCE = 0.5, 5
+# The support examples that a lesson revisits. A fixed number, so that its cost does not grow.
+_RECENT, _SAMPLED = 70, 130
 
-_REPAIR_LESSONS, _REPAIR_SWEEPS = 2000, 10
+_REPAIR_EXAMPLES, _REPAIR_SWEEPS = 2000, 10
 _RECALIBRATE_EVERY = 200
 _EXPIRE_AT_ONCE = 2000
 
@@ -45,12 +48,15 @@ class Session:
             if known.spam == spam and not known.pending:
                 return False
             self.forget(known)
-        now, margin = time.time(), self._margin(excerpt)
-        entry = Entry(self.account.next_id, identity, spam, now, margin if typical else None)
+        now, id = time.time(), self.account.next_id
+        views = views_of([(id, spam, excerpt)])
+        margins = view_margins(views, self.model.weights, self.prior)
+        margin = float(margins.sum())
+        entry = Entry(id, identity, spam, now, margin if typical else None)
         self.ledger.add_lessons([entry], [excerpt])
-        self.account = self.account._replace(next_id=entry.id + 1, last_lesson=now)
+        self.account = self.account._replace(next_id=id + 1, last_lesson=now)
         self.count(spam, 1)
-        self._learn(entry, margin)
+        self._learn(id, views, margins)
         if self._calibration_is_stale(entry, margin):
             self.recalibrate()
         return True
@@ -85,59 +91,61 @@ class Session:
         calibration = calibrate(read_record(self.ledger))
         self.account = self.account._replace(calibration=calibration, calibrated_at=self.account.next_id)
 
-    def _margin(self, excerpt: bytes) -> float:
-        return sum(float(w.margins([excerpt])[0]) for w in (self.model.weights, self.prior) if w is not None)
-
-    def _learn(self, entry: Entry, margin: float) -> None:
-        """Step on the lesson, then on some earlier ones that it may have upset, and on the lesson again."""
-        sign, before = (1 if entry.spam else -1), self.model
-        if sign * margin >= SURE_ENOUGH:
+    def _learn(self, id: int, views: Views, margins: np.ndarray) -> None:
+        """Step on a lesson's examples, then on some earlier ones that they may have upset, and on its own again."""
+        signed, before = views.signs * margins, self.model
+        short = signed < _SURE_ENOUGH * views.targets
+        if not short.any():
             return
         random, earlier = np.random.default_rng(len(before.support)), sorted(before.support)
         sampled = random.choice(earlier, min(_SAMPLED, len(earlier)), replace=False).tolist()
-        lessons = fetch(self.ledger, [*sampled, *earlier[-_RECENT:], entry.id])
-        dense = before.weights.dense_copy()
-        problem = Subproblem(lessons, before.support, dense, self.prior)
-        new = lessons.ids.index(entry.id)
-        problem.examples.offsets[new] -= sign * _OVERSHOOT * max(0.0, -sign * margin)
-        problem.sweep(np.concatenate([[new], random.permutation(len(lessons.ids)), [new]]))
-        after = Model(models.at_rest(dense, self.ledger.owner), models.merged(before.support, problem.coefficients()))
-        if (excess := len(after.support) - MAX_SUPPORT) > 0:
-            weakest = heapq.nsmallest(excess, after.support, key=lambda id: abs(after.support[id]))
-            after = models.with_coefficients(self.ledger, after, dict.fromkeys(weakest, 0.0))
-        self.account, self.model = models.save_step(self.ledger, self.account, entry.id, before, after)
+        views = fetch(self.ledger, sampled + earlier[-_RECENT:]).joined(views.chosen(short))
+        coefficients, dense = coefficients_of(views, before.support), before.weights.dense_copy()
+        examples = as_examples(views, coefficients, self.prior)
+        new = np.arange(len(views.keys))[-short.sum() :]
+        examples.targets[new] += _OVERSHOOT * np.maximum(-signed[short], 0)
+        examples.costs[new] *= _INSISTENCE
+        sweep(examples, np.concatenate([new, random.permutation(new[0]), new]), TOLERANCE, coefficients, dense)
+        after = self._within_budget(self._with(before, views, coefficients, dense))
+        self.account, self.model = models.save_step(self.ledger, self.account, id, before, after)
+
+    def _with(self, model: Model, views: Views, coefficients: np.ndarray, dense: np.ndarray) -> Model:
+        support = models.merged(model.support, dict(zip(views.keys, coefficients.tolist(), strict=True)))
+        return Model(models.at_rest(dense, self.ledger.owner), support)
+
+    def _within_budget(self, model: Model) -> Model:
+        excess = len(model.support) - MAX_SUPPORT
+        weakest = heapq.nsmallest(excess, model.support, key=lambda key: abs(model.support[key]))
+        return models.with_coefficients(self.ledger, model, dict.fromkeys(weakest, 0.0))
 
     def _undo(self, entry: Entry) -> None:
         """Go back to the model as it was before the lesson, and take the later lessons again."""
         earlier = models.coefficients_before(self.ledger, entry.id)
-        if entry.id not in earlier:
+        if earlier.keys().isdisjoint(keys_of([entry.id])):
             self._delete([entry])
             return
         model = models.with_coefficients(self.ledger, self.model, earlier)
-        self.account, self.model = models.save_snapshot(self.ledger, self.account, model, before_id=entry.id)
-        self.account = self.account._replace(last_step=entry.id - 1)
+        account = self.account._replace(last_step=entry.id - 1)
+        self.account, self.model = models.save_snapshot(self.ledger, account, model, before_id=entry.id)
         self._delete([entry])
-        later = [later for later in self.ledger.entries_from(entry.id, UNDO_LESSONS) if not later.pending]
-        excerpts = self.ledger.excerpts([lesson.id for lesson in later])
-        for lesson in later:
-            self._learn(lesson, self._margin(excerpts[lesson.id]))
+        later = [later.id for later in self.ledger.entries_from(entry.id, UNDO_LESSONS) if not later.pending]
+        for lesson in self.ledger.labelled_excerpts(later):
+            views = views_of([lesson])
+            self._learn(lesson[0], views, view_margins(views, self.model.weights, self.prior))
 
     def _remove(self, entries: Sequence[Entry]) -> None:
         """Take lessons out of the weights, and let the others close the gap."""
-        ids = {entry.id for entry in entries}
-        stepped = models.coefficients_before(self.ledger, 0)
-        if ids.isdisjoint(self.model.support) and ids.isdisjoint(stepped):
+        keys = set(keys_of(entry.id for entry in entries))
+        if keys.isdisjoint(self.model.support) and keys.isdisjoint(models.coefficients_before(self.ledger, 0)):
             self._delete(entries)
             return
-        model = models.with_coefficients(self.ledger, self.model, dict.fromkeys(ids, 0.0))
+        model = models.with_coefficients(self.ledger, self.model, dict.fromkeys(keys, 0.0))
         self._delete(entries)
-        recent = range(max(1, self.account.next_id - _SAMPLED), self.account.next_id)
-        dense = model.weights.dense_copy()
-        lessons = fetch(self.ledger, [*sorted(model.support)[-_REPAIR_LESSONS:], *recent])
-        problem = Subproblem(lessons, model.support, dense, self.prior)
-        problem.solve(_REPAIR_SWEEPS)
-        support = models.merged(model.support, problem.coefficients())
-        self.replace_model(Model(models.at_rest(dense, self.ledger.owner), support))
+        recent = keys_of(range(self.account.next_id - _SAMPLED, self.account.next_id))
+        views = fetch(self.ledger, sorted(model.support)[-_REPAIR_EXAMPLES:] + recent)
+        coefficients, dense = coefficients_of(views, model.support), model.weights.dense_copy()
+        solve(as_examples(views, coefficients, self.prior), TOLERANCE, _REPAIR_SWEEPS, coefficients, dense)
+        self.replace_model(self._with(model, views, coefficients, dense))
 
     def _delete(self, entries: Sequence[Entry]) -> None:
         self.ledger.delete_lessons([entry.id for entry in entries])

@@ -9,7 +9,7 @@ from mailmargin.ranking.calibration import Sigmoid, fit_sigmoid
 from mailmargin.spam.results import Record, Settings, Thresholds
 from mailmargin.spam.store.ledger import Account, Ledger
 
-RECORD_WINDOW = 10_000
+RECORD_WINDOW = 4000  # Of each label.
 LEAST_OF_EACH = 5  # Lessons of each label, before any verdict but unsure.
 
 _HAM_MISFILED = 0.0005
@@ -32,8 +32,9 @@ class Calibration(NamedTuple):
 
 
 def read_record(ledger: Ledger, limit: int = RECORD_WINDOW) -> Record:
-    rows = np.array(ledger.record(limit), np.float64).reshape(-1, 2)
-    return Record(rows[:, 0] > 0, rows[:, 1])
+    rows = [(id, spam, margin) for spam in (False, True) for id, margin in ledger.record(spam, limit)]
+    table = np.array(sorted(rows), np.float64).reshape(-1, 3)
+    return Record(table[:, 1] > 0, table[:, 2])
 
 
 def calibrate(record: Record) -> Calibration:

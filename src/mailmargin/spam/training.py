@@ -2,125 +2,123 @@
 
 Lessons are taken a block at a time, oldest first, with spam and ham interleaved. Each block is scored before it is
 learned, so it is a held-out fold of the kind that new mail will be: later than all that the model has seen. Only the
-lessons that are near the boundary are kept in memory; the others cannot change the solution.
+examples that are near the boundary are kept in memory, since the others do not change the solution.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from mailmargin.spam.features import PARTS, WIDTH, feature_rows
-from mailmargin.spam.solving import LOSS, MAX_SUPPORT, TOLERANCE, Lessons, as_examples, fetch
+from mailmargin.spam.features import WIDTH
+from mailmargin.spam.solving import MAX_SUPPORT, TOLERANCE, add_views, as_examples, coefficients_of, view_margins
 from mailmargin.spam.store import Store
 from mailmargin.spam.store.ledger import Ledger
+from mailmargin.spam.views import Views, lessons_of, views_of
 from mailmargin.spam.weights import Weights
 from mailmargin.support import progress
-from mailmargin.svm.online import example_margins, solve
-from mailmargin.svm.rows import add_rows
+from mailmargin.svm.online import solve, surpluses
 
-_FIRST_BLOCK, _LARGEST_BLOCK, _GROWTH = 10, 2500, 0.25
-_KEPT_MARGIN = 1.1  # A lesson this near the boundary may yet become a support vector.
-_BLOCK_SWEEPS, _FINAL_SWEEPS = 3, 20
+_FIRST_BLOCK, _LARGEST_BLOCK, _GROWTH = 10, 4000, 0.3
+_NEAR = 0.1  # An example no further than this share beyond its target may yet become a support vector.
+_BLOCK_SWEEPS, _FINAL_SWEEPS = 2, 12
 _CONVERGED, _MAX_SWEEPS, _MAX_PASSES = 0.002, 1000, 10
 
 
-class Solved(NamedTuple):
+class HeldOut(NamedTuple):
+    """The margin that each lesson had before it was learned."""
+
     ids: np.ndarray
     spam: np.ndarray
-    margins: np.ndarray  # Held out.
+    margins: np.ndarray
 
 
 class BulkSolver:
-    def __init__(self, prior: Weights | None) -> None:
-        self.prior = prior
+    """`labelled` arguments have an (id, spam) row for each lesson, oldest first."""
+
+    def __init__(self, store: Store, owner: str, prior: Weights | None) -> None:
+        self._store, self._owner, self._prior = store, owner, prior
         self.dense = np.zeros(WIDTH, np.float32)
-        self._lessons = Lessons([], [], [])
+        self.views = Views([], [], [])
         self._coefficients = np.zeros(0)
 
-    @property
-    def ids(self) -> Sequence[int]:
-        return self._lessons.ids
-
     def support(self) -> dict[int, float]:
-        return {id: value for id, value in zip(self.ids, self._coefficients.tolist(), strict=True) if value}
+        return {key: value for key, value in zip(self.views.keys, self._coefficients.tolist(), strict=True) if value}
 
-    def resume(self, lessons: Lessons, support: Mapping[int, float]) -> None:
-        """Start from `lessons` with their coefficients in `support`."""
-        self._lessons = lessons
-        self._coefficients = np.array([support.get(id, 0.0) for id in lessons.ids])
-        self.dense = add_rows(feature_rows(lessons.excerpts), np.repeat(self._coefficients, PARTS), 0 * self.dense)
+    def resume(self, views: Views, support: Mapping[int, float]) -> None:
+        """Take in `views` with the coefficients that they have in `support`."""
+        coefficients = coefficients_of(views, support)
+        add_views(views, coefficients, self.dense)
+        self.views, self._coefficients = self.views.joined(views), np.concatenate([self._coefficients, coefficients])
 
-    def learn(self, store: Store, owner: str, labelled: np.ndarray, known: int) -> Solved:
-        """One pass over the (id, spam) rows of `labelled`, after `known` other lessons."""
-        ids, spam, margins = [], [], []
+    def learn(self, labelled: np.ndarray, known: int) -> HeldOut:
+        """One pass over `labelled`, which come after `known` other lessons."""
+        blocks = [HeldOut(np.zeros(0, np.int64), np.zeros(0, bool), np.zeros(0))]
         with progress.task("Solving", len(labelled)) as bar:
-            for block in _blocks(labelled, known):
-                with store.reading() as connection:
-                    lessons = fetch(Ledger(connection, owner), block.tolist())
-                margins.append(self.add(lessons))
-                ids.append(np.array(lessons.ids, np.int64))
-                spam.append(np.array(lessons.spam, bool))
-                self.improve(TOLERANCE, _BLOCK_SWEEPS)
-                bar.advance(len(block))
-        self.improve(TOLERANCE, _FINAL_SWEEPS)
-        return Solved(*(np.concatenate(parts or [np.zeros(0)]) for parts in (ids, spam, margins)))
+            for ids in _blocks(labelled, known):
+                if len(blocks) > 1:
+                    self.improve(TOLERANCE, _BLOCK_SWEEPS)
+                views = self._fetch(ids)
+                blocks.append(_by_lesson(views, self._take_near(views)))
+                bar.advance(len(ids))
+            self.improve(TOLERANCE, _FINAL_SWEEPS)
+        return HeldOut(*map(np.concatenate, zip(*blocks, strict=True)))
 
-    def converge(self, store: Store, owner: str, labelled: np.ndarray) -> None:
+    def converge(self, labelled: np.ndarray) -> None:
         """Pass over the lessons until none that was left out lies inside the margin."""
         for _ in range(_MAX_PASSES):
             self.improve(_CONVERGED, _MAX_SWEEPS)
             missed = 0
-            for block in progress.track(list(_blocks(labelled, 4 * _LARGEST_BLOCK)), "Checking"):
-                with store.reading() as connection:
-                    lessons = fetch(Ledger(connection, owner), set(block.tolist()).difference(self.ids))
-                missed += np.count_nonzero(np.where(lessons.spam, 1, -1) * self.add(lessons) < 1 - _CONVERGED)
-                if len(self.ids) > MAX_SUPPORT:
+            for first in progress.track(range(0, len(labelled), _LARGEST_BLOCK), "Checking"):
+                views = self._fetch(labelled[first : first + _LARGEST_BLOCK, 0])
+                views = views.chosen(~np.isin(views.keys, self.views.keys))
+                missed += np.count_nonzero(views.signs * self._take_near(views) < views.targets - _CONVERGED)
+                if len(self.views.keys) > MAX_SUPPORT:
                     self.improve(TOLERANCE, _BLOCK_SWEEPS)
             if not missed:
                 return
         self.improve(_CONVERGED, _MAX_SWEEPS)
 
-    def add(self, lessons: Lessons) -> np.ndarray:
-        """Take in those of `lessons` that are near the boundary. Returns the margins of all."""
-        margins = Weights(self.dense).margins(lessons.excerpts)
-        if self.prior is not None:
-            margins += self.prior.margins(lessons.excerpts)
-        near = np.flatnonzero(np.where(lessons.spam, 1, -1) * margins < _KEPT_MARGIN)
-        self._lessons = Lessons(*(old + new for old, new in zip(self._lessons, _chosen(lessons, near), strict=True)))
-        self._coefficients = np.concatenate([self._coefficients, np.zeros(len(near))])
-        return margins
-
-    def drop(self, ids: Iterable[int]) -> None:
-        self._keep(~np.isin(self.ids, list(ids)))
+    def drop(self, ids: Collection[int]) -> None:
+        self._keep(~np.isin(lessons_of(self.views.keys), list(ids)))
 
     def improve(self, tol: float, sweeps: int) -> None:
-        examples = as_examples(self._lessons.spam, self._lessons.excerpts, self.prior)
-        solve(examples, LOSS, tol, sweeps, self._coefficients, self.dense)
-        near = examples.signs * example_margins(examples, self.dense) < _KEPT_MARGIN
-        kept = near | (self._coefficients != 0)
+        examples = as_examples(self.views, self._coefficients, self._prior)
+        solve(examples, tol, sweeps, self._coefficients, self.dense)
+        kept = (self._coefficients != 0) | (surpluses(examples, self.dense) < _NEAR * self.views.targets)
         kept[np.argsort(-np.abs(self._coefficients) - kept, kind="stable")[MAX_SUPPORT:]] = False
         self._keep(kept)
 
+    def _fetch(self, ids: np.ndarray) -> Views:
+        with self._store.reading() as connection:
+            return views_of(Ledger(connection, self._owner).labelled_excerpts(np.sort(ids).tolist()))
+
+    def _take_near(self, views: Views) -> np.ndarray:
+        """Take in those of `views` that are near the boundary. Returns the margins of all."""
+        margins = view_margins(views, Weights(self.dense), self._prior)
+        near = views.chosen(views.signs * margins < (1 + _NEAR) * views.targets)
+        self.views = self.views.joined(near)
+        self._coefficients = np.concatenate([self._coefficients, np.zeros(len(near.keys))])
+        return margins
+
     def _keep(self, kept: np.ndarray) -> None:
-        lost = np.flatnonzero(~kept & (self._coefficients != 0))
-        if len(lost):
-            rows = feature_rows(_chosen(self._lessons, lost).excerpts)
-            add_rows(rows, np.repeat(-self._coefficients[lost], PARTS), self.dense)
-        self._lessons, self._coefficients = _chosen(self._lessons, np.flatnonzero(kept)), self._coefficients[kept]
+        lost = ~kept & (self._coefficients != 0)
+        add_views(self.views.chosen(lost), -self._coefficients[lost], self.dense)
+        self.views, self._coefficients = self.views.chosen(kept), self._coefficients[kept]
 
 
-def _chosen(lessons: Lessons, places: np.ndarray) -> Lessons:
-    return Lessons(*([column[place] for place in places.tolist()] for column in lessons))
+def _by_lesson(views: Views, margins: np.ndarray) -> HeldOut:
+    ids, first, lesson = np.unique(lessons_of(views.keys), return_index=True, return_inverse=True)
+    return HeldOut(ids, np.array(views.spam, bool)[first], np.bincount(lesson, margins))
 
 
 def _blocks(labelled: np.ndarray, known: int) -> Iterator[np.ndarray]:
     """The ids in growing blocks, each with the next stretch of the spam and the next stretch of the ham."""
     ids, spam = labelled[:, 0], labelled[:, 1] > 0
-    progress_made = np.empty(len(ids))
+    share_seen = np.empty(len(ids))
     for members in (spam, ~spam):
-        progress_made[members] = (np.arange(members.sum()) + 0.5) / max(members.sum(), 1)
-    ids, first = ids[np.argsort(progress_made, kind="stable")], 0
+        share_seen[members] = (np.arange(members.sum()) + 0.5) / max(members.sum(), 1)
+    ids, first = ids[np.argsort(share_seen, kind="stable")], 0
     while first < len(ids):
         size = min(max(_FIRST_BLOCK, int(_GROWTH * (known + first))), _LARGEST_BLOCK)
         yield ids[first : first + size]

@@ -84,16 +84,16 @@ def _rows(store: Store, owner: str) -> Iterator[dict[str, Any]]:
         with store.reading() as connection:
             ledger = Ledger(connection, owner)
             entries = ledger.entries_from(first, _LESSONS_AT_ONCE)
-            excerpts = ledger.excerpts([entry.id for entry in entries])
+            lessons = ledger.labelled_excerpts([entry.id for entry in entries])
         if not entries:
             return
         first = entries[-1].id + 1
-        for entry in entries:
+        for entry, (_, _, excerpt) in zip(entries, lessons, strict=True):
             yield {
                 "label": "spam" if entry.spam else "ham",
                 "identity": entry.identity.hex(),
                 "taught": entry.taught,
-                "excerpt": excerpts[entry.id].decode(errors="surrogateescape"),
+                "excerpt": excerpt.decode(errors="surrogateescape"),
             }
 
 

@@ -5,6 +5,7 @@ from collections import OrderedDict
 from typing import Self
 
 from mailmargin.spam.filter import Filter, user_name
+from mailmargin.spam.judge import Judge
 from mailmargin.spam.results import UserSummary
 from mailmargin.spam.status import moment
 from mailmargin.spam.store import Store, find_home, open_store
@@ -42,10 +43,10 @@ class Filters:
             self._touch(name)
         return spam_filter
 
-    def ready(self, user: str | None = None) -> Filter | None:
-        """The same, but only if it can classify without waiting for the store."""
+    def ready(self, user: str | None = None) -> Judge | None:
+        """What that filter classifies with, if it can be had without waiting for the store."""
         spam_filter = self._main if user is None else self._touch(user_name(user))
-        return spam_filter if spam_filter is not None and spam_filter.is_current() else None
+        return None if spam_filter is None else spam_filter.judge_if_ready()
 
     def users(self) -> list[UserSummary]:
         with self._store.reading() as connection:

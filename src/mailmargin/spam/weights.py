@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mailmargin.spam.features import BITS, PARTS, WIDTH, _hash_excerpts
+from mailmargin.spam.features import PARTS, WIDTH, hash_excerpts
 from mailmargin.support.jit import compiled
 from mailmargin.svm.rows import binary_sum
 
 _ROUNDING_DUST = 1e-6  # What adding a lesson and taking it away again may leave in float32.
-_BUCKET_BITS = 12
+_BUCKET_BITS = 6
+_EXCERPTS_AT_ONCE = 64  # So that their features stay in the cache.
 _NONE = np.zeros(0, np.uint32)
 
 
@@ -46,7 +47,7 @@ class Weights(NamedTuple):
 
     @classmethod
     def _indexed(cls, values: np.ndarray, columns: np.ndarray) -> "Weights":
-        edges = np.arange(0, WIDTH + 1, 1 << (BITS - _BUCKET_BITS), dtype=np.uint32)
+        edges = np.arange(0, WIDTH + 1, 1 << _BUCKET_BITS, dtype=np.uint32)
         return cls(values, columns, np.searchsorted(columns, edges).astype(np.uint32))
 
     @property
@@ -64,12 +65,19 @@ class Weights(NamedTuple):
         return dense
 
     def margins(self, excerpts: Sequence[bytes]) -> np.ndarray:
-        return _margins(b"".join(excerpts), len(excerpts), *self)
+        margins = np.empty(len(excerpts))
+        for first in range(0, len(excerpts), _EXCERPTS_AT_ONCE):
+            some = excerpts[first : first + _EXCERPTS_AT_ONCE]
+            margins[first : first + len(some)] = _margins(b"".join(some), len(some), *self)
+        return margins
+
+    def margin(self, excerpt: bytes) -> float:
+        return _margins(excerpt, 1, *self).item()
 
 
 @compiled
 def _margins(data: bytes, count: int, values: np.ndarray, packed: np.ndarray, buckets: np.ndarray) -> np.ndarray:
-    starts, columns, scales = _hash_excerpts(data, count)
+    starts, columns, scales = hash_excerpts(data, count)
     margins = np.zeros(count)
     for row in range(count * PARTS):
         present = columns[starts[row] : starts[row + 1]]
@@ -82,7 +90,7 @@ def _margins(data: bytes, count: int, values: np.ndarray, packed: np.ndarray, bu
 def _packed_sum(present: np.ndarray, values: np.ndarray, packed: np.ndarray, buckets: np.ndarray) -> float:
     total = 0.0
     for column in present:
-        bucket = column >> (BITS - _BUCKET_BITS)
+        bucket = column >> _BUCKET_BITS
         for k in range(buckets[bucket], buckets[bucket + 1]):
             total += values[k] * (packed[k] == column)
     return total

@@ -23,13 +23,13 @@ _SPELLINGS = np.array([list(name.encode().ljust(32, b":")) for name in _NAMES], 
 _LENGTHS = np.array([len(name) for name in _NAMES])
 
 FIELD_BYTES = 160  # Of each kept field, so that a long one cannot crowd out the others.
-RELAYS = 4  # Received fields, counted from the sender's end: the last ones describe the mailbox, not the mail.
+RELAYS = 6  # Received fields, counted from the sender's end.
 
-_TAB, _LF, _CR, _SPACE, _COLON, _SEMICOLON = b"\t\n\r :;"
+_TAB, _LF, _CR, _ESCAPE, _SPACE, _COLON, _SEMICOLON = b"\t\n\r\x1b :;"
 
 
 class Head(NamedTuple):
-    """The first value of some fields, unfolded but not decoded; then `name: value` lines for the features."""
+    """The first value of some fields, unfolded but not decoded; then whole lines for the features."""
 
     subject: bytes
     sender: bytes
@@ -37,13 +37,14 @@ class Head(NamedTuple):
     content_type: bytes
     encoding: bytes
     disposition: bytes
-    kept: bytes
+    fields: bytes
+    route: bytes  # The Received fields, without their times.
 
 
 def split_head(raw: bytes) -> tuple[Head, int]:
     """The head of `raw`, and where its body starts."""
     lines, body = _read_head(raw)
-    return Head._make(lines.tobytes().split(b"\n", _FIELD_COUNT)), body
+    return Head._make(lines.tobytes().split(b"\0")), body
 
 
 @compiled
@@ -51,22 +52,21 @@ def _read_head(raw: bytes) -> tuple[np.ndarray, int]:
     # A row for each name, then for the last Received fields in a ring: (start of name, colon, end of value).
     spans = np.zeros((_RECEIVED + RELAYS, 3), np.int64)
     body, relays = _locate(raw, spans)
-    size = len(spans) * (FIELD_BYTES + 1)
+    size = len(spans) * (FIELD_BYTES + 2)
     for kind in range(_FIELD_COUNT):
         size += spans[kind, 2] - spans[kind, 1]
     out = np.empty(size, np.uint8)
     length = 0
     for kind in range(_FIELD_COUNT):
         length = _copy_line(raw, spans[kind, 1] + 1, spans[kind, 2], out, length, size)
+        out[length - 1] = 0
     for kind in range(_FIRST_KEPT, _RECEIVED):
         if spans[kind, 2]:
-            length = _copy_line(raw, spans[kind, 0], spans[kind, 2], out, length, FIELD_BYTES)
+            length = _copy_field(raw, spans[kind], kind >= _FIELD_COUNT, out, length)
+    out[length] = 0
+    length += 1
     for relay in range(max(0, relays - RELAYS), relays):
-        row = _RECEIVED + relay % RELAYS
-        start = end = spans[row, 0]
-        while end < spans[row, 2] and raw[end] != _SEMICOLON:  # The time of delivery follows.
-            end += 1
-        length = _copy_line(raw, start, end, out, length, FIELD_BYTES)
+        length = _copy_field(raw, spans[_RECEIVED + relay % RELAYS], True, out, length)
     return out[:length], body
 
 
@@ -123,14 +123,23 @@ def _name(raw: bytes, start: int, end: int) -> tuple[int, int]:
 
 
 @compiled
+def _copy_field(raw: bytes, span: np.ndarray, may_end_in_time: bool, out: np.ndarray, length: int) -> int:
+    """In Received, and In-Reply-To as some programs write it, a time follows the first semicolon."""
+    end = span[1] if may_end_in_time else span[2]
+    while end < span[2] and raw[np.uint64(end)] != _SEMICOLON:
+        end += 1
+    return _copy_line(raw, span[0], end, out, length, FIELD_BYTES)
+
+
+@compiled
 def _copy_line(raw: bytes, start: int, end: int, out: np.ndarray, length: int, limit: int) -> int:
     """Append `raw[start:end]` as one line of at most `limit` bytes, with single spaces. Returns the new length."""
     first, gap = length, True
     for at in range(start, end):
         byte = raw[np.uint64(at)]
-        blank = byte <= _SPACE and byte != 27  # ISO-2022 needs its escapes.
+        blank = (byte <= _SPACE) & (byte != _ESCAPE)  # ISO-2022 needs its escapes.
         out[np.uint64(length)] = _SPACE if blank else byte
-        length += not (blank and gap)
+        length += 1 - (blank & gap)
         gap = blank
         if length - first == limit:
             break

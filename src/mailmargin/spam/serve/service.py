@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from mailmargin.spam import Filter, Filters, StoreError
+from mailmargin.spam.message import read_message
 from mailmargin.spam.results import Label, Verdict
 from mailmargin.spam.serve.logs import log
 from mailmargin.spam.serve.metrics import LESSONS, VERDICTS, Metrics
@@ -54,7 +55,7 @@ class Service:
         started = time.perf_counter()
         if len(raw) > INLINE_BYTES or (judge := self._filters.ready(user or self._default_user)) is None:
             return None
-        return self._counted(user, judge.classify(raw), started)
+        return self._counted(user, judge.classify(read_message(raw)), started)
 
     async def classify(self, user: str | None, raw: bytes) -> Verdict:
         started = time.perf_counter()

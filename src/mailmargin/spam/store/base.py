@@ -23,6 +23,7 @@ _TABLES = (
 )
 _INDEXES = (
     "UNIQUE INDEX lessons_by_identity ON lessons (owner, identity)",
+    "INDEX lessons_by_label ON lessons (owner, spam, id)",
     "INDEX lessons_by_time ON lessons (owner, taught, id)",
 )
 

@@ -111,13 +111,15 @@ class Ledger:
         rows = self._run("SELECT identity, spam FROM lessons WHERE owner = ?")
         return {bytes(identity): bool(spam) for identity, spam in rows}
 
-    def record(self, limit: int) -> list[tuple[int, float]]:
-        """(spam, margin) of the latest lessons that have a margin, oldest first."""
-        sql = "SELECT spam, margin FROM lessons WHERE owner = ? AND margin IS NOT NULL ORDER BY id DESC LIMIT ?"
-        return self._select(sql, limit)[::-1]
+    def record(self, spam: bool, limit: int) -> list[tuple[int, float]]:
+        """(id, margin) of the latest lessons of one label that have a margin."""
+        sql = "SELECT id, margin FROM lessons WHERE owner = ? AND spam = ? AND margin IS NOT NULL"
+        return self._select(f"{sql} ORDER BY id DESC LIMIT ?", int(spam), limit)
 
-    def excerpts(self, ids: Sequence[int]) -> dict[int, bytes]:
-        return dict(self._among("SELECT id, excerpt FROM excerpts WHERE owner = ? AND id IN", ids))
+    def labelled_excerpts(self, ids: Sequence[int]) -> list[tuple[int, bool, bytes]]:
+        """(id, spam, excerpt) for those of `ids` that are stored, oldest first."""
+        sql = "SELECT id, spam, excerpt FROM lessons JOIN excerpts USING (owner, id) WHERE owner = ? AND id IN"
+        return sorted((id, bool(spam), excerpt) for id, spam, excerpt in self._among(sql, ids))
 
     def add_lessons(self, entries: Sequence[Entry], excerpts: Sequence[bytes]) -> None:
         rows = [(e.id, e.identity, int(e.spam), e.taught, e.margin, int(e.pending)) for e in entries]
