@@ -1,4 +1,4 @@
-from mailmargin.cli.main import main
+from mailmargin.cli.main import start
 
 if __name__ == "__main__":
-    main()
+    start()

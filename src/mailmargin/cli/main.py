@@ -1,6 +1,8 @@
 """The `mailmargin` command: its groups, and the one place where an error becomes a line of text."""
 
+import atexit
 import errno
+import gc
 from typing import Any
 
 import click
@@ -49,3 +51,11 @@ class _Root(LazyGroup):
 @click.version_option(__version__, prog_name="mailmargin")
 def main() -> None:
     """Rank mail by SVM margin: spam in a mailbox, and responders to a mailing."""
+
+
+def start() -> None:
+    """The entry point of a whole process."""
+    # Imports make half a million objects and no garbage. Searching them, then and at exit, is a quarter of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    main()

@@ -90,7 +90,6 @@ class Ranking:
     def sample(self, rows: int) -> pl.DataFrame:
         """About this many input rows, spread evenly over the runs."""
         step = max(len(self.merit) // rows, 1)
-        # Through Arrow and back, so that the rows hold no part of a mapped file.
         picked = (read_run(run.path).gather_every(step, offset % step) for offset, run in enumerate(self._runs))
         return pl.concat(
             [self.template, *(pl.DataFrame(rows.to_arrow()) for rows in picked)], how="diagonal_relaxed"
