@@ -13,6 +13,7 @@ import pytest
 from benchmarks.daemon import connect, exchange, read_all, spamd_request, tell_request
 from mailmargin.spam import Filter
 from mailmargin.spam.marking import MAX_SCORE
+from mailmargin.spam.serve.sockets import parse_address
 from mailmargin.spam.serve.spamd.protocol import SCANNING_VERBS
 from mailmargin.spam.serve.spamd.server import MAX_CONNECTIONS
 from tests.spam.serve.filters import margin, note, spamc
@@ -171,13 +172,20 @@ def test_a_dripping_client_is_dropped_while_others_are_served(shared):
         assert slow.recv(100).startswith(b"SPAMD/1.0 79 ")
 
 
-def test_idle_connections_cannot_keep_out_mail(shared):
+@pytest.mark.parametrize("protocol", ["spamd", "http"])
+def test_idle_connections_cannot_keep_out_busy_ones(shared, protocol):
+    address, request, success = {
+        "spamd": (shared.port, spamd_request("CHECK", shared.spam), b"Spam: True"),
+        "http": (parse_address(shared.daemon.http), b"GET /openapi.json HTTP/1.0\r\n\r\n", b"200 OK"),
+    }[protocol]
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     with ExitStack() as stack:
-        idle = [stack.enter_context(connect(shared.port)) for _ in range(MAX_CONNECTIONS + 10)]
-        assert b"Spam: True" in exchange(shared.port, spamd_request("CHECK", shared.spam))
-        assert idle[0].recv(100).startswith((b"SPAMD/1.0 75 ", b"SPAMD/1.0 79 "))
+        oldest, *_, busy = [stack.enter_context(connect(address)) for _ in range(MAX_CONNECTIONS + 10)]
+        busy.sendall(request)
+        assert success in read_all(busy)
+        oldest.setblocking(False)
+        assert oldest.recv(9) in (b"", b"SPAMD/1.0")
 
 
 def test_a_client_that_vanishes_mid_lesson_harms_nothing(shared, user):

@@ -31,7 +31,10 @@ def server():
 
 @pytest.fixture
 def url(server):
-    return server.new_database()
+    """A database without our tables."""
+    with psycopg.connect(server.url("postgres"), autocommit=True) as connection:
+        connection.execute("DROP SCHEMA IF EXISTS mailmargin CASCADE")
+    return server.url("postgres")
 
 
 def margins(spam_filter):

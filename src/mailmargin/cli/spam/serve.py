@@ -97,6 +97,5 @@ def serve(
         request_seconds=timeout,
         cache_bytes=cache * MEGABYTE,
     )
-    logs.log_to_stderr(verbose)
-    with progress.shown(False):
+    with logs.logged_to_stderr(verbose), progress.shown(False):
         daemon.serve(options)

@@ -43,11 +43,11 @@ def serve(options: ServeOptions) -> None:
     """Run until SIGTERM or Ctrl-C."""
     token = find_token(options.token_file, options.home) if options.http else ""
     metrics = Metrics(options.workers)
+    with closing(Service(options, metrics)) as trial:  # No connection to a database may cross a fork.
+        trial.prepare_store()
+    _warm_up()
     with _listeners(options) as listeners:
-        with closing(Service(options, metrics)) as trial:  # No connection to a database may cross a fork.
-            trial.prepare_store()
-        _warm_up()
-        _allow_open_files()
+        _tune_process()
 
         def work(worker: int) -> None:
             metrics.write_as(worker)
@@ -71,12 +71,12 @@ def _warm_up() -> None:
         scratch.learn(b"Subject: one\n\nA first message.\n", "ham")
         scratch.learn(b"Subject: two\n\nAnother, unlike it.\n", "spam")
         scratch.classify(b"Content-Type: text/html\n\n<p>A third.</p>\n")
+
+
+def _tune_process() -> None:
     gc.freeze()  # Otherwise each full collection walks Numba's objects, and delays a message by tens of milliseconds.
     sys.setswitchinterval(0.001)  # How long a teaching thread can keep the event loop waiting.
-
-
-def _allow_open_files() -> None:
-    """The usual soft limit of 1,024 would be reached before our own limits on connections."""
+    # The usual soft limit of 1,024 open files would be reached before our own limits on connections.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
     if 0 <= soft < wanted:

@@ -4,6 +4,8 @@ import logging
 import time
 import traceback
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from mailmargin.support.text import printable
 
@@ -12,13 +14,20 @@ log = logging.getLogger("mailmargin.serve")
 _QUIET_SECONDS = 10
 
 
-def log_to_stderr(verbose: bool) -> None:
+@contextmanager
+def logged_to_stderr(verbose: bool) -> Iterator[None]:
     """Without timestamps, which the journal and syslog add. `verbose` adds a line for each verdict and lesson."""
     handler = logging.StreamHandler()
     handler.setFormatter(SafeFormatter())
     handler.addFilter(Throttle())
-    logging.basicConfig(handlers=[handler], force=True)
-    logging.getLogger("mailmargin").setLevel(logging.DEBUG if verbose else logging.INFO)
+    ours = logging.getLogger("mailmargin")
+    logging.root.addHandler(handler)  # At the root, so that Uvicorn's and asyncio's records pass the formatter too.
+    ours.setLevel(logging.DEBUG if verbose else logging.INFO)
+    try:
+        yield
+    finally:
+        ours.setLevel(logging.NOTSET)
+        logging.root.removeHandler(handler)
 
 
 class SafeFormatter(logging.Formatter):
@@ -29,7 +38,7 @@ class SafeFormatter(logging.Formatter):
         if record.exc_info and (error := record.exc_info[1]) is not None:
             frames = traceback.extract_tb(error.__traceback__)[-4:]
             places = " < ".join(f"{frame.filename}:{frame.lineno}" for frame in reversed(frames))
-            line = f"{line.splitlines()[0]} ({type(error).__name__} at {places})"
+            line = line.partition("\n")[0] + f" ({type(error).__name__} at {places})"
         if skipped := getattr(record, "skipped", 0):
             line += f" ({skipped} more like this were not logged)"
         return printable(line)

@@ -4,7 +4,7 @@ import asyncio
 import hmac
 import socket
 from contextlib import nullcontext, suppress
-from typing import Any
+from typing import Any, ClassVar
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -25,6 +25,7 @@ def _config(app: ASGIApp, request_seconds: float = REQUEST_SECONDS) -> uvicorn.C
 
     class Protocol(_BoundedProtocol):
         seconds = request_seconds
+        deadlines: ClassVar = {}
 
     return uvicorn.Config(
         app,
@@ -35,7 +36,6 @@ def _config(app: ASGIApp, request_seconds: float = REQUEST_SECONDS) -> uvicorn.C
         access_log=False,
         server_header=False,
         proxy_headers=False,
-        limit_concurrency=MAX_CONNECTIONS,
         timeout_graceful_shutdown=int(request_seconds) + 5,
     )
 
@@ -62,15 +62,19 @@ class _GuestServer(uvicorn.Server):
 
 
 class _BoundedProtocol(HttpToolsProtocol):
-    """Uvicorn waits for ever for a request, and keeps headers of any length. This drops such a connection."""
+    """Uvicorn waits for ever on a slow client, and keeps headers of any length. This drops such a connection."""
 
-    seconds: float
-    _deadline: asyncio.TimerHandle | None = None
+    seconds: ClassVar[float]
+    deadlines: ClassVar[dict["_BoundedProtocol", asyncio.TimerHandle]]  # The clients being waited for, oldest first.
     _unparsed_bytes = 0
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
         self._start_clock()
+        if len(self.connections) > MAX_CONNECTIONS:  # Slow clients must not keep out prompt ones.
+            slowest = next(iter(self.deadlines))
+            slowest._stop_clock()
+            slowest.transport.abort()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_clock()
@@ -96,11 +100,18 @@ class _BoundedProtocol(HttpToolsProtocol):
         self._stop_clock()
         super().on_message_complete()
 
+    def pause_writing(self) -> None:
+        self._start_clock()
+        super().pause_writing()
+
+    def resume_writing(self) -> None:
+        self._stop_clock()
+        super().resume_writing()
+
     def _start_clock(self) -> None:
-        if self._deadline is None:
-            self._deadline = self.loop.call_later(self.seconds, self.transport.abort)
+        if self not in self.deadlines:
+            self.deadlines[self] = self.loop.call_later(self.seconds, self.transport.abort)
 
     def _stop_clock(self) -> None:
-        if self._deadline is not None:
-            self._deadline.cancel()
-            self._deadline = None
+        if deadline := self.deadlines.pop(self, None):
+            deadline.cancel()

@@ -60,6 +60,7 @@ _SCHEMAS = {
         advice=_of("string", "What the filter needs next."),
         leans_on_main=_of("boolean", "Whether the main model still takes part in this user's verdicts."),
         prediction=_of(["object", "null"], "Predicted rates on new mail, each with value, low and high."),
+        evidence=_of("number", "How much of the record that readiness needs is there.", minimum=0, maximum=1),
     ),
     "Health": _object(status=_of("string", "Degraded: the store does not answer.", enum=["ok", "degraded"])),
     "Error": _object(error=_of("string", "What went wrong, and what to do.")),
