@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks.data import corpus
 from benchmarks.harness import MAILMARGIN, Cost, measured_command, print_table, program, timed, timed_command
+from tests.spam.dovecot import PASSWORD, dovecot
 
 MESSAGES = 30_000
 ENVELOPE = b"From someone@example.org Mon Jan  5 10:00:00 2026\n"
@@ -26,6 +27,8 @@ def run(full: bool) -> None:
         print_table(
             "One mbox", ["Command", "Size", "Messages", "Time", "Largest process"], bench.mbox(5e9 if full else 2e8)
         )
+        if full:
+            print_table("An account on Dovecot, over TLS on loopback", ["Pass", "Time", "Memory"], bench.imap())
 
 
 class _Bench:
@@ -74,6 +77,19 @@ class _Bench:
         seconds, megabytes = _measure("rank", path, "--format", "jsonl", "--home", self.home)
         size_text = f"{path.stat().st_size / 1e9:.1f} GB"
         yield "`spam rank`", size_text, f"{copies * MESSAGES:,}", f"{seconds:.1f} s", f"{megabytes:.0f} MB"
+
+    def imap(self):
+        with dovecot() as server:
+            login = server.new_login("Junk")
+            with server.client(login) as client:
+                client.select_folder("INBOX")
+            for label, folder in [("ham", ""), ("spam", "Junk")]:
+                server.fill(login, (file.read_bytes() for file in self.files[label][:10_000]), folder)
+            account = ["--host", "127.0.0.1", "--port", server.tls_port, "--login", login]
+            secrets = ["--ca-file", server.certificate, "--password-command", f"echo {PASSWORD}"]
+            for name in ("The first, learning from 20,000 messages", "The next, with nothing new"):
+                seconds, megabytes = _measure("imap", *account, *secrets, "--home", self.scratch / "imap")
+                yield name, f"{seconds:.1f} s", f"{megabytes:.0f} MB"
 
     def _bulk(self, flag: str, files: list[Path]) -> float:
         names = b"".join(bytes(file) + b"\n" for file in files)

@@ -114,7 +114,9 @@ def dovecot(extra=""):
     """Run a server. `extra` is more configuration, or a function that makes it from the `Dovecot`."""
     binary = program("dovecot")
     root = Path(tempfile.mkdtemp(prefix="dovecot-"))  # Short, for the sockets, and within the mail user's reach.
+    mail = Path(tempfile.mkdtemp(prefix="dovecot-mail-", dir=_memory_folder()))
     try:
+        (root / "mail").symlink_to(mail)
         server = Dovecot(root)
         _prepare(server, extra(server) if callable(extra) else extra)
         command = [binary, "-F", "-c", root / "dovecot.conf"]
@@ -127,13 +129,18 @@ def dovecot(extra=""):
                 os.killpg(process.pid, signal.SIGKILL)  # An orderly shutdown takes seconds.
             process.wait(30)
     finally:
-        shutil.rmtree(root, ignore_errors=True)
+        for folder in (root, mail):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _memory_folder():
+    """Some disks take milliseconds to delete each file."""
+    return "/dev/shm" if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 1 << 30 else None
 
 
 def _prepare(server, extra):
     root, owner, is_root = server.root, server.owner, os.getuid() == 0
     root.chmod(0o755)
-    (root / "mail").mkdir()
     os.chown(root / "mail", owner.pw_uid, -1)
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test -days 2"
     names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", root / "key.pem", "-out", server.certificate]

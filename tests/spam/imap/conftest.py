@@ -8,10 +8,11 @@ from mailmargin.spam.synthetic import synthetic_mail
 from tests.spam.dovecot import PASSWORD, dovecot
 from tests.spam.imap.relay import relay_to
 
-CAPABILITIES = {
+CONFIGURATIONS = {
     "usual": "",
     "no MOVE": "imap_capability = IMAP4rev1 MULTIAPPEND LITERAL+ UIDPLUS",
     "no UIDPLUS": "imap_capability = IMAP4rev1 MULTIAPPEND LITERAL+",
+    "mbox": "mail_location = mbox:~/mail",  # Thousands of messages in one file are quick to write and to delete.
 }
 
 
@@ -60,7 +61,7 @@ class Person:
 @pytest.fixture(scope="package")
 def servers():
     with ExitStack() as stack:
-        yield {name: stack.enter_context(dovecot(extra)) for name, extra in CAPABILITIES.items()}
+        yield {name: stack.enter_context(dovecot(extra)) for name, extra in CONFIGURATIONS.items()}
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from datetime import datetime
 import pytest
 
 from benchmarks.harness import MAILMARGIN
-from mailmargin.spam import Filter
+from mailmargin.spam import Filter, read_message
 from mailmargin.spam.marking import mark
 from mailmargin.spam.results import Verdict
 
@@ -43,6 +43,7 @@ def test_a_dry_run_shows_real_verdicts_and_changes_nothing(new_person, home):
     spam = person.receive(person.spam[20])
     said = person.run("--dry-run", "--move")
     assert "Would learn from 20 spam and 20 ham" in said and "Would move 1 message" in said
+    assert said.startswith("spam ") and read_message(spam).subject in said
     assert not [command for command in person.relay.commands if command.startswith(("SELECT", "UID STORE", "UID MOVE"))]
     assert person.flags(spam) == [set()]
     assert lessons() == (0, 0) and not (home / "imap").exists()
@@ -143,8 +144,9 @@ def test_a_changed_uidvalidity_repeats_nothing_and_misses_nothing(person):
 
 
 def test_twenty_thousand_messages_come_in_batches(new_person):
-    person = new_person()
-    person.server.fill(person.login, (b"Subject: note %d\n\nSee you there.\n" % number for number in range(20_000)))
+    person = new_person("mbox")
+    notes = [{"msg": b"Subject: note %d\n\nSee you there.\n" % number, "flags": ["\\Seen"]} for number in range(20_000)]
+    person.client.multiappend("INBOX", notes)
     assert "Learnt from 20 spam and 20,020 ham" in person.run()
     fetches = [command for command in person.relay.commands if "BODY.PEEK[]" in command]
     assert 40 <= len(fetches) <= 50

@@ -29,7 +29,7 @@ class _DeliveringCommand(click.Command):
 @click.command("filter", cls=_DeliveringCommand)
 @place_options
 def filter_message(place: Place) -> None:
-    """Copy one message from standard input to standard output, adding verdict headers.
+    """Add verdict headers to one message, from stdin to stdout.
 
     X-Spam-Status is always added, and X-Spam-Flag: YES to spam. Every other byte is kept. The exit status is 0 whenever
     the whole message was written, even if it could not be scored, and otherwise 75, so that a mail server retries.

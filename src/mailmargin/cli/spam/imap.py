@@ -25,7 +25,6 @@ from mailmargin.spam.imap.account import (
 from mailmargin.support.text import printable
 
 if TYPE_CHECKING:
-    from mailmargin.spam import Message, Verdict
     from mailmargin.spam.imap.connection import Connection
     from mailmargin.spam.imap.sync import Outcome, Sync
 
@@ -46,7 +45,7 @@ if TYPE_CHECKING:
 @click.option("--dry-run", is_flag=True, help="Show what would happen. Change nothing, here or on the server.")
 @place_options
 def imap(place: Place, move: bool, watch: bool, dry_run: bool, **options: Any) -> None:
-    """Filter an IMAP account: learn from its folders, and mark its new mail with keywords.
+    """Learn from an IMAP account's folders, and mark its new mail.
 
     The account's settings are saved, so later runs need none. The password is not: it comes from a prompt, from
     MAILMARGIN_IMAP_PASSWORD (MAILMARGIN_IMAP_TOKEN for OAuth), or from a command.
@@ -72,7 +71,7 @@ def imap(place: Place, move: bool, watch: bool, dry_run: bool, **options: Any) -
             save_account(account, home, place.user)
 
         def one_pass(connection: Connection) -> None:
-            sync = Sync(connection, spam_filter, ledger, move, dry_run, _print_verdict if dry_run else None)
+            sync = Sync(connection, spam_filter, ledger, move=move, dry_run=dry_run)
             _report(sync, sync.run(), quiet_if_idle=watch)
 
         if watch:
@@ -93,9 +92,9 @@ def credentials(account: Account) -> Credentials:
     return Credentials(account, ask if sys.stdin is not None and sys.stdin.isatty() else None)
 
 
-def _print_verdict(message: "Message", verdict: "Verdict") -> None:
-    if verdict.label != "ham":
-        about = printable(f"{message.sender[:40]}: {message.subject[:100]}")
+def _list_suspects(outcome: "Outcome") -> None:
+    for verdict, sender, subject, *_ in outcome.suspects:
+        about = printable(f"{subject[:60]} ({sender[:60]})")
         click.secho(f"{verdict.label:7}{verdict.margin:+6.2f}  {about}", fg=COLOURS[verdict.label])
 
 
@@ -105,6 +104,8 @@ def _report(sync: "Sync", outcome: "Outcome", quiet_if_idle: bool) -> None:
         if sync.dry_run
         else ("Learnt", "Noted", "Marked" if outcome.keeps_keywords else "Judged", "Moved")
     )
+    if sync.dry_run:
+        _list_suspects(outcome)
     lines = [_describe_folders(sync.connection)] if outcome.first_run else []
     if outcome.learned:
         lines.append(f"{learn} from {outcome.learned['spam']:,} spam and {outcome.learned['ham']:,} ham.")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from mailmargin.cli.spam.options import Place, place_options
-from mailmargin.cli.spam.reading import find_messages
+from mailmargin.cli.spam.reading import NOTHING_READABLE, find_messages
 from mailmargin.cli.spam.rows import LABELS, LAYOUTS, Layout
 from mailmargin.spam.sources import MessageRef, log_skipped
 from mailmargin.support import progress
@@ -53,7 +53,7 @@ def rank(place: Place, paths: tuple[str, ...], order: str, form: str) -> None:
             counts[label] += 1
             write(row)
         if not counts:
-            raise InputError("None of the messages could be read. Check their permissions.")
+            raise InputError(NOTHING_READABLE)
         write(layout.footer(counts))
         sys.stdout.buffer.flush()
         if set(counts) == {"unsure"} and not (status := spam_filter.status()).ready:

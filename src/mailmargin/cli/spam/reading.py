@@ -9,6 +9,7 @@ from mailmargin.spam.sources import MessageRef, mbox, scan
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 
+NOTHING_READABLE = "None of the messages could be read. Check their permissions."
 _COUNTED_AHEAD = 100_000
 
 

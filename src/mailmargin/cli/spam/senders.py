@@ -15,7 +15,7 @@ from mailmargin.support.errors import InputError
 @click.argument("entries", nargs=-1, metavar="[ADDRESS]...")
 @place_options
 def senders(place: Place, action: str, entries: tuple[str, ...]) -> None:
-    """Keep the list of senders whose mail is always ham, unless it is forged.
+    """Choose senders whose mail is always ham, unless it is forged.
 
     allow and remove take an address, a domain (example.org), a domain with all below it (*.example.org), or a vCard
     file.

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @report_format
 @place_options
 def status(place: Place, form: str) -> None:
-    """Say what the filter knows, how well it should do on new mail, and what it needs."""
+    """Say what the filter knows and needs, and how well it should do."""
     from mailmargin.spam.senders import Senders
 
     with place.open() as spam_filter:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from mailmargin.cli.spam.options import Place, place_options
-from mailmargin.cli.spam.reading import count, find_messages, read_piped
+from mailmargin.cli.spam.reading import NOTHING_READABLE, count, find_messages, read_piped
 from mailmargin.spam.sources import MessageRef, read_each
 from mailmargin.support.errors import InputError
 from mailmargin.support.text import printable
@@ -108,6 +108,8 @@ def _require_lessons(spam_filter: "Filter", label: str) -> None:
 
 def _learn(spam_filter: "Filter", raws: Iterator[bytes], label: "Label") -> str:
     first = list(itertools.islice(raws, _CORRECTIONS + 1))
+    if not first:
+        raise InputError(NOTHING_READABLE)
     if len(first) > _CORRECTIONS:
         lessons = ((raw, label) for raw in itertools.chain(first, raws))
         return describe_training(spam_filter.train(lessons, n_jobs=None))

@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from mailmargin.spam import Filter, Label, Message, Verdict, read_message
+from mailmargin.spam import Filter, Label, Scored, read_message
 from mailmargin.spam.imap import evidence, keywords
 from mailmargin.spam.imap.connection import Connection, Fetched
 from mailmargin.spam.imap.ledger import Copy, Ledger, Move, Role
+from mailmargin.spam.marking import header_end
 from mailmargin.spam.senders import PROPOSAL_SAMPLE, Senders
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
@@ -24,30 +25,29 @@ class Outcome:
     keeps_keywords: bool = True
     learned: Counter[str] = dataclasses.field(default_factory=Counter)
     marked: Counter[str] = dataclasses.field(default_factory=Counter)
+    suspects: list[Scored] = dataclasses.field(default_factory=list)  # Those marked spam or unsure.
     sent: int = 0
     moved: int = 0
     proposed_server: str | None = None
 
 
-@dataclasses.dataclass
 class Sync:
-    """`dry_run` opens every folder read-only; the caller supplies a filter and a ledger that it can throw away."""
+    """One pass. `dry_run` opens folders read-only; the caller supplies a filter and a ledger that it can throw away."""
 
-    connection: Connection
-    spam_filter: Filter
-    ledger: Ledger
-    move: bool = False
-    dry_run: bool = False
-    on_verdict: Callable[[Message, Verdict], None] | None = None
+    def __init__(
+        self, connection: Connection, spam_filter: Filter, ledger: Ledger, *, move: bool, dry_run: bool
+    ) -> None:
+        self.connection, self.spam_filter, self.ledger = connection, spam_filter, ledger
+        self.move, self.dry_run = move, dry_run
+        self._outcome = Outcome()
+        self._lessons: list[tuple[bytes, Label]] = []
+        self._lesson_bytes = 0
+        self._judged: set[int] = set()
 
     def run(self) -> Outcome:
         folders = self.connection.folders
         if self.move and folders.junk is None:
             raise InputError("The account has no Junk folder to move spam to. Create one, or name it with --junk.")
-        self._outcome = Outcome()
-        self._lessons: list[tuple[bytes, Label]] = []
-        self._lesson_bytes = 0
-        self._judged: set[int] = set()
         try:
             if folders.sent:
                 self._read_sent(folders.sent)
@@ -119,7 +119,7 @@ class Sync:
             if self._lesson_bytes > _LESSON_BYTES:
                 self._commit()
             if first_run:
-                ham = [message.raw[: 1 << 15] for message, label in decided if label == "ham"]
+                ham = [message.raw[: header_end(message.raw)] for message, label in decided if label == "ham"]
                 recent_ham = (recent_ham + ham)[-PROPOSAL_SAMPLE:]
         if recent_ham and (server := Senders(self.spam_filter).propose_server(recent_ham)):
             self._outcome.proposed_server = server
@@ -162,8 +162,8 @@ class Sync:
             self.ledger.keep(dataclasses.replace(copy, verdict=verdict.label))
             self._judged.add(copy.uid)
             self._outcome.marked[verdict.label] += 1
-            if self.on_verdict:
-                self.on_verdict(message, verdict)
+            if verdict.label != "ham":
+                self._outcome.suspects.append(Scored(verdict, message.sender, message.subject, message.date, None))
         self._tag(labelled)
         self._commit()
 
