@@ -78,6 +78,15 @@ def test_meets_the_optimality_conditions(data, loss, fit_intercept):
     assert_optimal(rows, signs, costs, solution, loss, fit_intercept, 1e-4)
 
 
+@pytest.mark.parametrize("far", [2.0, 0.01])
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_rows_that_newton_set_aside_are_checked_even_if_it_chose_badly(far, fit_intercept, monkeypatch):
+    monkeypatch.setattr("mailmargin.svm.newton._FAR", far)
+    rows, signs = table(5000)
+    solution = solve_linear(rows, signs, 1.0, fit_intercept=fit_intercept, tol=1e-4)
+    assert_optimal(rows, signs, 1.0, solution, "hinge", fit_intercept, 1e-4)
+
+
 @given(st.integers(0, 999), st.integers(4, 150), st.integers(1, 60), st.integers(-5, 4), st.sampled_from(LOSSES))
 def test_any_shape_and_cost_is_solved(seed, count, width, cost_power, loss):
     rows, signs = table(count, width, seed)

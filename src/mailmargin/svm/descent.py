@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 
 from mailmargin.support.jit import compiled
-from mailmargin.svm.linear_problem import LinearProblem, LinearState, row_violation
+from mailmargin.svm.linear_problem import LinearProblem, LinearState, row_violation, worst_violation
 from mailmargin.svm.rows import DenseRows, Rows, chunk_rows, margins, narrowed, row_add, row_dot
 from mailmargin.svm.stopping import Budget
 
@@ -116,9 +116,9 @@ class Descent:
     def _check(self) -> None:
         problem, state = self.problem, self.state
         signed = problem.signs * (margins(problem.rows, state.weights, n_jobs=problem.n_jobs) + state.intercept)
-        self.violation = max(problem.violation(state.alphas, signed), self._imbalance_error())
-        slack = _SHRINK * self.violation
-        self._active = _unsettled(state.alphas, signed, problem.upper, problem.ridge, slack)
+        gradients = signed - 1 + problem.ridge * state.alphas
+        self.violation = max(worst_violation(state.alphas, gradients, problem.upper), self._imbalance_error())
+        self._active = _unsettled(state.alphas, gradients, problem.upper, _SHRINK * self.violation)
         self.passes += 0.5
 
     def _imbalance(self) -> float:
@@ -136,14 +136,12 @@ def _rests(alpha: float, gradient: float, upper: float, slack: float) -> bool:
 
 
 @compiled
-def _unsettled(
-    alphas: np.ndarray, signed_margins: np.ndarray, upper: np.ndarray, ridge: np.ndarray, slack: float
-) -> np.ndarray:
+def _unsettled(alphas: np.ndarray, gradients: np.ndarray, upper: np.ndarray, slack: float) -> np.ndarray:
     found = np.empty(len(alphas), np.int64)
     count = 0
     for i in range(len(alphas)):
         found[count] = i
-        count += upper[i] > 0 and not _rests(alphas[i], signed_margins[i] - 1 + ridge[i] * alphas[i], upper[i], slack)
+        count += upper[i] > 0 and not _rests(alphas[i], gradients[i], upper[i], slack)
     return found[:count]
 
 

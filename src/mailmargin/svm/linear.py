@@ -12,8 +12,9 @@ import numpy as np
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 from mailmargin.svm.descent import CACHED_WIDTH, SWEEP_OVERHEAD, Descent
+from mailmargin.svm.hessians import FACTORED_WIDTH, is_thin
 from mailmargin.svm.linear_problem import LinearProblem, LinearState
-from mailmargin.svm.newton import FACTORED_WIDTH, Newton, is_thin
+from mailmargin.svm.newton import Newton
 from mailmargin.svm.rows import (
     DenseRows,
     Rows,
@@ -31,7 +32,7 @@ __all__ = ["LOSSES", "LinearSolution", "LinearState", "solve_linear"]
 
 LOSSES = ("hinge", "squared_hinge")
 _MAX_NEWTON_STEPS = 1000
-_FEWEST_PASSES = 8  # Descent seldom converges in fewer, so they would be wasted.
+_FEWEST_PASSES = 12  # Descent seldom converges in fewer, so they would be wasted.
 _FAR_FROM_ORIGIN = 1e3
 _TINY_ENTRIES = 2000
 _LARGEST_SCALE = 1e100  # Of a cost times a squared length: past it, the Hessian's products could overflow.
@@ -152,6 +153,4 @@ def _descent_patience(problem: LinearProblem) -> float:
     hessians = 2 * entries**2 / count if is_thin(problem.rows) else count * width**2 / 25
     newton = steps * (8 * count + 0.3 * entries + width**3 / 40 + 60_000) + hessians
     passes = 0.3 * newton / (25 * count + 0.7 * entries)
-    if passes > _FEWEST_PASSES * (1 + SWEEP_OVERHEAD / count):
-        return passes
-    return 0 if problem.squared else 1  # One round still spares the hinge its first, dearest Newton steps.
+    return passes if passes > _FEWEST_PASSES * (1 + SWEEP_OVERHEAD / count) else 0

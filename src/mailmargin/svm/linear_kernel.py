@@ -27,10 +27,10 @@ def solve_linear_kernel(
     matrix: Any, signs: np.ndarray, costs: np.ndarray, *, tol: float, budget: Budget, n_jobs: int | None
 ) -> KernelSolution:
     """As `solve_kernel`, and to the same stopping rule."""
-    rows, primal, iterations = as_rows(matrix), None, 0
+    rows, start, iterations = as_rows(matrix), None, 0
     for aim in (tol / 10, tol / 1000):
-        primal = solve_linear(rows, signs, costs, tol=aim, start=primal, budget=budget, n_jobs=n_jobs)
-        iterations += primal.iterations
+        primal = solve_linear(rows, signs, costs, tol=aim, start=start, budget=budget, n_jobs=n_jobs)
+        start, iterations = primal, iterations + primal.iterations
         coefficients = _coefficients(matrix, rows, signs, costs, primal)
         weights = add_rows(rows, coefficients, np.zeros(rows.width))
         products = margins(rows, weights, n_jobs=n_jobs)

@@ -27,10 +27,6 @@ class LinearProblem(NamedTuple):
     tol: float
     n_jobs: int | None
 
-    def violation(self, alphas: np.ndarray, signed_margins: np.ndarray) -> float:
-        """The worst row's violation."""
-        return _worst_violation(alphas, signed_margins, self.upper, self.ridge)
-
 
 @dataclass
 class LinearState:
@@ -53,8 +49,8 @@ def row_violation(alpha: float, gradient: float, upper: float) -> float:
 
 
 @compiled
-def _worst_violation(alphas: np.ndarray, signed_margins: np.ndarray, upper: np.ndarray, ridge: np.ndarray) -> float:
+def worst_violation(alphas: np.ndarray, gradients: np.ndarray, upper: np.ndarray) -> float:
     worst = 0.0
     for i in range(len(alphas)):
-        worst = max(worst, row_violation(alphas[i], signed_margins[i] - 1 + ridge[i] * alphas[i], upper[i]))
+        worst = max(worst, row_violation(alphas[i], gradients[i], upper[i]))
     return worst

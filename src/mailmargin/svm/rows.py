@@ -127,11 +127,11 @@ def margins(rows: Rows, weights: np.ndarray, chosen: np.ndarray | None = None, n
     return products
 
 
-def add_rows(rows: Rows, amounts: np.ndarray, total: np.ndarray) -> np.ndarray:
-    """Add `amounts[i]` times each row i to `total`, and return it. Rows whose amount is zero are not read."""
-    step = chunk_rows(rows)
+def add_rows(rows: Rows, amounts: np.ndarray, total: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
+    """Add each row, or each `chosen`, times its amount to `total`. Rows whose amount is zero are not read."""
+    which, step = np.arange(len(amounts)) if chosen is None else chosen, chunk_rows(rows)
     for first in range(0, len(amounts), step):
-        _add_stretch(rows, first, amounts[first : first + step], total)
+        _add_chosen(rows, which[first : first + step], amounts[first : first + step], total)
     return total
 
 
@@ -284,7 +284,7 @@ def _fill_products(rows: Rows, chosen: np.ndarray, weights: np.ndarray, products
 
 
 @compiled
-def _add_stretch(rows: Rows, first: int, amounts: np.ndarray, total: np.ndarray) -> None:
+def _add_chosen(rows: Rows, chosen: np.ndarray, amounts: np.ndarray, total: np.ndarray) -> None:
     for k in range(len(amounts)):
         if amounts[k] != 0:
-            row_add(rows, first + k, amounts[k], total)
+            row_add(rows, chosen[k], amounts[k], total)

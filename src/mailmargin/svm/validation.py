@@ -36,7 +36,7 @@ def held_out_votes(
 ) -> HeldOutVotes:
     """Each row's votes from the machines that were fitted without its fold, for every kernel and C."""
     search = _Search(data, folds, kernels, costs, method, budget).run()
-    finished = search.votes.complete().all(axis=-1)
+    finished = search.votes.complete()
     if not finished.any():
         raise InputError("The time limit came before any cross-validation was complete. Allow more time.")
     return HeldOutVotes(search.votes, finished, Stop.worst(search.stops))

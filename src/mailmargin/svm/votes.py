@@ -39,7 +39,8 @@ class Votes:
         self._sums[rows] = np.nan
 
     def complete(self) -> np.ndarray:
-        return ~np.isnan(self._sums).any(axis=-1)
+        """Whether every row along the last axis was scored."""
+        return ~np.isnan(self._sums.sum(axis=(-2, -1)))
 
     def winners(self) -> np.ndarray:
         """The class with the most wins. A tie goes to the earlier class, as in LIBSVM."""
