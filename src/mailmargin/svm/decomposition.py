@@ -5,6 +5,7 @@ settled at a bound are set aside, and catch up on all they missed before the sol
 """
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -103,9 +104,13 @@ class _Solver:
     ) -> None:
         self.signs, self.dual, self.tol, self.budget, self.room, self.bar = signs, dual, tol, budget, room, bar
         self.most_steps = budget.iterations if is_limited(budget) else max(20_000_000, 500 * len(signs))
-        self.steps = self.rounds = 0
+        self.steps = 0
         self.scratch = np.empty((3, matrix.block_rows))
         self._use(matrix)
+
+    @cached_property
+    def draw(self) -> np.random.Generator:
+        return np.random.default_rng(0)
 
     def _use(self, matrix: Matrix) -> None:
         rows = np.arange(len(self.signs))
@@ -159,7 +164,6 @@ class _Solver:
     def _round(self, extremes: _Extremes) -> bool:
         """Optimise one working set. False if nothing moved."""
         level, enough = self.level, 0.8 * self.tol
-        self.rounds += 1
         if whole := len(level.rows) <= self.matrix.block_rows:
             working, most_steps = np.arange(len(level.rows)), _STEPS_PER_CALL
         else:
@@ -185,7 +189,7 @@ class _Solver:
         worst = (extremes.rising[last] == extremes.top) | (extremes.falling[last] == -extremes.bottom)
         carried = last[self.level.dual.take(last).free() & ~worst]
         if len(carried) > size // 2:
-            carried = np.random.default_rng(self.rounds).permutation(carried)[: size // 2]
+            carried = self.draw.permutation(carried)[: size // 2]
         chosen = [carried]
         extremes.rising[carried] = extremes.falling[carried] = -math.inf
         for values, floor in ((extremes.rising, extremes.bottom), (extremes.falling, -extremes.top)):

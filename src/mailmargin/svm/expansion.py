@@ -7,9 +7,11 @@ import numpy as np
 
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
+from mailmargin.svm.arrays import as_matrix, row_range, thinned
 from mailmargin.svm.devices import Device, DeviceSources, check_device
 from mailmargin.svm.kernels import Kernel
-from mailmargin.svm.packing import Layout, Packed, as_matrix, choose_layout, error_bound, row_range, thinned, too_large
+from mailmargin.svm.packing import Layout, Packed, error_bound, too_large
+from mailmargin.svm.survey import choose_layout
 from mailmargin.svm.threads import Threads, slices
 
 _SINGLE_ERROR = 1e-4  # The most that the bound on a float32 margin's error may be. Real errors are well below it.

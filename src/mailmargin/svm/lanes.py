@@ -1,8 +1,7 @@
 """A short vector of numbers that compiled code keeps in registers, and the few operations that kernel tiles need.
 
 Numba will not hold a matrix product's running sums in registers, nor vectorise `exp`. These intrinsics emit LLVM's
-portable vector types, which it maps to AVX-512, AVX2 or NEON. Nothing checks bounds. Numba's cache does not see
-edits here: touch tiles.py after one.
+portable vector types, which it maps to AVX-512, AVX2 or NEON. Nothing checks bounds.
 """
 
 import math
@@ -10,11 +9,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils, codegen, config
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+intrinsic: Any = extending.intrinsic  # Callers leave out the first parameter, which a type checker cannot follow.
+_CHOSEN_FEATURES = vars(config)["CPU_FEATURES"]
+_FEATURES = codegen.get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES
 # Six vectors of this size fill three quarters of the registers, on each of the three instruction sets.
 VECTOR_BYTES = 256 if "+avx512f" in _FEATURES else 64
 _CACHE_LINE = 64

@@ -12,13 +12,15 @@ import numpy as np
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 from mailmargin.svm import tiles
+from mailmargin.svm.arrays import as_matrix, row_range
 from mailmargin.svm.exact import KernelSolution, check_problem, solve_kernel
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.linear import solve_linear
-from mailmargin.svm.packing import Packed, as_matrix, choose_layout, row_range, too_large
+from mailmargin.svm.packing import Packed, too_large
 from mailmargin.svm.panels import Panels, Sources
 from mailmargin.svm.rows import as_rows, margins
 from mailmargin.svm.stopping import Budget
+from mailmargin.svm.survey import choose_layout
 from mailmargin.svm.threads import Threads, slices
 
 DEFAULT_RANK = 1024

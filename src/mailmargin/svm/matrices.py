@@ -8,14 +8,17 @@ import numpy as np
 
 from mailmargin.support.errors import InputError
 from mailmargin.svm import tiles
+from mailmargin.svm.arrays import as_matrix, is_sparse, thinned
 from mailmargin.svm.devices import Device, check_device
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.lanes import aligned_empty
-from mailmargin.svm.packing import Layout, as_matrix, choose_layout, is_sparse, thinned, too_large
+from mailmargin.svm.packing import Layout, too_large
 from mailmargin.svm.panels import BLOCK_ROWS
+from mailmargin.svm.survey import choose_layout
 from mailmargin.svm.threads import Threads, slices
 
 _FEWEST_SLOTS = BLOCK_ROWS // 2
+_LAYOUT_ROWS = 200  # Laying a block out costs about as much as computing this many of its rows.
 _KEPT_WORTH_A_THREAD = 300_000  # Values.
 _KEPT_STRETCH = 4096  # Their float64 sums stay in the L1 cache.
 
@@ -130,34 +133,48 @@ class _CachedColumns(_ComputedColumns):
     def __init__(self, matrix: ComputedMatrix, targets: np.ndarray, slots: int) -> None:
         super().__init__(matrix, targets)
         self._kept = aligned_empty((slots, self._panels.padded), self._panels.dtype)
-        self._slot_of = np.full(len(matrix.rounding) + 1, -1)
+        self._slot_of = np.full(len(matrix.rounding) + 1, -1)  # The last entry stands for a slot's lack of an owner.
         self._owner, self._last_used, self._clock = np.full(slots, -1), np.zeros(slots, np.int64), 0
+        self._newcomers, self._idle_share = targets[:0], 1.0
 
     def block(self, places: np.ndarray) -> np.ndarray:
-        rows = self._targets[places]
-        slots = self._slot_of[rows]
+        rows, sources = self._targets[places], self._matrix.sources
+        slots = self._touch(rows)
+        self._newcomers = new = rows[slots < 0]
+        # Whole rows spare the block its own layout and values, but are wasted on the rows that then do not move.
+        if len(new) and self._idle_share * len(new) * len(self._targets) < len(rows) * (len(new) + _LAYOUT_ROWS):
+            slots[slots < 0] = admitted = self._admit(new, np.ones(len(new), bool))
+            new, admitted = new[admitted >= 0], admitted[admitted >= 0]
+            self._panels.product(sources, new, np.empty((len(new), 0)), admitted, self._kept)
         if len(missing := np.flatnonzero(slots < 0)):
             panels = self._matrix.panels(rows)
             block = aligned_empty((len(rows), panels.padded), panels.dtype)
-            panels.product(self._matrix.sources, rows[missing], np.empty((len(missing), 0)), missing, block)
+            panels.product(sources, rows[missing], np.empty((len(missing), 0)), missing, block)
         else:
             block = np.empty((len(rows), len(rows)), self._kept.dtype)
         _gather(self._kept, slots, places, block, self._matrix.threads)
         return block
 
     def product(self, sources: np.ndarray, weights: np.ndarray, returning: np.ndarray) -> np.ndarray:
-        self._clock += 1
-        slots = self._slot_of[sources]
+        if len(self._newcomers):
+            self._idle_share = 1 - len(np.intersect1d(self._newcomers, sources, True)) / len(self._newcomers)
+        slots, sums = self._touch(sources), np.zeros(len(self._targets))
         found, missing = slots >= 0, slots < 0
-        self._last_used[slots[found]] = self._clock
-        new_slots = self._admit(sources[missing], returning[missing])
+        if missing.any():
+            new, new_weights = sources[missing], weights[missing].reshape(-1, 1)
+            admitted = self._admit(new, returning[missing])
+            sums = self._panels.product(self._matrix.sources, new, new_weights, admitted, self._kept)[0]
         leaving = found & ~returning
         self._slot_of[sources[leaving]] = self._owner[slots[leaving]] = -1
         self._last_used[slots[leaving]] = 0
-        sums = self._panels.product(
-            self._matrix.sources, sources[missing], weights[missing].reshape(-1, 1), new_slots, self._kept
-        )[0]
         return _add_kept(self._kept, slots[found], weights[found], sums, self._matrix.threads)
+
+    def _touch(self, rows: np.ndarray) -> np.ndarray:
+        """The rows' slots, or -1. Until the next call, these slots are not given away."""
+        self._clock += 1
+        slots = self._slot_of[rows]
+        self._last_used[slots[slots >= 0]] = self._clock
+        return slots
 
     def _admit(self, sources: np.ndarray, returning: np.ndarray) -> np.ndarray:
         """A slot for each returning source while there are any to spare, else -1."""

@@ -12,55 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mailmargin.support.errors import InputError
+from mailmargin.svm.arrays import Renumbering, chunks, row_range, split
 from mailmargin.svm.kernels import Kernel
-from mailmargin.svm.threads import Threads, slices
+from mailmargin.svm.threads import Threads
 from mailmargin.svm.tiles import FUNCTIONS, Compressed, Form
 
-# The share of filled rows at which a column costs the same in the inverted index as in the dense table.
-_FLAG_DENSITY, _NUMBER_DENSITY = 1 / 32, 1 / 12
-_FEWEST_FLAGS = 4  # A word costs as much as three numbers.
-_FEWEST_RARE = 16  # Having an inverted index at all costs about as much as this many numbers.
-_FEWEST_THINNED = 500  # Columns.
-_CHUNK_ENTRIES = 1 << 18  # Stays in the L2 cache between NumPy calls.
-_WIDEST_LOOKUP = 1 << 24
 _LARGEST_EXPANDED = 1e5  # Past this, |x|^2 + |z|^2 - 2 x.z loses digits that matter even in float64.
 _LARGEST_VALUE = {np.dtype(np.float32): 1e25, np.dtype(np.float64): 1e250}
 _COARSEST_ARGUMENT = 1e-4
-
-
-def is_sparse(rows: Any) -> bool:
-    return hasattr(rows, "tocsr")
-
-
-def as_matrix(rows: Any) -> Any:
-    """A float array, or CSR without repeated entries. Copies only when it must."""
-    rows = rows.tocsr() if is_sparse(rows) else np.asarray(rows)
-    if rows.dtype not in (np.float32, np.float64):
-        rows = rows.astype(np.float64)
-    if is_sparse(rows) and not rows.has_canonical_format:
-        rows = rows.copy()
-        rows.sum_duplicates()
-    return rows
-
-
-def thinned(rows: Any, threads: Threads) -> Any:
-    """A large array that is nearly all zeros as CSR. Any other rows as they are."""
-    if is_sparse(rows) or rows.size < 4 * _CHUNK_ENTRIES or rows.shape[1] < _FEWEST_THINNED:
-        return rows
-    sample = rows[:: max(1, len(rows) // 32)]
-    if np.count_nonzero(sample) > _NUMBER_DENSITY * sample.size:
-        return rows
-    from scipy.sparse import vstack
-
-    return vstack(threads.map(lambda part: _to_csr(rows[part]), _chunks(*rows.shape)), format="csr")
-
-
-def _to_csr(dense: np.ndarray) -> Any:
-    """Several times faster than SciPy's conversion."""
-    from scipy.sparse import csr_array
-
-    rows, columns = np.divmod(np.flatnonzero(dense != 0), dense.shape[1])
-    return csr_array((dense[rows, columns], columns, np.searchsorted(rows, np.arange(len(dense) + 1))), dense.shape)
 
 
 def compressed(matrix: Any, dtype: Any) -> Compressed:
@@ -117,36 +76,6 @@ def too_large(kernel: Kernel) -> InputError:
 
 
 @dataclass(frozen=True)
-class Renumbering:
-    """Puts the columns in use in a new order, and all the others in one last column."""
-
-    used: np.ndarray
-    places: np.ndarray
-    lookup: np.ndarray | None  # By old column, unless there are too many of those.
-
-    @classmethod
-    def of(cls, used: np.ndarray, order: np.ndarray, width: int) -> "Renumbering":
-        places = np.empty(len(used), np.int32)
-        places[order] = np.arange(len(used))
-        if width > _WIDEST_LOOKUP:
-            return cls(used, places, None)
-        lookup = np.full(width, len(used), np.int32)
-        lookup[used] = places
-        return cls(used, places, lookup)
-
-    def apply(self, rows: Any) -> Any:
-        from scipy.sparse import csr_array
-
-        rows = rows if is_sparse(rows) else _to_csr(rows)
-        if self.lookup is not None:
-            columns = self.lookup.take(rows.indices)
-        else:
-            found = np.searchsorted(self.used, rows.indices).clip(max=len(self.used) - 1)
-            columns = np.where(self.used[found] == rows.indices, self.places[found], len(self.used))
-        return csr_array((rows.data, columns, rows.indptr), shape=(rows.shape[0], len(self.used) + 1))
-
-
-@dataclass(frozen=True)
 class Layout:
     """Which columns are numbers and which are flags. After any renumbering they come first, and the rest are rare."""
 
@@ -178,7 +107,7 @@ class Layout:
         count, words = rows.shape[0], -(-len(self.flags) // (8 * np.dtype(dtype).itemsize))
         table = np.empty((count, 1 + form.numbers + words), dtype)
         packed = Packed(form, table, None, np.empty(count), np.empty(count, bool))
-        parts = _chunks(count, len(self.low))
+        parts = chunks(count, len(self.low))
         rare = threads.map(lambda part: self._pack_part(row_range(rows, part), kernel, packed, part), parts)
         if self.renumbering is None:
             return packed
@@ -190,7 +119,7 @@ class Layout:
     def _pack_part(self, rows: Any, kernel: Kernel, packed: Packed, part: slice) -> Any:
         """Fill `part` of the packed arrays, and return its rare columns."""
         table, scale, is_rbf = packed.table[part], argument_scale(kernel), kernel.name == "rbf"
-        dense, rare = _split(rows, self.renumbering, len(self.low))
+        dense, rare = split(rows, self.renumbering, len(self.low))
         numbers = table[:, 1 : 1 + len(self.numbers)]
         chosen = dense.take(self.numbers, axis=1) if len(self.flags) else dense
         exact = np.subtract(chosen, self.mean[self.numbers] if is_rbf else 0.0, dtype=np.float64)
@@ -222,87 +151,3 @@ class Layout:
 def argument_scale(kernel: Kernel) -> float:
     """What x.z is multiplied by in the kernel's argument. The RBF's is a power of 2, not of e."""
     return 2 * kernel.gamma / math.log(2) if kernel.name == "rbf" else kernel.gamma
-
-
-def choose_layout(rows: Any, threads: Threads) -> Layout:
-    count, width = rows.shape
-    if not is_sparse(rows) or width * count * _NUMBER_DENSITY <= rows.nnz:
-        return _survey(rows, None, width, threads)
-    if width > _WIDEST_LOOKUP:
-        used, filled = np.unique(np.append(rows.indices, 0), return_counts=True)
-    else:
-        filled = np.bincount(rows.indices, minlength=width)
-        used = np.flatnonzero(filled)
-        filled = filled[used]
-    common = filled >= _FLAG_DENSITY * count
-    layout = _survey_common(rows, used, common, threads)
-    thin = np.flatnonzero(common)[layout.numbers]
-    common[thin[filled[thin] < _NUMBER_DENSITY * count]] = False
-    if width - common.sum() < _FEWEST_RARE:
-        return _survey(rows, None, width, threads)
-    return layout if common.sum() == len(layout.low) else _survey_common(rows, used, common, threads)
-
-
-def _survey_common(rows: Any, used: np.ndarray, common: np.ndarray, threads: Threads) -> Layout:
-    renumbering = Renumbering.of(used, np.argsort(~common, kind="stable"), rows.shape[1])
-    return _survey(rows, renumbering, int(common.sum()), threads)
-
-
-def _survey(rows: Any, renumbering: Renumbering | None, width: int, threads: Threads) -> Layout:
-    def survey_part(part: slice) -> Extent:
-        return extent(_split(row_range(rows, part), renumbering, width)[0])
-
-    return layout_from(threads.map(survey_part, _chunks(rows.shape[0], width)), rows.shape[0], renumbering)
-
-
-class Extent(NamedTuple):
-    """What some rows hold in each column."""
-
-    low: np.ndarray
-    high: np.ndarray
-    total: np.ndarray
-    two_valued: np.ndarray
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def extent(dense: Any) -> Extent:
-    low, high = dense.min(axis=0), dense.max(axis=0)
-    return Extent(low, high, dense.sum(axis=0), ((dense == low) | (dense == high)).all(axis=0))
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def layout_from(extents: list[Extent], count: int, renumbering: Renumbering | None = None) -> Layout:
-    lows, highs, totals, two_valued = map(np.array, zip(*extents, strict=True))
-    low, high = lows.min(axis=0).astype(np.float64), highs.max(axis=0).astype(np.float64)
-    two_valued = (two_valued & ((lows == low) | (lows == high)) & ((highs == low) | (highs == high))).all(axis=0)
-    gaps, is_flag = high - low, np.zeros(len(low), bool)
-    if len(candidates := gaps[two_valued & (gaps > 0)]) >= _FEWEST_FLAGS:
-        distinct, columns = np.unique(candidates, return_counts=True)
-        if columns.max() >= _FEWEST_FLAGS:
-            is_flag = two_valued & ((gaps == distinct[columns.argmax()]) | (gaps == 0))
-    mean = (totals.sum(axis=0, dtype=np.float64) / count).clip(low, high)
-    return Layout(renumbering, np.flatnonzero(~is_flag), np.flatnonzero(is_flag), low, high, mean)
-
-
-def _chunks(count: int, width: int) -> list[slice]:
-    return slices(count, max(64, _CHUNK_ENTRIES // max(width, 1)))
-
-
-def row_range(rows: Any, part: slice) -> Any:
-    """`rows[part]`, without the copy that SciPy would make."""
-    if part.stop - part.start == rows.shape[0]:
-        return rows
-    if not is_sparse(rows):
-        return rows[part]
-    some, starts = type(rows)((part.stop - part.start, rows.shape[1])), rows.indptr[part.start : part.stop + 1]
-    entries = slice(starts[0], starts[-1])
-    some.data, some.indices, some.indptr = rows.data[entries], rows.indices[entries], starts - starts[0]
-    return some
-
-
-def _split(rows: Any, renumbering: Renumbering | None, common: int) -> tuple[np.ndarray, Any]:
-    """The common columns as an array, and the rare ones as CSR."""
-    if renumbering is None:
-        return (rows.toarray() if is_sparse(rows) else rows), None
-    rows = renumbering.apply(rows)
-    return rows[:, :common].toarray(), rows[:, common:]

@@ -18,7 +18,7 @@ _WORTH_KEEPING = 100  # A value. Below this, memory is no faster than arithmetic
 _FUNCTION_COST = 20
 _RARE_COST = 64  # For each product that goes through the inverted index.
 _COPY_COST = 50
-_STRETCH, _INDEXED_STRETCH, _MIRRORED_STRETCH = 8192, 2048, 1024
+_STRETCH, _MIRRORED_STRETCH = 8192, 1024
 _SOURCE_BYTES = 1 << 19  # The sources of one call, or their rare products, stay in the L2 cache.
 
 
@@ -120,7 +120,7 @@ def _longest_stretch(packed: Packed) -> int:
         return _STRETCH
     # Each stretch has an index over all the columns. Together they may not outweigh the data by much.
     rows, columns = packed.rare.shape
-    return max(_INDEXED_STRETCH, rows * columns // (2 * packed.rare.nnz + rows))
+    return max(_STRETCH, rows * columns // (2 * packed.rare.nnz + rows))
 
 
 def _lay_out(packed: Packed, targets: np.ndarray, first: int = 0) -> _Stretch:

@@ -4,7 +4,7 @@ A row can rise while its coefficient is below `upper`, and fall while it is abov
 optimal when no row that can rise has a higher residual than one that can fall; the excess is called the gap.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,9 +37,14 @@ class Dual(NamedTuple):
 
 
 @compiled(_nrt=False, forceinline=True)
+def _bits(value: float) -> Any:
+    return np.float64(value).view(np.int64)
+
+
+@compiled(_nrt=False, forceinline=True)
 def _key(value: float, index: int) -> int:
     """An integer that sorts as `value` does, to 12 digits, and remembers `index`."""
-    bits = np.float64(value).view(np.int64)
+    bits = _bits(value)
     return (bits ^ ((bits >> 63) & _MAGNITUDE)) & ~_INDEX_MASK | index
 
 
@@ -62,7 +67,7 @@ def optimise_block(block: np.ndarray, dual: Dual, enough: float, most_steps: int
             curvature = own + diagonal[k] - 2.0 * row_i[k]
             curvature = curvature if curvature > _FLATTEST else _FLATTEST
             # A float's bits are close to its logarithm, so this ranks excess^2 / curvature without dividing.
-            gain = np.float64(excess).view(np.int64) - (np.float64(curvature).view(np.int64) >> 1)
+            gain = _bits(excess) - (_bits(curvature) >> 1)
             best = max(best, gain & ~_INDEX_MASK | k if excess > 0.25 * enough else _NO_KEY)
             violators += excess > enough
         if violators == 0:
