@@ -26,7 +26,8 @@ def tidy(cell: pl.Expr) -> pl.Expr:
 
 def category_key(cell: pl.Expr) -> pl.Expr:
     """A spreadsheet drops the zero of 02494 and pandas adds one to make 2494.0. All three are one category."""
-    return tidy(cell).str.replace(r"^0*([0-9]+)([.,]0{1,2})?$", "${1}")
+    whole = tidy(cell).str.replace(r"^0*([0-9]+)([.,]0{1,2})?$", "${1}")
+    return whole.str.replace(r"^(-?[0-9]+),([0-9]{1,2})$", "${1}.${2}")
 
 
 def yes_or_no(key: pl.Expr) -> pl.Expr:

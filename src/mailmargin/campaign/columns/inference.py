@@ -48,7 +48,7 @@ def learn_column(
     if finding is None and unreadable:
         wanted = "dates" if kind == DATE else "numbers"
         finding = Finding(name, "unreadable", f"{unreadable:,} cells of {name!r} are not {wanted}, and count as gaps.")
-    return Learnt(Column(name, kind, reading, mean_size(values)), values, finding)
+    return Learnt(Column(name, kind, reading, mean_size(values), _is_whole(values)), values, finding)
 
 
 def _kind(name: str, survey: Survey) -> str:
@@ -104,7 +104,7 @@ def _constant(name: str, values: np.ndarray) -> Finding | None:
 def _numbered_id(name: str, values: np.ndarray) -> Finding | None:
     """Whole numbers are IDs if they hardly repeat, and either the name says so or chance would have repeated some."""
     known = values[~np.isnan(values)]
-    if len(known) < len(values) / 2 or (known != np.floor(known)).any():
+    if len(known) < len(values) / 2 or not _is_whole(known):
         return None
     distinct = np.unique(known)
     if len(distinct) > 0.1 * len(known) and len(distinct) > 50 and _id_name(name):
@@ -117,6 +117,10 @@ def _numbered_id(name: str, values: np.ndarray) -> Finding | None:
     one_long_length = distinct[0] >= 1e8 and distinct[-1] < 10 * distinct[0]
     named = _id_name(name) or bool(_NUMBERED_WORDS & set(name_words(name)))
     return _id(name) if named or never_repeats or one_long_length else None
+
+
+def _is_whole(values: np.ndarray) -> bool:
+    return not (values > np.floor(values)).any()
 
 
 def _id(name: str) -> Finding:

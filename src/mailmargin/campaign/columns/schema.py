@@ -54,6 +54,7 @@ class Column:
     kind: str
     trained: Reading  # How the training table spelt it.
     size: float = 0.0  # A number's mean magnitude, which tells whether 12% was written as 12 or as 0.12.
+    whole: bool = False  # A number that had no fractions, so 1.234 in another table is 1234.
     keys: tuple[str, ...] = ()  # A category's levels, commonest first. One further level takes all others.
     labels: tuple[str, ...] = ()  # The same, as they were typed.
 
@@ -180,7 +181,8 @@ def _reading(column: Column, sample: pl.Series, survey: Survey, asked: Habits, h
             f"{sample.name!r} held {held} in the training table, but here it holds cells such as "
             f"{str(example)[:40]!r}. Check that the headers line up with the columns."
         )
-    reading = settle_reading(sample.name, column.kind, survey, asked, [habits, column.trained])
+    thousands = Habits(("," if survey.unclear_point else ".") if column.whole else None)
+    reading = settle_reading(sample.name, column.kind, survey, asked, [habits, thousands, column.trained])
     if column.kind != NUMBER or reading.percent == column.trained.percent:
         return reading
     # One table has the sign and the other has not. Take the scale that comes closer to the training rows.

@@ -91,7 +91,8 @@ def settle_decimal(name: str, survey: Survey, asked: str | None, *hints: str | N
     if settled := asked or survey.decimal() or next(filter(None, hints), None):
         return settled
     both = survey.unclear_comma and survey.unclear_point
-    if both or (survey.unclear_point and survey.whole and survey.unclear_zero):
+    rounded = survey.unclear_zero > (0 if survey.whole else survey.numbers / 2)
+    if both or (survey.unclear_point and rounded):
         raise unclear_decimal(name, survey)
     return "." if survey.unclear_comma or survey.unclear_point else None
 

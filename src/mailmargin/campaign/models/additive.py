@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mailmargin.campaign.models.basis import GAP, LEVEL, LINE, RAMP, TREND, Basis, fit_basis, weighted_sum
-from mailmargin.campaign.models.fitted import EVERY_ROW, Validated, best_without_each_fold, within
+from mailmargin.campaign.models.fitted import EVERY_ROW, Validated, within
 from mailmargin.campaign.models.interactions import Interactions, rbf_rows
 from mailmargin.campaign.rows import blocks, take_rows
 from mailmargin.campaign.workers import Run
@@ -107,12 +107,25 @@ def fit_additive(problem: Problem, informative_rows: int, run: Run) -> Validated
 
     members = [problem.folds == fold for fold in folds]
     merits = np.array([_merits(own, problem.targets[rows]) for own, rows in zip(margins, members, strict=True)])
+    merits = (merits * np.bincount(problem.folds)[:, None]).reshape(len(folds), len(problem.gammas), -1)
     held_out = np.empty(len(problem.targets))
-    for own, rows, chosen in zip(margins, members, best_without_each_fold(merits), strict=True):
-        held_out[rows] = own[:, chosen]
-    best = int(np.argmax(merits.sum(axis=0)))
+    for own, rows, own_merits in zip(margins, members, merits, strict=True):
+        # A fold that helped to choose its own model would report that model's luck as well as its merit.
+        held_out[rows] = own[:, _choose(merits.sum(axis=0) - own_merits, np.count_nonzero(~rows))]
+    best = _choose(merits.sum(axis=0), len(held_out))
     gamma, cost = list(product(problem.gammas, problem.costs))[best]
     return Validated(models[best], held_out, {"C": float(cost), "gamma": gamma})
+
+
+def _choose(merits: np.ndarray, rows: int) -> int:
+    """From correlations times rows, by gamma and C: the likelier gamma, and the likelihood-weighted mean of log C.
+
+    With strong signal this is the best point of the grid. With weak signal, the best point is mostly the luckiest.
+    """
+    evidence = -rows / 2 * np.log1p(-(np.clip(merits / rows, 0, 0.999) ** 2))
+    likelihoods = np.exp((evidence - evidence.max()) / 2)  # Every pair of rows meets twice, once in each one's fold.
+    gamma, steps = int(np.argmax(likelihoods.sum(axis=1).round(3))), merits.shape[1]
+    return gamma * steps + round(np.average(np.arange(steps), weights=likelihoods[gamma]))
 
 
 def _merits(margins: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -45,6 +45,9 @@ class Blend:
     def margins(self, values: np.ndarray) -> np.ndarray:
         return sum((part.link.apply(part.scorer.margins(values)) for part in self.parts), np.zeros(len(values)))
 
+    def times(self, share: float) -> "Blend":
+        return Blend(tuple(Part(part.scorer, part.link.times(share)) for part in self.parts))
+
     def shifted(self, log_odds: float) -> "Blend":
         first, *others = self.parts
         return Blend((Part(first.scorer, first.link.times(1.0, log_odds)), *others))

@@ -1,5 +1,6 @@
-"""Boosted trees by LightGBM, in a few shapes, each stopped by cross-validation and averaged over the folds."""
+"""Boosted trees by LightGBM, in two shapes, each stopped by cross-validation and averaged over the folds."""
 
+import threading
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -12,11 +13,10 @@ from mailmargin.campaign.workers import Run
 from mailmargin.ranking.calibration import logit
 from mailmargin.support.errors import MailmarginError
 
-# Weak signal wants small or randomised trees, and strong interactions want large ones. The blend weighs them.
+# Weak signal wants small trees, and strong interactions want large ones. The blend weighs them.
 SHAPES: dict[str, dict[str, Any]] = {
-    "small": {"num_leaves": 4, "feature_fraction": 0.3, "learning_rate": 0.08},
-    "random": {"num_leaves": 12, "feature_fraction": 0.4, "learning_rate": 0.08, "extra_trees": True},
-    "large": {"num_leaves": 14, "feature_fraction": 0.4, "learning_rate": 0.05},
+    "small": {"num_leaves": 4, "feature_fraction": 0.3, "learning_rate": 0.1},
+    "large": {"num_leaves": 14, "feature_fraction": 0.4, "learning_rate": 0.07},
 }
 _SETTINGS = {
     "objective": "binary",
@@ -28,16 +28,17 @@ _SETTINGS = {
     "cat_l2": 50,
     "bagging_freq": 1,
     "bin_construct_sample_cnt": 30_000,
+    "is_enable_sparse": False,  # Drawing a sample of rows from sparse columns takes longer than growing the tree.
     "num_threads": 1,
     "force_col_wise": True,
     "deterministic": True,
     "verbose": -1,
 }
 _STAGE = 10  # Rounds between looks at the held-out loss.
-_MOST_STAGES = 40
-_PATIENCE = 3
+_MOST_STAGES = 30
+_PATIENCE = 2
 _BAG = 0.8
-_OTHERS_A_RESPONDER = 10
+_OTHERS_A_RESPONDER = 5
 
 
 class TreesUnavailable(MailmarginError):
@@ -47,6 +48,31 @@ class TreesUnavailable(MailmarginError):
 class _Grown(NamedTuple):
     trees: Trees
     losses: np.ndarray  # On the held-out fold, after each stage.
+
+
+class _Problem:
+    """Bins the columns once for all the folds that one process fits. Binning uses no outcomes."""
+
+    def __init__(self, rows: Rows, folds: np.ndarray, seed: int) -> None:
+        self.rows, self.folds, self.seed = rows, folds, seed % 2**30
+        self.settings = _SETTINGS | {"seed": self.seed}
+        self._lock = threading.Lock()
+        self._whole: Any = None
+
+    def __reduce__(self) -> tuple:
+        return _Problem, (self.rows, self.folds, self.seed)
+
+    def binned(self, chosen: np.ndarray) -> Any:
+        with self._lock:
+            if self._whole is None:
+                self._whole = load_lightgbm().Dataset(
+                    self.rows.values,
+                    self.rows.truth,
+                    init_score=np.full(len(self.folds), logit(float(self.rows.truth.mean()))),
+                    categorical_feature=np.flatnonzero(self.rows.levels).tolist(),
+                    params=self.settings,
+                )
+            return self._whole.subset(np.flatnonzero(chosen).tolist()).construct()
 
 
 def load_lightgbm() -> ModuleType:
@@ -64,7 +90,7 @@ def fit_trees(rows: Rows, folds: np.ndarray, seed: int, run: Run) -> list[Valida
     """For each shape, margins that add to the log-odds of the average customer."""
     load_lightgbm()
     numbers = list(range(folds.max() + 1))
-    grown = run(_grow_fold, numbers, (rows, folds, seed), "Growing trees")
+    grown = run(_grow_fold, numbers, _Problem(rows, folds, seed), "Growing trees")
     fitted = []
     for shape in SHAPES:
         merits = -np.array([fold[shape].losses for fold in grown])
@@ -78,25 +104,15 @@ def fit_trees(rows: Rows, folds: np.ndarray, seed: int, run: Run) -> list[Valida
     return fitted
 
 
-def _grow_fold(shared: tuple[Rows, np.ndarray, int], fold: int) -> dict[str, _Grown]:
-    rows, folds, seed = shared
+def _grow_fold(problem: _Problem, fold: int) -> dict[str, _Grown]:
+    rows, folds = problem.rows, problem.folds
     lightgbm, rate = load_lightgbm(), float(rows.truth.mean())
     # Where responders are rare, each tree draws a new sample of the others, weighted to stand for them all.
     others = min(1.0, _OTHERS_A_RESPONDER * rate / (1 - rate))
-    settings = _SETTINGS | {
-        "pos_bagging_fraction": _BAG,
-        "neg_bagging_fraction": _BAG * others,
-        "seed": (seed + fold) % 2**31,
-    }
-    whole = lightgbm.Dataset(
-        rows.values,
-        rows.truth,
-        weight=np.where(rows.truth | (folds == fold), 1, 1 / others),
-        init_score=np.full(len(folds), logit(rate)),
-        categorical_feature=np.flatnonzero(rows.levels).tolist(),
-        params=settings,
-    )
-    training, held_out = (whole.subset(np.flatnonzero(part).tolist()) for part in (folds != fold, folds == fold))
+    settings = problem.settings | {"pos_bagging_fraction": _BAG, "neg_bagging_fraction": _BAG * others}
+    settings |= {"bagging_seed": problem.seed + fold, "feature_fraction_seed": problem.seed + fold}
+    training, held_out = problem.binned(folds != fold), problem.binned(folds == fold)
+    training.set_weight(np.where(rows.truth[folds != fold], 1, 1 / others))
     grown = {}
     for shape, own in SHAPES.items():
         booster = lightgbm.Booster(settings | own, training)
@@ -109,13 +125,12 @@ def _grow_fold(shared: tuple[Rows, np.ndarray, int], fold: int) -> dict[str, _Gr
 def _boost(booster: Any, learning_rate: float) -> list[float]:
     losses: list[float] = []
     for stage in range(_MOST_STAGES):
-        # A table that is still gaining after many rounds has strong signal, and loses nothing by longer steps.
-        booster.reset_parameter({"learning_rate": learning_rate * min(1 + stage / 10, 3)})
-        for _ in range(_STAGE):
-            booster.update()
+        unsplit = [booster.update() for _ in range(_STAGE)]
         losses.append(booster.eval_valid()[0][2])
-        if stage - np.argmin(losses) >= _PATIENCE:
+        if all(unsplit) or stage - np.argmin(losses) >= _PATIENCE:
             break
+        # A table that is still gaining after many rounds has strong signal, and loses nothing by longer steps.
+        booster.reset_parameter({"learning_rate": learning_rate * min(1.1 + stage / 10, 3)})
     return losses
 
 

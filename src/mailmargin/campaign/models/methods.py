@@ -1,5 +1,6 @@
 """Each method by name: fitted to training rows, with calibrated log-odds for those rows from inside the folds."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -71,18 +72,14 @@ def _svm(rows: Rows, folds: np.ndarray, options: FitOptions, run: Run) -> Valida
 
 def _blend(truth: np.ndarray, svm: Validated | None, shapes: list[Validated]) -> Validated:
     """The models come with log-odds, and the blend is their weighted mean."""
-    members = shapes if svm is None else [*shapes, svm]
+    members = _with_equal_spreads(shapes if svm is None else [*shapes, svm])
     prior = np.full(len(shapes), 1 / len(shapes))
     prior = prior if svm is None else np.append(prior * (1 - _SVM_PRIOR), _SVM_PRIOR)
     log_odds = np.array([member.held_out for member in members])
     shares = fit_shares(truth, log_odds, prior)
     last = fit_sigmoid(truth, shares @ log_odds)  # The mean of unlike models is a little too timid.
-    parts = [
-        Part(part.scorer, part.link.times(float(share) * last.slope))
-        for member, share in zip(members, shares, strict=True)
-        for part in member.scorer.parts
-        if share
-    ]
+    shared_out = [member.scorer.times(float(share) * last.slope) for member, share in zip(members, shares, strict=True)]
+    parts = [part for blend in compress(shared_out, shares) for part in blend.parts]
     details = {"svm_weight": 0.0, "summary": "boosted trees"}
     if svm is not None:
         share, kind = float(shares[-1]), svm.details["summary"].removeprefix("an ")
@@ -91,6 +88,17 @@ def _blend(truth: np.ndarray, svm: Validated | None, shapes: list[Validated]) ->
         details = svm.details | {"svm_weight": share, "summary": summary}
     details["trees_auc"] = auc(truth, log_odds[: len(shapes)].mean(axis=0))
     return Validated(Blend(tuple(parts)).shifted(last.offset), last.log_odds(shares @ log_odds), details)
+
+
+def _with_equal_spreads(members: list[Validated]) -> list[Validated]:
+    """On a table of noise, calibration alone would silence all but the luckiest model, and then report its luck."""
+    common, evened = np.mean([member.held_out.std() for member in members]), []
+    for scorer, log_odds, details in members:
+        spread = log_odds.std()
+        factor = float(common / spread) if spread > 1e-9 else 1.0
+        shift = float(log_odds.mean() * (1 - factor))
+        evened.append(Validated(scorer.times(factor).shifted(shift), factor * log_odds + shift, details))
+    return evened
 
 
 def _trees(rows: Rows, folds: np.ndarray, seed: int, run: Run) -> list[Validated]:

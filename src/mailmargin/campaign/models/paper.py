@@ -121,10 +121,8 @@ def train_prepared(rows: Rows, options: FitOptions) -> Trained:
         from mailmargin.learners.methods import fit_method
 
         fitted = fit_method(options.method, matrix, rows.truth, options.seed, options.time_budget)
-        learner, details = (
-            Learner(fitted.scorer.to_arrays()),
-            {"summary": fitted.summary, "trials": list(fitted.trials)},
-        )
+        learner = Learner(fitted.scorer.to_arrays())
+        details = {"summary": fitted.summary, "trials": list(fitted.trials)}
     return Trained(PreparedModel(features, learner), details | {"rows": len(matrix), "columns": features.width})
 
 
