@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 
 from benchmarks import data
-from benchmarks.harness import print_table, timed
+from benchmarks.harness import MAILMARGIN, print_table, timed, timed_command
 from mailmargin.campaign.comparison import auc_measure, lift_measure, prepare_contest
 from mailmargin.campaign.options import FitOptions
 from mailmargin.campaign.tables import read_table
@@ -21,18 +21,32 @@ OUR_DEFAULT = Claim("Mailmargin's default beats the paper's SVM", Recipe("auto")
 
 
 def run(full: bool) -> None:
-    studies = {name: timed(lambda name=name: study(name)) for name in (TABLES if full else TABLES[:3])}
+    studies = []
+
+    def measured(name: str) -> list:
+        seconds, results = timed(lambda: study(name))
+        studies.append(results)
+        return summary(name, results, seconds)
+
     headers = ["Table", "Training rows", "SVM's lift", "SVM's decile correlation", "Lift with AUC", "Range of lift"]
     print_table(
         "Each table",
         [*headers, "Seconds: SVM", "SVM on all rows", "Stepwise", "Search", "All 50 models"],
-        (summary(name, results, seconds) for name, (seconds, results) in studies.items()),
+        map(measured, TABLES if full else TABLES[:3]),
     )
     print_table(
         "The mean lead over the tables, with Student's interval, and the tables whose own AUC interval excludes 0",
         ["The paper says", "Lead in lift", "Lead in AUC", "For", "Against", "Verdict"],
-        (pooled(claim, [results for _, results in studies.values()]) for claim in (*CLAIMS, OUR_DEFAULT)),
+        (pooled(claim, studies) for claim in (*CLAIMS, OUR_DEFAULT)),
     )
+    print_table("campaign compare, all methods, start-up included", ["Table", "Judged on", "Seconds"], comparisons())
+
+
+def comparisons():
+    facts = data.table("coil2000")
+    command = [*MAILMARGIN, "campaign", "compare", facts["train"], "--target", facts["target"]]
+    for basis, options in (("5 folds", []), ("--test", ["--test", facts["test"]])):
+        yield "coil2000", basis, f"{timed_command([*command, *options])[0]:.1f}"
 
 
 def study(name: str) -> Results:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,6 +9,7 @@ from mailmargin.campaign.options import METHODS, FitOptions
 from mailmargin.campaign.synthetic import synthetic_customers
 from mailmargin.ranking.roc import auc
 from mailmargin.support.errors import InputError
+from tests.campaign.cluster import cluster
 
 PAST, LATER = synthetic_customers(700, 0), synthetic_customers(700, 1, first_id=1000)
 OPTIONS = FitOptions("responded", drop="amount", folds=3)
@@ -67,3 +70,15 @@ def test_a_learner_ranks_in_a_saved_model_as_it_does_in_the_comparison(method, t
     compared = comparison.compare_methods(contest, [method])[method].scores
     assert np.corrcoef(saved, compared)[0, 1] == pytest.approx(1)
     assert auc(contest.test.truth, saved) > 0.6
+
+
+def test_a_cluster_gives_the_local_scores():
+    methods = ["svm", "paper-svm", "stepwise"]
+    with cluster() as dask:
+        for later in (None, LATER):
+            contest = comparison.prepare_contest(OPTIONS, PAST, later)
+            here = comparison.compare_methods(contest, methods)
+            spread = contest._replace(options=replace(contest.options, scheduler=dask.address))
+            for method, entry in comparison.compare_methods(spread, methods).items():
+                np.testing.assert_allclose(entry.scores, here[method].scores, atol=1e-6)
+        assert any(dask.client.run(lambda dask_worker: dask_worker.state.executed_count).values())
