@@ -40,8 +40,9 @@ def commands(full):
 def compare(tool, words):
     command = [*MAILMARGIN, "svm", tool, *words]
     timed_command(command)  # Fills Numba's cache.
-    ours, theirs = timed_command(command)[0], timed_command([program(f"svm-{tool}"), *words])[0]
-    return f"`{' '.join(map(str, [tool, *words]))}`", f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.2g}x"
+    peer = [program(f"svm-{tool}"), *(["-svmtrain", program("svm-train")] if tool == "grid" else []), *words]
+    ours, theirs = timed_command(command)[0], timed_command(peer)[0]
+    return f"`{' '.join(map(str, [tool, *words]))}`", f"{ours:.2f}", f"{theirs:.3f}", f"{theirs / ours:.2g}x"
 
 
 def run(full):

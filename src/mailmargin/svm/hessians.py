@@ -35,6 +35,7 @@ class FactoredHessian:
         self.problem = problem
         size = problem.rows.width + 1
         self._gram = np.zeros((size, size))
+        self._thin = is_thin(problem.rows)
         self._included = np.zeros(len(problem.signs), np.bool_)
         self._plain = _penalty_diagonal(problem)
 
@@ -46,7 +47,7 @@ class FactoredHessian:
         entering = curved[changed]
         self._include(changed[entering], True, budget)
         self._include(changed[~entering], False, budget)
-        hessian = sharpness * self._gram
+        hessian = sharpness * (self._gram + self._gram.T if self._thin else self._gram)
         # The relative term outweighs rounding in the updates, and in columns that repeat one another.
         hessian.flat[:: len(hessian) + 1] = np.abs(hessian.diagonal()) * (1 + 1e-13) + self._plain
         scales = hessian.diagonal() ** -0.5
@@ -55,12 +56,12 @@ class FactoredHessian:
         return scales * np.linalg.solve(hessian, scales * downhill)
 
     def _include(self, chosen: np.ndarray, entering: bool, budget: Budget) -> None:
-        problem, size, sparse = self.problem, len(self._gram), is_thin(self.problem.rows)
-        step = _BLOCK_ROWS * (20 if sparse else 1)
+        problem, size = self.problem, len(self._gram)
+        step = _BLOCK_ROWS * (20 if self._thin else 1)
         for first in range(0, len(chosen), step):
             part = chosen[first : first + step]
-            if sparse:
-                _add_squares(
+            if self._thin:
+                _add_half_squares(
                     problem.rows, part, problem.costs, 1.0 if entering else -1.0, problem.fit_intercept, self._gram
                 )
             else:
@@ -136,17 +137,16 @@ def _gather(rows: Rows, chosen: np.ndarray, costs: np.ndarray, fit_intercept: bo
 
 
 @compiled
-def _add_squares(
+def _add_half_squares(
     rows: Any, chosen: np.ndarray, costs: np.ndarray, sign: float, fit_intercept: bool, gram: np.ndarray
 ) -> None:
-    """Add each row's outer product with itself, visiting only its entries."""
+    """Add half of each row's outer product with itself, visiting only its entries. The transpose is the rest."""
     for i in chosen:
-        cost = sign * costs[i]
-        for k in range(rows.starts[i], rows.starts[i + 1]):
-            amount = cost * row_entry(rows, i, k)
-            row_add(rows, i, amount, gram[rows.columns[k]])
-            if fit_intercept:
-                gram[rows.columns[k], -1] += amount
-        if fit_intercept:
-            row_add(rows, i, cost, gram[-1])
-            gram[-1, -1] += cost
+        cost, first = sign * costs[i], np.uint64(rows.starts[i])
+        for k in range(first, np.uint64(rows.starts[i + 1])):
+            column, amount = rows.columns[k], cost * row_entry(rows, i, k)
+            for earlier in range(first, k):
+                gram[column, rows.columns[earlier]] += amount * row_entry(rows, i, earlier)
+            gram[column, column] += amount * row_entry(rows, i, k) / 2
+            gram[column, -1] += amount * fit_intercept
+        gram[-1, -1] += cost * fit_intercept / 2
