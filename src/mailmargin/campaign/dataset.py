@@ -12,7 +12,7 @@ from mailmargin.campaign.columns.bands import Bands, fit_bands
 from mailmargin.campaign.columns.cells import category_keys
 from mailmargin.campaign.columns.inference import learn_column
 from mailmargin.campaign.columns.outcome import read_amount, read_response
-from mailmargin.campaign.columns.schema import Schema, empty_values
+from mailmargin.campaign.columns.schema import Column, Schema, empty_values
 from mailmargin.campaign.columns.survey import Habits, Survey, survey_columns, table_habits
 from mailmargin.campaign.names import find_column
 from mailmargin.campaign.options import FitOptions
@@ -113,7 +113,8 @@ def _usable_columns(
     """One column at a time, since a wide table of text leaves little memory for copies."""
     asked, habits = Habits(options.decimal, options.date_order), table_habits(surveys)
     values = empty_values(frame.height, len(names))
-    columns, all_bands, strengths, findings = [], [], [], []
+    columns: list[Column] = []
+    all_bands, strengths, findings = [], [], []
     for name in progress.track(names, "Reading the columns"):
         kept, categorical = name in options.keep, name in options.categorical
         column, cells, finding = learn_column(frame[name], surveys[name], asked, habits, categorical, kept)

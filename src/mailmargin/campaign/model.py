@@ -60,7 +60,7 @@ class ResponseModel:
     @_OnClassOrInstance
     def fit(self, frame: Any, target: str | None = None, **options: Any) -> Self:
         """Learn from a frame with a row for each customer who was mailed. `target` says who responded."""
-        given = self._given | options | ({} if target is None else {"target": target})
+        given: dict[str, Any] = self._given | options | ({} if target is None else {"target": target})
         known = [field.name for field in fields(FitOptions)]
         if unknown := [name for name in given if name not in known]:
             raise InputError(f"There is no option {unknown[0]!r}. The options are {', '.join(known)}.")

@@ -27,6 +27,7 @@ from mailmargin.support.files import StrPath
 
 KIND = "Mailmargin campaign model"
 VERSION = 1
+_ARRAY_TYPES = (np.bool, np.int32, np.int64, np.uint64, np.float32, np.float64)
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,14 @@ def _check(fitted: Fitted) -> None:
     columns = fitted.schema.columns
     scorers = [scorer for scorer in (fitted.response, fitted.baseline, fitted.amount) if scorer is not None]
     for column, bands, effects in zip(columns, fitted.bands, fitted.effects, strict=True):
-        count = column.levels + 1 if bands.cuts is None else bands.cuts.size + 2
-        if effects.shape != bands.rows.shape or len(effects) != count or (bands.cuts is None) != bool(column.levels):
+        count = column.levels + 1 if bands.cuts is None else len(bands.labels)
+        if not (effects.shape == bands.rows.shape == (count,) and (bands.cuts is None) == bool(column.levels)):
             raise ValueError("bands of another column")
-    if not (columns and isinstance(fitted.details["summary"], str) and all(s.fits(len(columns)) for s in scorers)):
+    if len({part is None for part in (fitted.amount, fitted.record.amount, fitted.record.expected_amount)}) > 1:
+        raise ValueError("half an amount model")
+    if not (columns and all(scorer.fits(len(columns)) for scorer in scorers)):
         raise ValueError("arrays of the wrong shape")
+    _typed(fitted.details["summary"], str, {})
     probe = empty_values(2, len(columns))
     probe[0], probe[1] = 0, np.nan
     with np.errstate(all="ignore"):
@@ -78,7 +82,7 @@ def _check(fitted: Fitted) -> None:
 
 
 @functools.cache
-def _fields(kind: type) -> dict[str, Any]:
+def _fields(kind: Any) -> dict[str, Any]:
     """The fields of a dataclass or named tuple, with their types; none for any other class."""
     return typing.get_type_hints(kind) if dataclasses.is_dataclass(kind) or hasattr(kind, "_fields") else {}
 
@@ -88,7 +92,7 @@ def _plain(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     if isinstance(value, np.ndarray):
         arrays[name := str(len(arrays))] = value
         return name
-    if fields := _fields(type(value)):
+    if fields := _fields(value.__class__):
         return {"class": type(value).__name__} | {name: _plain(getattr(value, name), arrays) for name in fields}
     if isinstance(value, dict):
         return {key: _plain(member, arrays) for key, member in value.items()}
@@ -111,7 +115,7 @@ def _typed(plain: Any, kind: Any, arrays: dict[str, np.ndarray]) -> Any:
         return {key: _typed(member, members[1], arrays) for key, member in _checked(plain, dict).items()}
     if kind is np.ndarray:
         array = arrays.pop(plain)  # Each serves once, so a small file cannot describe a huge model.
-        if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8 or not array.dtype.isnative:
+        if array.dtype not in _ARRAY_TYPES:
             raise TypeError("not an array of plain numbers")
         if not np.isfinite(array).all():
             raise ValueError("an array that is not finite")

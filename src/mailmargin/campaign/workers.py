@@ -1,5 +1,6 @@
 """One way to run folds, grid points and compared models: on this machine's cores, or on a Dask cluster."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -87,8 +88,10 @@ class _Cluster:
         self, work: Callable[[Shared, Item], Result], items: Sequence[Item], shared: Shared, description: str
     ) -> list[Result]:
         # Scattered data dies with its worker. As a job's result it stays with the scheduler, and is sent again.
-        held = self._client.submit(_open, _Parcel(shared), pure=False)
-        jobs = [self._client.submit(_work_on, _Parcel((work, item)), held, pure=False) for item in items]
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            held = self._client.submit(_open, _Parcel(shared), pure=False)
+            jobs = [self._client.submit(_work_on, _Parcel((work, item)), held, pure=False) for item in items]
         return [job.result() for job in progress.track(jobs, description)]
 
 

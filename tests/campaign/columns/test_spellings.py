@@ -98,7 +98,7 @@ def test_columns_may_be_reordered_renamed_in_case_or_extra(clean):
 def test_missing_and_misaligned_columns_are_named(clean):
     with pytest.raises(InputError, match="lacks 'age', 'joined'"):
         clean.score(customers().drop("age", "joined"))
-    with pytest.raises(InputError, match="'age' held numbers.*'"):
+    with pytest.raises(InputError, match=r"'age' held numbers.*'"):
         clean.score(customers().with_columns(age="region"))
 
 
@@ -122,7 +122,7 @@ def test_an_ambiguous_date_names_the_option_that_settles_it(clean):
     monthly = customers().with_columns(pl.col("joined").dt.month_start())
     spelt = respelt(monthly, "", joined=lambda day: day.strftime("%m/%d/%Y"))
     for action in (lambda: prepare(spelt, FitOptions("responded")), lambda: clean.score(spelt)):
-        with pytest.raises(InputError, match="'joined'.*--date-order dmy.*--date-order mdy"):
+        with pytest.raises(InputError, match=r"'joined'.*--date-order dmy.*--date-order mdy"):
             action()
     assert clean.score(spelt, date_order="mdy")["score"].equals(clean.score(monthly)["score"])
 
@@ -130,7 +130,7 @@ def test_an_ambiguous_date_names_the_option_that_settles_it(clean):
 def test_an_ambiguous_point_names_the_option_that_settles_it(clean):
     whole = customers().drop("balance", "discount")
     spelt = respelt(whole, "", income=lambda income: german(income, ","))
-    with pytest.raises(InputError, match="'income'.*--decimal"):
+    with pytest.raises(InputError, match=r"'income'.*--decimal"):
         prepare(spelt, FitOptions("responded"))
     settled, expected = prepare(spelt, FitOptions("responded", decimal=",")), prepare(whole, FitOptions("responded"))
     np.testing.assert_array_equal(settled.rows.values, expected.rows.values)
@@ -145,3 +145,12 @@ def test_codes_are_categories_and_counts_are_not():
     assert [kinds[name] for name in ("area", "orders", "age", "joined", "club_member")] == [
         *("category", "category", "number", "date", "flag")
     ]
+
+
+def test_letter_codes_are_not_flags_and_thousands_of_postcodes_are_numbers():
+    draw = np.random.default_rng(0)
+    postcodes = draw.integers(1000, 1400, 600) * 20
+    table = customers().with_columns(status=draw.choice(["N", "F", "T"], 600), postcode=postcodes)
+    padded = prepare(table.with_columns(pl.col("postcode").cast(pl.String).str.zfill(6)), FitOptions("responded"))
+    assert [column.kind for column in padded.schema.columns[-2:]] == ["number", "category"]
+    np.testing.assert_array_equal(padded.rows.values[:, -2], postcodes)

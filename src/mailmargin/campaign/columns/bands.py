@@ -24,6 +24,8 @@ class Bands:
 
     def __post_init__(self) -> None:
         count = len(self.labels)
+        if self.cuts is not None and self.cuts.shape != (count - 2,):
+            raise ValueError("cuts that do not match the bands")
         if not (self.rows.shape == self.responders.shape == (count,) and (self.rows >= 0).all() and self.rows.any()):
             raise ValueError("counts that do not match the bands")
 

@@ -25,8 +25,8 @@ def tidy(cell: pl.Expr) -> pl.Expr:
 
 
 def category_key(cell: pl.Expr) -> pl.Expr:
-    """A spreadsheet drops the zero of 02494 and pandas adds one to make 2494.0. All three are one category."""
-    whole = tidy(cell).str.replace(r"^0*([0-9]+)([.,]0{1,2})?$", "${1}")
+    """02494 is one category with a spreadsheet's 2494 and pandas's 2494.0. Some exports end lines with a full stop."""
+    whole = tidy(cell).str.strip_suffix(".").str.replace(r"^0*([0-9]+)([.,]0{1,2})?$", "${1}")
     return whole.str.replace(r"^(-?[0-9]+),([0-9]{1,2})$", "${1}.${2}")
 
 

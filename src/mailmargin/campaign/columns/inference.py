@@ -41,7 +41,13 @@ def learn_column(
     name = column.name
     kind = CATEGORY if categorical else _kind(name, survey)
     if kind == CATEGORY:
-        return _learn_category(column, kept or categorical)
+        category = _learn_category(column, kept or categorical)
+        is_id = category.finding is not None and category.finding.kind == "id"
+        # Postcodes are too many to learn one by one, but neighbouring numbers are neighbouring places.
+        many_codes = survey.distinct_numbers > MOST_LEVELS and survey.numbers >= 0.9 * survey.filled
+        if categorical or is_id or not many_codes:
+            return category
+        kind = NUMBER
     reading = settle_reading(name, kind, survey, asked, [habits])
     values, unreadable = read_quantities(column, kind, reading)
     finding = _constant(name, values) or (_numbered_id(name, values) if kind == NUMBER and not kept else None)
@@ -53,13 +59,14 @@ def learn_column(
 
 def _kind(name: str, survey: Survey) -> str:
     cells_with_meaning = survey.filled - survey.no_quantity
-    if survey.yes_or_no == cells_with_meaning:
+    letter_codes = survey.y_or_n and survey.t_or_f  # N, F and T are more likely to be three kinds of something.
+    if survey.yes_or_no == cells_with_meaning and not letter_codes:
         return FLAG
     if survey.dates + survey.compact_dates > 0.95 * cells_with_meaning:
         return DATE
     if survey.dates > 0.5 * cells_with_meaning and survey.distinct_words <= 5:  # Dates, and "never".
         return DATE
-    if survey.padded or _last_word(name) in _CODE_WORDS:
+    if survey.padded > 0.01 * survey.filled or _last_word(name) in _CODE_WORDS:
         return CATEGORY
     # A few stray words, or one word such as "refused" among many different numbers, do not make a category.
     numbers = survey.numbers / cells_with_meaning

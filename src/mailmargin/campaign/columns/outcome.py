@@ -58,6 +58,6 @@ def read_amount(column: pl.Series, truth: np.ndarray, survey: Survey, asked: Hab
 
 
 def _outcome_keys(column: pl.Series) -> pl.Series:
-    """Some exports end each line with a full stop, as the census's test file does, and some write no as -1."""
-    keys = cells.category_keys(column).str.strip_suffix(".")
-    return keys.replace({"-1": "0", "-1.0": "0", "+1": "1"}) if (keys.is_in(["1", "+1"])).any() else keys
+    """Beside 1, -1 means no."""
+    keys = cells.category_keys(column)
+    return keys.replace({"-1": "0", "-1.0": "0", "+1": "1"}) if keys.is_in(["1", "+1"]).any() else keys

@@ -23,6 +23,8 @@ class Survey(NamedTuple):
     filled: int = 0
     no_quantity: int = 0  # "None" and its like.
     yes_or_no: int = 0
+    y_or_n: int = 0
+    t_or_f: int = 0
     numbers: int = 0
     distinct_numbers: int = 0
     distinct_words: int = 0  # Texts that are neither numbers nor dates.
@@ -160,6 +162,8 @@ def _summary(samples: pl.DataFrame) -> pl.DataFrame:
         "filled": pl.col("count").sum(),
         "no_quantity": count(text.is_in(cells.NO_QUANTITY)),
         "yes_or_no": count(cells.yes_or_no(text).is_not_null() | pl.col("number").is_in([0.0, 1.0])),
+        "y_or_n": count(text.is_in(["y", "n"])),
+        "t_or_f": count(text.is_in(["t", "f"])),
         "numbers": count(is_number),
         "distinct_numbers": pl.col("number").drop_nulls().n_unique(),
         "distinct_words": text.filter(~is_number & ~is_date).n_unique(),

@@ -111,7 +111,7 @@ def fit_additive(problem: Problem, informative_rows: int, run: Run) -> Validated
     held_out = np.empty(len(problem.targets))
     for own, rows, own_merits in zip(margins, members, merits, strict=True):
         # A fold that helped to choose its own model would report that model's luck as well as its merit.
-        held_out[rows] = own[:, _choose(merits.sum(axis=0) - own_merits, np.count_nonzero(~rows))]
+        held_out[rows] = own[:, _choose(merits.sum(axis=0) - own_merits, len(held_out) - len(own))]
     best = _choose(merits.sum(axis=0), len(held_out))
     gamma, cost = list(product(problem.gammas, problem.costs))[best]
     return Validated(models[best], held_out, {"C": float(cost), "gamma": gamma})

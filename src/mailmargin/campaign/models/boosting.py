@@ -137,7 +137,8 @@ def _boost(booster: Any, learning_rate: float) -> list[float]:
 def as_trees(dumped: dict[str, Any]) -> Trees:
     """The trees of LightGBM's `dump_model`."""
     nodes: list[tuple[int, int, float]] = []
-    ends, level_sets = [], []
+    ends: list[int] = []
+    level_sets: list[np.ndarray] = []
 
     def visit(node: dict[str, Any]) -> None:
         if "leaf_value" in node:

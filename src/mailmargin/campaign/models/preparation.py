@@ -54,7 +54,7 @@ class Preparation:
 
 def fit_preparation(rows: Rows) -> Preparation:
     """Every feature spans [-1, 1] on these rows, as after LIBSVM's svm-scale."""
-    most_levels = max(_LEVELS_IN_ALL // max(np.count_nonzero(rows.levels), 1), 2)
+    most_levels = max(_LEVELS_IN_ALL // max(int(np.count_nonzero(rows.levels)), 1), 2)
     entries: list[tuple[int, int, float, float, float]] = []  # Kind, column, centre, least and greatest.
     for column, cells in enumerate(rows.values.T):
         known = cells[~np.isnan(cells)]
