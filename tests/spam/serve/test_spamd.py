@@ -1,21 +1,26 @@
 """The daemon's spamd side, through the real spamc and through bare sockets."""
 
+import asyncio
 import re
 import resource
 import socket
 import time
 import zlib
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
+import uvloop
 
-from benchmarks.daemon import connect, exchange, read_all, spamd_request, tell_request
+from benchmarks.daemon import connect, exchange, read_all, spamd_request, tell_request, wait_for
 from mailmargin.spam import Filter
 from mailmargin.spam.marking import MAX_SCORE
-from mailmargin.spam.serve.sockets import parse_address
+from mailmargin.spam.serve.metrics import Metrics
+from mailmargin.spam.serve.options import ServeOptions
+from mailmargin.spam.serve.service import Service
+from mailmargin.spam.serve.sockets import listening, parse_address
+from mailmargin.spam.serve.spamd import server
 from mailmargin.spam.serve.spamd.protocol import SCANNING_VERBS
-from mailmargin.spam.serve.spamd.server import MAX_CONNECTIONS
 from tests.spam.serve.filters import margin, note, spamc
 
 
@@ -90,6 +95,12 @@ def test_a_client_need_not_close_its_side(shared):
     with connect(shared.port) as connection:
         connection.sendall(spamd_request("REPORT", shared.spam, version="1.2"))
         assert re.match(rb"SPAMD/1.1 0 EX_OK\r\nSpam: True ; \d\.\d / 5\.0\r\n\r\nContent", read_all(connection))
+
+
+@pytest.mark.parametrize("address", ["socket", "port"])
+def test_input_after_the_request_does_not_cost_the_reply(shared, address):
+    for _ in range(20):
+        assert exchange(getattr(shared, address), b"PING SPAMC/1.5\r\n" + b"\r\n" * 40_000).endswith(b"PONG\r\n")
 
 
 def test_a_lesson_changes_one_users_verdict_and_can_be_forgotten(shared, user):
@@ -181,11 +192,36 @@ def test_idle_connections_cannot_keep_out_busy_ones(shared, protocol):
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     with ExitStack() as stack:
-        oldest, *_, busy = [stack.enter_context(connect(address)) for _ in range(MAX_CONNECTIONS + 10)]
+        oldest, *_, busy = [stack.enter_context(connect(address)) for _ in range(server.MAX_CONNECTIONS + 10)]
         busy.sendall(request)
         assert success in read_all(busy)
-        oldest.setblocking(False)
+        oldest.settimeout(1)  # Sooner than its own deadline.
         assert oldest.recv(9) in (b"", b"SPAMD/1.0")
+
+
+def test_large_messages_share_a_budget_that_typical_ones_do_not_need(shared, monkeypatch):
+    monkeypatch.setattr(server, "MAX_HELD_BYTES", 500_000)
+    options = ServeOptions(home=shared.home)
+    large = spamd_request("CHECK", shared.spam + b" " * 1_000_000)
+    packed = spamd_request("CHECK", zlib.compress(shared.spam + b" " * 1_000_000), None, "Compress: zlib")
+
+    def clients(address, spamd):
+        with connect(address) as hog:
+            hog.sendall(large[:-1])
+            wait_for(lambda: spamd.held_bytes > 900_000, "the first large message")
+            replies = [exchange(address, request) for request in (large, packed, spamd_request("CHECK", shared.spam))]
+        wait_for(lambda: spamd.held_bytes == 0, "the budget to be freed")
+        return [reply.split()[1] for reply in (*replies, exchange(address, large))]
+
+    async def run():
+        with listening("0") as listener, closing(Service(options, Metrics())) as service:
+            spamd = server.SpamdServer(service, options)
+            spamd.listen(listener)
+            codes = await asyncio.to_thread(clients, listener.getsockname(), spamd)
+            await spamd.finish()
+            return codes
+
+    assert uvloop.run(run()) == [b"75", b"75", b"0", b"0"]
 
 
 def test_a_client_that_vanishes_mid_lesson_harms_nothing(shared, user):

@@ -111,7 +111,7 @@ async def _work(service: Service, listeners: _Listeners, token: str, options: Se
     stop = _stop_event()
     spamd = SpamdServer(service, options)
     for listener in listeners.spamd:
-        await spamd.listen(listener)
+        spamd.listen(listener)
     async with asyncio.TaskGroup() as group:
         if listeners.http:
             from mailmargin.spam.serve.api.app import build_api

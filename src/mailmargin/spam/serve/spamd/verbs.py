@@ -5,7 +5,7 @@ import asyncio
 from mailmargin.spam import StoreError
 from mailmargin.spam.marking import MAX_SCORE, REQUIRED_SCORE, header_end, mark, mark_unscored, spam_score
 from mailmargin.spam.results import Label, Verdict
-from mailmargin.spam.serve.service import Service
+from mailmargin.spam.serve.service import INLINE_BYTES, Service
 from mailmargin.spam.serve.spamd.protocol import PONG, Code, Refusal, Request, scan_reply, tell_reply
 
 _LABELS: dict[str, Label] = {"spam": "spam", "ham": "ham"}
@@ -27,15 +27,16 @@ def answer_at_once(request: Request, service: Service) -> bytes | None:
     return _scan(request, request.payload, verdict) if verdict else None
 
 
-async def answer(request: Request, service: Service, max_bytes: int) -> bytes:
-    message = await asyncio.to_thread(request.message, max_bytes) if request.compressed else request.payload
+async def answer(request: Request, message: bytes, service: Service) -> bytes:
     if request.verb == "TELL":
         return await _tell(request, message, service)
     try:
         verdict = await service.classify(request.user, message)
     except StoreError:  # An error code would make Exim defer the mail.
         verdict = None
-    return await asyncio.to_thread(_scan, request, message, verdict)
+    if len(message) > INLINE_BYTES:
+        return await asyncio.to_thread(_scan, request, message, verdict)
+    return _scan(request, message, verdict)
 
 
 def _scan(request: Request, message: bytes, verdict: Verdict | None) -> bytes:
