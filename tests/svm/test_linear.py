@@ -82,7 +82,7 @@ def test_meets_the_optimality_conditions(data, loss, fit_intercept):
 @pytest.mark.parametrize("fit_intercept", [False, True])
 def test_rows_that_newton_set_aside_are_checked_even_if_it_chose_badly(far, fit_intercept, monkeypatch):
     monkeypatch.setattr("mailmargin.svm.newton._FAR", far)
-    rows, signs = table(5000)
+    rows, signs = table(6000)
     solution = solve_linear(rows, signs, 1.0, fit_intercept=fit_intercept, tol=1e-4)
     assert_optimal(rows, signs, 1.0, solution, "hinge", fit_intercept, 1e-4)
 

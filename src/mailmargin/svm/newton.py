@@ -25,6 +25,8 @@ from mailmargin.svm.stopping import Budget
 _FIRST_STRENGTH = 10.0  # Sharpness times C. Starting gently keeps a huge C from making the first steps crawl.
 _SHARPNESS_GROWTH = 4.0
 _MAX_SHARPNESS = 1e7
+_ROUGH_STEPS = 5  # No more, because a sample can miss a rare column altogether.
+_SAMPLE_PER_COLUMN = 300
 _FAR = 2.0  # From the margin, as a multiple of the worst violation.
 _FEWEST_SET_ASIDE = 1000
 
@@ -53,7 +55,7 @@ class Newton:
         self._point = np.append(state.weights.astype(np.float64), state.intercept)
         self._pull = np.zeros_like(self._point)  # sum alpha_i y_i x_i, then sum alpha_i y_i if there is an intercept.
         self._curved = np.zeros(len(state.alphas), np.bool_)
-        self._far = _FAR
+        self._far, self._steps = _FAR, 0
         self._play_all(np.zeros_like(state.alphas) if problem.squared else state.alphas.copy())
         if self._loss() > problem.costs.sum():  # Descent on unscaled data can leave weights that are worse than none.
             self._point[:] = self._play.signed_margins[:] = 0
@@ -63,8 +65,9 @@ class Newton:
     def advance(self, budget: Budget) -> None:
         """Take one Newton step."""
         problem, play, was_curved = self.problem, self._play, self._curved.copy()
+        self._steps += 1
         downhill = self._downhill()
-        direction = self._hessian.solve(self._curved, self._sharpness, downhill, budget)
+        direction = self._direction(downhill, budget)
         slopes = self._signed_margins(direction, play.numbers, play.signs)
         length = self._line_search(direction, slopes, float(downhill @ direction))
         self._point += length * direction
@@ -83,6 +86,15 @@ class Newton:
             self._sharpness = min(self._sharpness * _SHARPNESS_GROWTH, _MAX_SHARPNESS)
             self._follow_margins()
             self._set_aside(self._far * gap)
+
+    def _direction(self, downhill: np.ndarray, budget: Budget) -> np.ndarray:
+        """The hinge's first steps are rough anyway, so on a tall table they take the Hessian of a sample."""
+        stride = len(self._curved) // (_SAMPLE_PER_COLUMN * len(downhill))
+        if self.problem.squared or self._steps > _ROUGH_STEPS or stride < 2:
+            return self._hessian.solve(self._curved, self._sharpness, downhill, budget)
+        sample = np.zeros_like(self._curved)
+        sample[::stride] = self._curved[::stride]
+        return self._hessian.solve(sample, stride * self._sharpness, downhill, budget)
 
     def _play_all(self, anchors: np.ndarray) -> None:
         problem, numbers = self.problem, np.arange(len(anchors))
