@@ -12,7 +12,7 @@ import numpy as np
 
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
-from mailmargin.svm import smo
+from mailmargin.svm import face, smo
 from mailmargin.svm.matrices import Columns, Matrix
 from mailmargin.svm.packing import error_bound
 from mailmargin.svm.smo import Dual
@@ -20,7 +20,7 @@ from mailmargin.svm.stopping import Budget, Stop
 from mailmargin.svm.threads import slices
 
 _BLOCK_REDUCTION = 0.1  # Solving a block further is wasted, since the rest of the rows will move.
-_STEPS_PER_BLOCK_ROW, _STEPS_PER_CALL = 20, 100_000
+_STEPS_PER_BLOCK_ROW, _STEPS_PER_CALL = 20, 10_000
 _ROUNDS_BETWEEN_CHECKS = 4
 _SHRINK_COMPUTED, _SHRINK_KEPT = 0.8, 1 / 3  # Narrowing leaves kept values behind, so it must gain more.
 _CATCH_UP_PAIRS = 1 << 27  # Between looks at the clock.
@@ -104,7 +104,7 @@ class _Solver:
     ) -> None:
         self.signs, self.dual, self.tol, self.budget, self.room, self.bar = signs, dual, tol, budget, room, bar
         self.most_steps = budget.iterations if is_limited(budget) else max(20_000_000, 500 * len(signs))
-        self.steps = 0
+        self.steps = self.steps_at_newton = self.steps_at_refresh = 0
         self.scratch = np.empty((3, matrix.block_rows))
         self._use(matrix)
 
@@ -118,7 +118,7 @@ class _Solver:
         self.root = self.level = _Level(rows, self.dual, matrix.columns(rows, 2 * self.room // 3))
         self.set_aside: list[_SetAside] = []
         self.precise: Matrix | None = None
-        self.audited_bound = 0.0
+        self.audited_bound = self.largest_bound = 0.0
         self.objective = self._objective()  # Kept up round by round, because residuals can be stale.
 
     def run(self) -> Stop:
@@ -129,13 +129,14 @@ class _Solver:
                 return Stop.TIME_LIMIT
             if stop is Stop.ITERATION_LIMIT:
                 return stop
-            if stop is Stop.CONVERGED and was_narrow:
+            if stop is Stop.CONVERGED and (was_narrow or self._clear_drift()):
                 continue
             if stop is Stop.CONVERGED and self._residuals_are_within(self.tol / 2):
                 self._polish()
                 return stop
-            if (precise := self.precise or self.matrix.precise()) is None:
+            if self.matrix.is_precise:
                 return Stop.STALLED
+            precise = self.precise or self.matrix.precise()
             self.dual.residuals[:] = self.signs - precise.times(self.dual.coefficients)
             self._use(precise)
 
@@ -155,7 +156,7 @@ class _Solver:
                 self._report(extremes.gap)
                 if not self._residuals_are_within(max(self.tol, extremes.gap / 4), trust_growth=2):
                     return Stop.STALLED
-                if self._narrow(extremes):
+                if self._narrow(extremes) or self._try_newton():
                     continue
             since_check += 1
             if not self._round(extremes):
@@ -164,21 +165,35 @@ class _Solver:
     def _round(self, extremes: _Extremes) -> bool:
         """Optimise one working set. False if nothing moved."""
         level, enough = self.level, 0.8 * self.tol
-        if whole := len(level.rows) <= self.matrix.block_rows:
+        if len(level.rows) <= self.matrix.block_rows:
             working, most_steps = np.arange(len(level.rows)), _STEPS_PER_CALL
         else:
             working, enough = self._working_set(extremes), max(enough, _BLOCK_REDUCTION * extremes.gap)
             most_steps = _STEPS_PER_BLOCK_ROW * self.matrix.block_rows
-        before, block, self.working = level.dual.take(working), level.dual.take(working), working
+        block, self.working = level.dual.take(working), working
         most_steps = int(min(most_steps, self.most_steps - self.steps))
         self.steps += smo.optimise_block(level.columns.block(working), block, enough, most_steps, self.scratch)
-        change = block.coefficients - before.coefficients
-        self.objective += float((change * (before.residuals + block.residuals)).sum()) / 2
-        level.dual.coefficients[working], moved = block.coefficients, np.flatnonzero(change)
-        if whole:
+        return self._accept(working, block)
+
+    def _try_newton(self) -> bool:
+        """Optimise all the free variables at once, if SMO has been slow enough to pay for it."""
+        level, free = self.level, np.flatnonzero(self.level.dual.free())
+        if not face.is_worthwhile(len(free), self.steps - self.steps_at_newton):
+            return False
+        block, self.steps_at_newton = level.dual.take(free), self.steps
+        face.optimise_face(level.columns.block(free), block, self.matrix.rounding[level.rows[free]], self.budget)
+        return self._accept(free, block)
+
+    def _accept(self, places: np.ndarray, block: Dual) -> bool:
+        """Take the block's coefficients, and bring the level's residuals into line. False if nothing moved."""
+        level = self.level
+        change = block.coefficients - level.dual.coefficients[places]
+        self.objective += float((change * (level.dual.residuals[places] + block.residuals)).sum()) / 2
+        level.dual.coefficients[places], moved = block.coefficients, np.flatnonzero(change)
+        if len(places) == len(level.rows):
             level.dual.residuals[:] = block.residuals
-        else:
-            sources = level.rows[working[moved]]
+        elif len(moved):
+            sources = level.rows[places[moved]]
             level.dual.residuals[:] -= level.columns.product(sources, change[moved], block.free()[moved])
         return len(moved) > 0
 
@@ -251,11 +266,12 @@ class _Solver:
         """
         self._write_back()
         bound = error_bound(self.matrix.rounding, self.dual.coefficients)
+        self.largest_bound = max(self.largest_bound, bound)
         if bound <= max(allowed, trust_growth * self.audited_bound):
             return True
-        self.precise = self.precise or self.matrix.precise()
-        if self.precise is None:
+        if self.matrix.is_precise:
             return False
+        self.precise = self.precise or self.matrix.precise()
         self.audited_bound, rows, share = bound, self.level.rows, _AUDITED_ROWS // 3
         coarsest = rows[np.argsort(self.matrix.rounding[rows])[-share:]]
         recent, spread = rows[self.working[:: 1 + len(self.working) // share]], rows[:: 1 + len(rows) // share]
@@ -263,6 +279,15 @@ class _Solver:
         columns = self.precise.columns(sample, 0)
         products = columns.product(support, self.dual.coefficients[support], np.zeros(len(support), bool))
         return bool(np.abs(self.signs[sample] - products - self.dual.residuals[sample]).max() <= allowed)
+
+    def _clear_drift(self) -> bool:
+        """Compute the residuals afresh if very many updates, each of them rounded, may have added up to matter."""
+        drift = self.largest_bound * math.sqrt(self.steps - self.steps_at_refresh)
+        if not self.matrix.is_precise or drift <= self.tol:
+            return False
+        self.dual.residuals[:] = self.signs - self.matrix.times(self.dual.coefficients)
+        self.largest_bound, self.steps_at_refresh = 0.0, self.steps
+        return True
 
     def _polish(self) -> None:
         """A tiny problem is solved to rounding in a moment, and then weights equal repeated rows exactly."""

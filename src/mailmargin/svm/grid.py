@@ -159,7 +159,7 @@ class _Matrices:
             ),
             slices(len(values), 1024, self._threads.count),
         )
-        precise = partial(self._alone, kernel, False) if values.dtype == np.float32 else lambda: None
+        precise = partial(self._alone, kernel, False) if values.dtype == np.float32 else None
         return StoredMatrix(values, rounding(form, sizes, values.dtype), precise, self._solving)
 
 

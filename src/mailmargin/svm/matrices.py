@@ -12,7 +12,7 @@ from mailmargin.svm.arrays import as_matrix, is_sparse, thinned
 from mailmargin.svm.devices import Device, check_device
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.lanes import aligned_empty
-from mailmargin.svm.packing import Layout, too_large
+from mailmargin.svm.packing import SUM_ROUNDING, Layout, too_large
 from mailmargin.svm.panels import BLOCK_ROWS
 from mailmargin.svm.survey import choose_layout
 from mailmargin.svm.threads import Threads, slices
@@ -38,6 +38,7 @@ class Columns(Protocol):
 class Matrix(Protocol):
     block_rows: int  # The best size for a working set.
     rounding: np.ndarray  # The error of K(x, z) is about rounding[x] * rounding[z] at most.
+    is_precise: bool  # False in float32.
 
     def columns(self, targets: np.ndarray, room: int) -> Columns:
         """With `room` bytes to keep values in, the sources must be among the targets. With none, they may be any."""
@@ -45,8 +46,8 @@ class Matrix(Protocol):
     def times(self, coefficients: np.ndarray) -> np.ndarray:
         """`K @ coefficients`."""
 
-    def precise(self) -> "Matrix | None":
-        """The same matrix in float64, unless this one is as precise as it can be."""
+    def precise(self) -> "Matrix":
+        """The same matrix in float64."""
 
 
 def kernel_matrix(rows: Any, kernel: Kernel, single: bool, threads: Threads, device: str = "cpu") -> Matrix:
@@ -59,8 +60,8 @@ def kernel_matrix(rows: Any, kernel: Kernel, single: bool, threads: Threads, dev
         raise InputError('A precomputed kernel leaves nothing for a GPU to compute. Use device="cpu".')
     if is_sparse(rows) or rows.ndim != 2 or rows.shape[0] != rows.shape[1]:
         raise InputError(f"A precomputed kernel must be a dense square matrix, not one of shape {rows.shape}.")
-    rounding = np.sqrt(np.finfo(np.float64).eps * np.abs(rows.diagonal(), dtype=np.float64))
-    return StoredMatrix(np.ascontiguousarray(rows), rounding, lambda: None, threads)
+    rounding = np.sqrt(SUM_ROUNDING * np.abs(rows.diagonal(), dtype=np.float64))
+    return StoredMatrix(np.ascontiguousarray(rows), rounding, None, threads)
 
 
 class ComputedMatrix:
@@ -78,6 +79,7 @@ class ComputedMatrix:
             raise too_large(kernel)
         self.sources = device(self._packed)
         self.rounding, self.block_rows = self.sources.rounding, self.sources.block_rows
+        self.is_precise = self._packed.table.dtype == np.float64
 
     def panels(self, targets: np.ndarray) -> Any:
         return self.sources.panels(self._packed, targets, self.threads)
@@ -97,9 +99,7 @@ class ComputedMatrix:
             products[others] = self.panels(others).product(self.sources, support, weights.reshape(-1, 1))[0]
         return products
 
-    def precise(self) -> "ComputedMatrix | None":
-        if self._packed.table.dtype == np.float64:
-            return None
+    def precise(self) -> "ComputedMatrix":
         return ComputedMatrix(self._rows, self._kernel, self._layout, False, self.threads, self._device)
 
 
@@ -195,9 +195,10 @@ class StoredMatrix:
     block_rows = BLOCK_ROWS
 
     def __init__(
-        self, values: np.ndarray, rounding: np.ndarray, precise: Callable[[], Matrix | None], threads: Threads
+        self, values: np.ndarray, rounding: np.ndarray, precise: Callable[[], Matrix] | None, threads: Threads
     ) -> None:
         self.values, self.rounding, self._precise, self._threads = values, rounding, precise, threads
+        self.is_precise = precise is None
 
     def columns(self, targets: np.ndarray, room: int) -> Columns:
         count = len(self.values)
@@ -212,8 +213,8 @@ class StoredMatrix:
         support = np.flatnonzero(coefficients)
         return _add_kept(self.values, support, coefficients[support], np.zeros(len(coefficients)), self._threads)
 
-    def precise(self) -> Matrix | None:
-        return self._precise()
+    def precise(self) -> Matrix:
+        return self if self._precise is None else self._precise()
 
 
 class _StoredColumns:

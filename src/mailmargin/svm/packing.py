@@ -19,6 +19,7 @@ from mailmargin.svm.tiles import FUNCTIONS, Compressed, Form
 
 _LARGEST_EXPANDED = 1e5  # Past this, |x|^2 + |z|^2 - 2 x.z loses digits that matter even in float64.
 _LARGEST_VALUE = {np.dtype(np.float32): 1e25, np.dtype(np.float64): 1e250}
+SUM_ROUNDING = 1e-15  # Adding a value to a long float64 sum costs more than rounding it to float64 does.
 _COARSEST_ARGUMENT = 1e-4
 
 
@@ -46,7 +47,7 @@ class Packed(NamedTuple):
 
 
 def rounding(form: Form, sizes: np.ndarray, dtype: Any) -> np.ndarray:
-    unit = float(np.finfo(dtype).eps) / 2
+    unit = float(np.finfo(dtype).eps) / 2 + SUM_ROUNDING
     growth = 1 + math.sqrt(form.numbers) / 4
     if form.function == FUNCTIONS["poly"]:
         return np.sqrt(unit * growth * form.degree * sizes**form.degree)

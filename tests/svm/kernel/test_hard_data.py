@@ -7,6 +7,8 @@ import types
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from mailmargin.support.errors import InputError, MailmarginError
 from mailmargin.svm.exact import solve_kernel
@@ -17,6 +19,7 @@ from mailmargin.svm.stopping import Budget, Stop
 from tests.svm.kernel.problems import assert_optimal, kernel_values, mixed
 
 ROWS = 1200  # Enough for the solver to begin in float32.
+ENDLESS, ENDLESS_ROWS = Kernel("rbf", 0.2), 12_000
 
 
 def solve_and_check(rows, signs, cost, kernel, device):
@@ -56,6 +59,28 @@ def test_a_huge_c_on_separable_rows(device):
     solve_and_check(*mixed(ROWS), 1e12, Kernel("rbf", 0.1), device)
 
 
+def test_a_huge_c_on_noisy_rows_needs_newtons_method(device):
+    solve_and_check(*mixed(ROWS, numbers=4, flags=0), 1e6, Kernel("rbf", 0.25), device)
+
+
+@given(
+    seed=st.integers(0, 1000),
+    name=st.sampled_from(["rbf", "poly", "sigmoid", "linear"]),
+    degree=st.sampled_from([2, 7]),
+    shift=st.sampled_from([0, 10, 1e5]),
+    powers=st.tuples(st.integers(-4, 5), st.integers(-8, 2), st.integers(-3, 12)),
+)
+def test_converged_means_optimal_at_any_scale(seed, name, degree, shift, powers):
+    rows, signs = mixed(120, seed, numbers=4, flags=seed % 2 * 6)
+    scale, gamma, cost = (10.0**power for power in powers)
+    rows, kernel, costs = rows * scale + shift, Kernel(name, gamma, degree, seed % 3 - 1), np.full(120, cost)
+
+    solution = solve_kernel(rows, signs, costs, kernel, budget=Budget(iterations=300_000))
+
+    if solution.stop is Stop.CONVERGED:
+        assert_optimal(solution, kernel_values(kernel, rows, rows), signs, costs)
+
+
 def test_a_nearly_flat_kernel_needs_float64_and_gets_it(device):
     solve_and_check(*mixed(ROWS, flags=0), 1e5, Kernel("rbf", 1e-6), device)
 
@@ -91,9 +116,9 @@ def test_overflow_is_refused(kernel):
 
 
 def endless():
-    """A problem that would take SMO a very long time."""
-    rows, signs = mixed(3000, flags=0)
-    return rows * 1e3, signs, np.full(3000, 1e3)
+    """A problem that takes a long time: it is ill-conditioned, with too many free variables for Newton's method."""
+    rows, signs = mixed(ENDLESS_ROWS, flags=0, noise=10)
+    return rows, signs, np.full(ENDLESS_ROWS, 1e7)
 
 
 def test_an_iteration_limit_leaves_a_consistent_model():
@@ -111,7 +136,7 @@ def test_an_iteration_limit_leaves_a_consistent_model():
 def test_a_time_limit_gives_the_model_so_far():
     rows, signs, costs = endless()
 
-    solution = solve_kernel(rows, signs, costs, Kernel("linear"), budget=Budget(seconds=0.3))
+    solution = solve_kernel(rows, signs, costs, ENDLESS, budget=Budget(seconds=0.3))
 
     assert solution.stop is Stop.TIME_LIMIT
     assert np.isfinite([*solution.coefficients, solution.intercept, solution.objective]).all()
@@ -121,9 +146,9 @@ def test_a_time_limit_gives_the_model_so_far():
 def test_ctrl_c_ends_the_work_of_every_thread(job):
     rows, signs, costs = endless()
     jobs = {
-        "solve": lambda budget: solve_kernel(rows, signs, costs, Kernel("linear"), budget=budget, n_jobs=2),
+        "solve": lambda budget: solve_kernel(rows, signs, costs, ENDLESS, budget=budget, n_jobs=2),
         "grid": lambda budget: held_out_margins(
-            rows, signs, costs, np.arange(3000) % 3, [Kernel("linear")], [1], budget=budget, n_jobs=2
+            rows, signs, costs, np.arange(ENDLESS_ROWS) % 3, [ENDLESS], [1], budget=budget, n_jobs=2
         ),
     }
     jobs[job](Budget(iterations=10))  # Compiles.
