@@ -11,9 +11,8 @@ from tests.campaign.cluster import cluster
 
 
 def test_partitions_get_the_local_ranks_even_when_a_worker_is_killed(tmp_path, model_path):
-    synthetic_customers(60_000, seed=1).drop(OUTCOMES).write_parquet(
-        tmp_path / "lake", partition_by=["region", "channel"]
-    )
+    prospects = synthetic_customers(60_000, seed=1).drop(OUTCOMES)
+    prospects.write_parquet(tmp_path / "lake", partition_by=["region", "channel"])
     model = ResponseModel.load(model_path)
 
     def rank(name, scheduler=None):

@@ -91,6 +91,5 @@ class Ranking:
         """About this many input rows, spread evenly over the runs."""
         step = max(len(self.merit) // rows, 1)
         picked = (read_run(run.path).gather_every(step, offset % step) for offset, run in enumerate(self._runs))
-        return pl.concat(
-            [self.template, *(pl.DataFrame(rows.to_arrow()) for rows in picked)], how="diagonal_relaxed"
-        ).select(INPUT_COLUMNS)
+        copies = [pl.DataFrame(rows.to_arrow()) for rows in picked]  # These hold no part of a mapped file.
+        return pl.concat([self.template, *copies], how="diagonal_relaxed").select(INPUT_COLUMNS)
