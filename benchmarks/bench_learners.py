@@ -23,6 +23,7 @@ def run(full: bool) -> None:
         ["Data", "Learner", "Error", "Weka's", "Difference", "Seconds", "Weka's", "Speed-up"],
         (beside_weka(name, learner, *rows) for name, rows in sets.items() for learner in (J48, JRIP)),
     )
+    print_table("RIPPER with 5 seeds", ["Data", "Error"], (across_seeds(name, *rows) for name, rows in sets.items()))
     print_table("One fit on 3,000 messages of enron1", ["Learner", "Words", "Seconds"], text_learners(words))
     print_table(
         "Stepwise regression on the synthetic mailing",
@@ -55,18 +56,29 @@ def customers(name: str) -> tuple:
 def beside_weka(name: str, peer: str, X, truth: np.ndarray, nominal) -> list:
     folds = assign_folds(truth, FOLDS)
     learner = C45Classifier(nominal=nominal) if peer == J48 else Ripper(nominal=nominal, random_state=0)
-    wrong, seconds = np.zeros(len(truth)), []
-    for fold in range(FOLDS):
-        train, held = folds != fold, folds == fold
-        took, model = timed(lambda train=train: clone(learner).fit(X[train], truth[train]))
-        wrong[held] = model.predict(X[held]) != truth[held]
-        seconds.append(took)
+    wrong, seconds = held_out_errors(learner, X, truth, folds)
     weka = weka_folds(peer, X, truth, folds, nominal)
     weka_wrong = (weka.shares > 0.5) != truth
     gaps, ours, theirs = wrong - weka_wrong, np.median(seconds), np.median(weka.seconds)
     difference = normal_interval(gaps.mean(), gaps.std() / np.sqrt(len(gaps)))
     errors = [f"{wrong.mean():.2%}", f"{weka_wrong.mean():.2%}", f"{difference:+.2%}"]
     return [name, "C4.5" if peer == J48 else "RIPPER", *errors, f"{ours:.3f}", f"{theirs:.2f}", f"{theirs / ours:.1f}x"]
+
+
+def held_out_errors(learner, X, truth: np.ndarray, folds: np.ndarray) -> tuple[np.ndarray, list[float]]:
+    wrong, seconds = np.zeros(len(truth)), []
+    for fold in range(FOLDS):
+        train, held = folds != fold, folds == fold
+        took, model = timed(lambda train=train: clone(learner).fit(X[train], truth[train]))
+        wrong[held] = model.predict(X[held]) != truth[held]
+        seconds.append(took)
+    return wrong, seconds
+
+
+def across_seeds(name: str, X, truth: np.ndarray, nominal) -> list:
+    learners = [Ripper(nominal=nominal, random_state=seed) for seed in range(5)]
+    errors = [held_out_errors(learner, X, truth, assign_folds(truth, FOLDS))[0].mean() for learner in learners]
+    return [name, f"{min(errors):.2%} to {max(errors):.2%}"]
 
 
 def text_learners(best_words: tuple):

@@ -18,6 +18,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_random_state
+from threadpoolctl import threadpool_limits
 
 from mailmargin.learners.base import Learner
 from mailmargin.learners.scorers import NetworkScorer, Scorer, TreeScorer
@@ -90,11 +91,13 @@ class AutoSearch(Learner):
         sample = _search_rows(truth, self.max_rows, seed)
         folds = [(sample[fit], sample[held]) for fit, held in _folds(truth[sample], self.n_folds, seed)]
         self.trials_: list[Trial] = []
-        for candidate in progress.track(candidates, "Searching models"):
-            trial = _try(candidate, X, truth, folds, seed, deadline if self.trials_ else np.inf)
-            if trial is None:
-                break
-            self.trials_.append(trial)
+        # The fits are small, and NumPy's and SciPy's BLAS threads would spend them waiting for each other.
+        with threadpool_limits(1, "blas"):
+            for candidate in progress.track(candidates, "Searching models"):
+                trial = _try(candidate, X, truth, folds, seed, deadline if self.trials_ else np.inf)
+                if trial is None:
+                    break
+                self.trials_.append(trial)
         self.finished_ = len(self.trials_) == len(candidates)
         self.best_ = max(self.trials_, key=lambda trial: trial.auc)
         self.scorer_ = self.best_.candidate.fit(X, truth, seed)
