@@ -11,7 +11,7 @@ if anyof (
   specialuse_exists "${folder}" "\\Junk",
   string :matches "${folder}" [
     "Trash", "*.Trash", "*/Trash", "Trash.*", "Trash/*", "*Deleted Items", "*Deleted Messages",
-    "Junk*", "*.Junk", "*/Junk", "Spam", "*.Spam", "*/Spam"
+    "Junk", "Junk.*", "Junk/*", "Junk E*", "*.Junk", "*/Junk", "Spam", "*.Spam", "*/Spam"
   ]
 ) {
   stop;

@@ -7,7 +7,7 @@ from pathlib import Path
 from mailmargin.spam.serve.logs import log
 from mailmargin.spam.store import find_home
 from mailmargin.support.errors import InputError
-from mailmargin.support.files import atomic_output
+from mailmargin.support.files import atomic_output, decode_text
 
 VARIABLE = "MAILMARGIN_TOKEN"
 FILE_NAME = "http-token"
@@ -19,7 +19,7 @@ def find_token(file: str | None, home: str | None) -> str:
         return _checked(token, VARIABLE)
     path = Path(file) if file is not None else _own_token_file(find_home(home))
     log.info("The HTTP token is in %s", path)
-    return _checked(path.read_text("utf-8-sig", errors="replace"), str(path))
+    return _checked(decode_text(path.read_bytes(), path), str(path))
 
 
 def _own_token_file(home: Path) -> Path:
