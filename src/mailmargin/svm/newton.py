@@ -28,6 +28,7 @@ _MAX_SHARPNESS = 1e7
 _ROUGH_STEPS = 5  # No more, because a sample can miss a rare column altogether.
 _SAMPLE_PER_COLUMN = 300
 _FAR = 2.0  # From the margin, as a multiple of the worst violation.
+_LEEWAY = 2.0  # A step of this many times that distance shows that rows were set aside too soon.
 _FEWEST_SET_ASIDE = 1000
 
 
@@ -69,17 +70,21 @@ class Newton:
         downhill = self._downhill()
         direction = self._direction(downhill, budget)
         slopes = self._signed_margins(direction, play.numbers, play.signs)
+        distance = max(slopes.max(), -slopes.min())  # How far the margins are from the quadratic's minimum.
         length = self._line_search(direction, slopes, float(downhill @ direction))
+        strayed = length * distance > self._leeway
+        length = self._leeway / distance if strayed else length
         self._point += length * direction
         play.signed_margins[:] += length * slopes
         self._follow_margins()
         self.state.weights, self.state.intercept = self._point[:-1].copy(), float(self._point[-1])
 
-        # The full Newton step says how far the margins were from the quadratic's minimum.
-        distance, gap = max(slopes.max(), -slopes.min()), self._gap()
+        gap = self._gap()
         self.violation = max(gap, distance)
+        if strayed:
+            self._bring_back()
         # A short step alone proves nothing: when costs are huge, rows that should let go still pin the margins.
-        if self.violation <= problem.tol and (np.array_equal(was_curved, self._curved) or self._level()):
+        elif self.violation <= problem.tol and (np.array_equal(was_curved, self._curved) or self._level()):
             self.converged = len(play.numbers) == len(problem.signs) or self._bring_back()
         elif gap > problem.tol and distance <= gap:
             play.anchors[:] = play.alphas
@@ -100,6 +105,7 @@ class Newton:
         problem, numbers = self.problem, np.arange(len(anchors))
         signed = self._signed_margins(self._point, numbers, problem.signs)
         self._play = _InPlay(numbers, problem.signs, problem.costs, problem.upper, anchors, self.state.alphas, signed)
+        self._leeway = math.inf
 
     def _set_aside(self, distance: float) -> None:
         """Leave the rows that are further than this from the margin, and on a bound, where they are."""
@@ -107,15 +113,18 @@ class Newton:
         stays = np.flatnonzero((np.abs(play.signed_margins - 1) <= distance) | self._curved[play.numbers])
         if len(stays) and len(play.numbers) - len(stays) >= max(_FEWEST_SET_ASIDE, len(stays) // 2):
             self._play = _InPlay(*(column[stays] for column in play))
+            self._leeway = _LEEWAY * distance
 
     def _bring_back(self) -> bool:
         """Put every row in play again, and say whether they all meet the tolerance."""
         anchors = self.state.alphas.copy()
         anchors[self._play.numbers] = self._play.anchors
         self._play_all(anchors)
-        self.violation = max(self.violation, self._gap())
+        gap = self._gap()
+        self.violation = max(self.violation, gap)
         if self.violation > self.problem.tol:
             self._far *= 4
+            self._sharpness /= max(1.0, self._sharpness * gap)  # Blunt enough for the rows that return to be curved.
             self._follow_margins()
         return self.violation <= self.problem.tol
 
