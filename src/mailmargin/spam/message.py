@@ -3,11 +3,11 @@
 import hashlib
 import re
 
-from mailmargin.spam.reading.charsets import header_to_utf8
+from mailmargin.spam.reading.charsets import ESCAPE, header_to_utf8
 from mailmargin.spam.reading.excerpt import make_excerpt
 from mailmargin.spam.reading.head import split_head
 from mailmargin.spam.reading.html import read_html
-from mailmargin.spam.reading.mime import charset_of, read_body
+from mailmargin.spam.reading.mime import media_type, read_body
 from mailmargin.support.errors import InputError
 
 # What other filters put in front of a subject: [SPAM], ***SPAM*** (5.2), {Spam?}, [Possible junk], SPAM:
@@ -16,6 +16,9 @@ _VERDICT_TAG = re.compile(
     rb"(?: ?\([\d./ ]{1,12}\))?:?\s*+|spam:\s*+)++",
     re.IGNORECASE,
 )
+
+IDENTITY_BYTES = 16
+_LAYOUT, _HASHED_AT_ONCE = b" \t\r\n>", 1 << 20
 
 
 class Message:
@@ -26,14 +29,14 @@ class Message:
     def __init__(self, raw: bytes) -> None:
         head, self._body_start = split_head(raw)
         self._raw, self._date = raw, head.date
-        self._body = body = read_body(head, raw[self._body_start :])
+        self._body = body = read_body(head, memoryview(raw)[self._body_start :])
         self._subject = _decoded(head.subject, head.content_type)
         self._sender = _decoded(head.sender, head.content_type)
-        texts, structure = [], [name.encode(errors="replace") for name in body.kinds + body.attachments]
+        texts, structure = [], [" ".join([*body.kinds, *body.attachments]).encode(errors="replace")]
         for text, is_html in body.texts:
             if is_html:
                 text, links = read_html(text)
-                structure += links
+                structure.append(links)
             texts.append(text)
         self._text = b"\n".join(texts)
         self.excerpt = make_excerpt(head, self._sender, _untagged(self._subject), self._text, b" ".join(structure))
@@ -57,7 +60,7 @@ class Message:
 
     @property
     def attachments(self) -> list[str]:
-        return self._body.attachments
+        return list(self._body.attachments)
 
     @property
     def unreadable(self) -> bool:
@@ -71,8 +74,10 @@ class Message:
     @property
     def identity(self) -> bytes:
         """A hash of sender, subject and whole body that survives other line ends, mbox quoting and added headers."""
-        parts = self._sender, _untagged(self._subject), self._raw[self._body_start :]
-        return hashlib.sha256(b"\0".join(parts).translate(None, b" \t\r\n>")).digest()[:16]
+        digest = hashlib.sha256(b"\0".join([self._sender, _untagged(self._subject), b""]).translate(None, _LAYOUT))
+        for start in range(self._body_start, len(self._raw), _HASHED_AT_ONCE):
+            digest.update(self._raw[start : start + _HASHED_AT_ONCE].translate(None, _LAYOUT))
+        return digest.digest()[:IDENTITY_BYTES]
 
 
 def read_message(raw: bytes) -> Message:
@@ -88,9 +93,9 @@ def as_bytes(raw: object) -> bytes:
 
 
 def _decoded(value: bytes, content_type: bytes) -> bytes:
-    if value.isascii() and b"=?" not in value and b"\x1b" not in value:
+    if value.isascii() and value.find(b"=?") < 0 and ESCAPE not in value:
         return value
-    return header_to_utf8(value, charset_of(content_type.decode("latin-1")))
+    return header_to_utf8(value, media_type(content_type)[1])
 
 
 def _untagged(subject: bytes) -> bytes:

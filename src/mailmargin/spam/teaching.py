@@ -12,7 +12,7 @@ from mailmargin.spam.model import UNDO_LESSONS, Model
 from mailmargin.spam.results import Settings
 from mailmargin.spam.solving import MAX_SUPPORT, TOLERANCE, as_examples, coefficients_of, view_margins
 from mailmargin.spam.store.ledger import Account, Entry, Ledger
-from mailmargin.spam.thresholds import Calibration, calibrate, read_record
+from mailmargin.spam.thresholds import HIGHEST_SPAM, LEAST_OF_EACH, Calibration, calibrate, read_record
 from mailmargin.spam.views import Views, fetch, keys_of, views_of
 from mailmargin.spam.weights import Weights
 from mailmargin.svm.online import solve, sweep
@@ -22,6 +22,7 @@ _SURE_ENOUGH = 0.8
 # A correction is pushed past the margin by this share of its error, so that near copies cross over with it, and may
 # cost this many times more than other lessons, so that it always gets there.
 _OVERSHOOT, _INSISTENCE = 0.5, 5
+_CLEAR = 0.5
 # The support examples that a lesson revisits. A fixed number, so that its cost does not grow.
 _RECENT, _SAMPLED = 70, 130
 
@@ -52,7 +53,7 @@ class Session:
         views = views_of([(id, spam, excerpt)])
         margins = view_margins(views, self.model.weights, self.prior)
         margin = float(margins.sum())
-        entry = Entry(id, identity, spam, now, margin if typical else None)
+        entry = Entry(id, identity, spam, now, margin if typical and self._has_both_labels() else None)
         self.ledger.add_lessons([entry], [excerpt])
         self.account = self.account._replace(next_id=id + 1, last_lesson=now)
         self.count(spam, 1)
@@ -91,10 +92,14 @@ class Session:
         calibration = calibrate(read_record(self.ledger))
         self.account = self.account._replace(calibration=calibration, calibrated_at=self.account.next_id)
 
+    def _has_both_labels(self) -> bool:
+        """Until then a margin says only which label came first."""
+        return min(self.account.spam, self.account.ham) >= LEAST_OF_EACH or self.prior is not None
+
     def _learn(self, id: int, views: Views, margins: np.ndarray) -> None:
         """Step on a lesson's examples, then on some earlier ones that they may have upset, and on its own again."""
         signed, before = views.signs * margins, self.model
-        short = signed < _SURE_ENOUGH * views.targets
+        short = signed < (_SURE_ENOUGH if signed.sum() >= HIGHEST_SPAM else 1) * views.targets
         if not short.any():
             return
         random, earlier = np.random.default_rng(len(before.support)), sorted(before.support)
@@ -103,7 +108,7 @@ class Session:
         coefficients, dense = coefficients_of(views, before.support), before.weights.dense_copy()
         examples = as_examples(views, coefficients, self.prior)
         new = np.arange(len(views.keys))[-short.sum() :]
-        examples.targets[new] += _OVERSHOOT * np.maximum(-signed[short], 0)
+        examples.targets[new] += _OVERSHOOT * np.maximum(_CLEAR * views.targets[new] - signed[short], 0)
         examples.costs[new] *= _INSISTENCE
         sweep(examples, np.concatenate([new, random.permutation(new[0]), new]), TOLERANCE, coefficients, dense)
         after = self._within_budget(self._with(before, views, coefficients, dense))

@@ -5,21 +5,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mailmargin.ranking.calibration import Sigmoid, fit_sigmoid
+from mailmargin.ranking.calibration import Sigmoid, fit_sigmoid, logit
 from mailmargin.spam.results import Record, Settings, Thresholds
 from mailmargin.spam.store.ledger import Account, Ledger
 
 RECORD_WINDOW = 4000  # Of each label.
-LEAST_OF_EACH = 5  # Lessons of each label, before any verdict but unsure.
 
-_HAM_MISFILED = 0.0005
-_LOWEST, _HIGHEST = 0.2, 0.85
+# Every verdict is unsure until there are this many lessons of each label. A model of much spam and next to no ham
+# finds everything spammy, so the ham must also reach a share of the spam, or be a fair sample in itself.
+LEAST_OF_EACH, _LEAST_HAM_SHARE, _FAIR_SAMPLE = 5, 0.1, 30
+
+# Spam is called from the margin at which the record makes it this likely, and ham below that of the other.
+_SPAM_PROBABILITY, _HAM_PROBABILITY = 0.98, 0.1
+# The limits stay inside the SVM's margin of 1, so that a lesson always gets its own verdict.
+_LOWEST_SPAM, HIGHEST_SPAM, _LOWEST_HAM, _HIGHEST_HAM = 0.35, 0.9, -0.6, 0.0
+# A short record has not shown the rare mistakes yet, so thresholds start from a wary one, worth this many margins.
+_WARY_SPAM, _WARY_WEIGHT, _LEAST_EVIDENCE = 0.7, 200, 20
+_IMAGINED = 10  # Messages of each label at the margin itself, which keep a short or lopsided record sensible.
 
 
 class Calibration(NamedTuple):
-    ham: float = -_HIGHEST
-    spam: float = _HIGHEST
-    slope: float = 3.0
+    ham: float = _LOWEST_HAM
+    spam: float = HIGHEST_SPAM
+    slope: float = math.log(_IMAGINED + 1)
     offset: float = 0.0
     evidence: float = 0  # The number of margins of the rarer label behind it.
 
@@ -38,19 +46,30 @@ def read_record(ledger: Ledger, limit: int = RECORD_WINDOW) -> Record:
 
 
 def calibrate(record: Record) -> Calibration:
-    ham, spam = record.margins[~record.truth], record.margins[record.truth]
-    evidence = min(len(ham), len(spam))
-    if evidence < 20:
+    spam_count, ham_count = int(record.truth.sum()), int((~record.truth).sum())
+    truth, margins = np.append(record.truth, [False, True]), np.append(record.margins, [-1, 1])
+    sigmoid = fit_sigmoid(truth, margins, np.append(np.ones(len(record.truth)), [_IMAGINED, _IMAGINED]))
+    evidence = min(spam_count, ham_count)
+    if evidence < _LEAST_EVIDENCE:
         return Calibration(evidence=evidence)
-    top = float(np.clip(np.quantile(ham, 1 - _HAM_MISFILED) + 0.1, _LOWEST, _HIGHEST))
-    bottom = float(np.clip(np.quantile(spam, 0.005), -_HIGHEST, 0))
-    return Calibration(bottom, top, *fit_sigmoid(record.truth, record.margins), evidence)
+
+    def margin_at(probability: float, count: int, wary: float) -> float:
+        margin = (logit(probability) - sigmoid.offset) / sigmoid.slope
+        return (count * margin + _WARY_WEIGHT * wary) / (count + _WARY_WEIGHT)
+
+    ham = min(max(margin_at(_HAM_PROBABILITY, spam_count, _LOWEST_HAM / 2), _LOWEST_HAM), _HIGHEST_HAM)
+    spam = min(max(margin_at(_SPAM_PROBABILITY, ham_count, _WARY_SPAM), _LOWEST_SPAM), HIGHEST_SPAM)
+    return Calibration(ham, spam, *sigmoid, evidence)
+
+
+def has_started(account: Account) -> bool:
+    enough_ham = account.ham >= min(_LEAST_HAM_SHARE * account.spam, _FAIR_SAMPLE)
+    return min(account.spam, account.ham) >= LEAST_OF_EACH and enough_ham
 
 
 def choose_thresholds(account: Account, calibration: Calibration, settings: Settings) -> Thresholds:
-    """The user's own, or else the calibrated ones. With almost no lessons of one label, every verdict is unsure."""
-    started = min(account.spam, account.ham) >= LEAST_OF_EACH
-    ham, spam = (calibration.ham, calibration.spam) if started else (-math.inf, math.inf)
+    """The user's own, or else the calibrated ones."""
+    ham, spam = (calibration.ham, calibration.spam) if has_started(account) else (-math.inf, math.inf)
     if settings.spam_threshold is not None:
         spam = settings.spam_threshold
         ham = min(ham, spam)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from mailmargin.spam import bulk
 from mailmargin.spam.filter import user_name
+from mailmargin.spam.message import IDENTITY_BYTES
 from mailmargin.spam.reading.excerpt import MAX_EXCERPT_BYTES, SECTIONS
 from mailmargin.spam.replica import Facts, Replica
 from mailmargin.spam.results import Training
@@ -161,7 +162,7 @@ def _check_heading(line: bytes, path: StrPath) -> None:
 def _lesson(row: dict[str, Any]) -> bulk.NewLesson:
     identity, excerpt = bytes.fromhex(row["identity"]), row["excerpt"].encode(errors="surrogateescape")
     is_whole = excerpt.endswith(b"\f") and excerpt.count(b"\f") == SECTIONS and len(excerpt) <= MAX_EXCERPT_BYTES
-    if not is_whole or len(identity) != 16 or not 0 < row["taught"] < 1e11:
+    if not is_whole or len(identity) != IDENTITY_BYTES or not 0 < row["taught"] < 1e11:
         raise ValueError("not a lesson")
     return bulk.NewLesson(
         identity, excerpt, {"spam": True, "ham": False}[row["label"]], min(row["taught"], time.time())

@@ -6,6 +6,8 @@ import functools
 import itertools
 import re
 
+ESCAPE = 27  # ISO-2022 text is seven-bit, and shifts between scripts with this byte.
+
 # Labels that Python does not know, and those that mail programs put on text in a larger character set.
 _ALIASES = {
     "gb2312": "gb18030", "gbk": "gb18030", "x-gbk": "gb18030", "big5": "cp950", "ks_c_5601-1987": "cp949",
@@ -14,6 +16,7 @@ _ALIASES = {
 }  # fmt: skip
 _UNINFORMATIVE = {"ascii", "iso8859-1", "utf-8"}
 _NOT_CHARSETS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined", "charmap"}
+_ASCII, _DAMAGE = bytes(range(128)), 0.05
 _WESTERN = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
 
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]{1,40}+)[^?\s]{0,40}+\?([bq])\?([^?]*+)\?=(?:\s++(?==\?))?", re.IGNORECASE)
@@ -26,12 +29,11 @@ def to_utf8(data: bytes, charset: str = "") -> bytes:
     if codec:
         return data.decode(codec, "replace").encode(errors="replace")
     if data.isascii():
-        return to_utf8(data, "iso-2022-jp") if b"\x1b$" in data else data
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return codecs.charmap_decode(data, "strict", _WESTERN)[0].encode()
-    return data
+        return to_utf8(data, "iso-2022-jp") if ESCAPE in data and b"\x1b$" in data else data
+    text = data.decode(errors="ignore").encode()
+    # A few bad bytes are UTF-8 that was cut or damaged, where the eight-bit bytes of other charsets are nearly all bad.
+    bad, eight_bit = len(data) - len(text), len(data.translate(None, _ASCII))
+    return text if bad <= _DAMAGE * eight_bit else codecs.charmap_decode(data, "strict", _WESTERN)[0].encode()
 
 
 def header_to_utf8(value: bytes, charset: str = "") -> bytes:

@@ -37,26 +37,32 @@ def make_excerpt(head: Head, sender: bytes, subject: bytes, text: bytes, structu
 
 @compiled
 def _squeezed_lines(sender: bytes, subject: bytes, structure: bytes, text: bytes) -> np.ndarray:
-    out = np.empty(len(sender) + len(subject) + len(structure) + len(text) + 4, np.uint8)
+    out = np.empty(FIELD_BYTES + SUBJECT_BYTES + STRUCTURE_BYTES + TEXT_START_BYTES + TEXT_END_BYTES + 3, np.uint8)
     at = 0
     for value, limit in ((sender, FIELD_BYTES), (subject, SUBJECT_BYTES), (structure, STRUCTURE_BYTES)):
-        at += min(_squeeze(value, out[at:]), limit) + 1
+        at += _squeeze(value, 0, out[at : at + limit])[0] + 1
         out[at - 1] = _LF
-    length = _squeeze(text, out[at:])
-    skipped = length - TEXT_START_BYTES - TEXT_END_BYTES
-    if skipped <= 0:
-        return out[: at + length]
-    for kept in range(at + TEXT_START_BYTES, at + length - skipped):
-        out[kept] = out[kept + skipped]
-    out[at + TEXT_START_BYTES] = _SPACE
-    return out[: at + length - skipped]
+    length, used = _squeeze(text, 0, out[at : at + TEXT_START_BYTES])
+    at += length
+    start, rest = len(text), out[:0]
+    while len(rest) < TEXT_END_BYTES and start > used:  # Reach further back until there is enough that shows.
+        start = max(used, 2 * start - len(text) - 3 * TEXT_END_BYTES // 2)
+        rest = np.empty(len(text) - start, np.uint8)
+        rest = rest[: _squeeze(text, start, rest)[0]]
+    for byte in rest[-TEXT_END_BYTES:]:
+        out[at] = byte
+        at += 1
+    return out[:at]
 
 
 @compiled
-def _squeeze(text: bytes, out: np.ndarray) -> int:
-    """Copy UTF-8 `text` with single spaces, and without the characters that show nothing. Returns the length."""
-    at, length, gap = 0, 0, True
-    while at < len(text):
+def _squeeze(text: bytes, at: int, out: np.ndarray) -> tuple[int, int]:
+    """Fill `out` from `text[at:]`, with single spaces and no characters that show nothing.
+
+    Returns the number of bytes written, and the place in `text` that was reached.
+    """
+    length, gap = 0, at == 0
+    while at < len(text) and length < len(out):
         byte = text[np.uint64(at)]
         blank = byte <= _SPACE
         if _STARTS_UNSEEN[byte] and at + 1 + (byte >= 0xE0) < len(text):
@@ -71,7 +77,7 @@ def _squeeze(text: bytes, out: np.ndarray) -> int:
         length += 1 - (blank & gap)
         gap = blank
         at += 1
-    return length - (gap and length > 0)
+    return length - (gap and length > 0 and at == len(text)), at
 
 
 @compiled(inline="always")

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mailmargin.spam.reading.charsets import ESCAPE
+from mailmargin.spam.reading.search import find_byte
 from mailmargin.support.jit import compiled
 
 _FIELDS = ("subject", "from", "date", "content-type", "content-transfer-encoding", "content-disposition")
@@ -25,7 +27,8 @@ _LENGTHS = np.array([len(name) for name in _NAMES])
 FIELD_BYTES = 160  # Of each kept field, so that a long one cannot crowd out the others.
 RELAYS = 6  # Received fields, counted from the sender's end.
 
-_TAB, _LF, _CR, _ESCAPE, _SPACE, _COLON, _SEMICOLON = b"\t\n\r\x1b :;"
+_TAB, _LF, _CR, _SPACE, _COLON, _SEMICOLON = b"\t\n\r :;"
+_IN_NAME = np.array([_SPACE < byte < 127 and byte != _COLON for byte in range(256)])
 
 
 class Head(NamedTuple):
@@ -48,7 +51,8 @@ def split_head(raw: bytes) -> tuple[Head, int]:
 
 
 @compiled
-def _read_head(raw: bytes) -> tuple[np.ndarray, int]:
+def _read_head(message: bytes) -> tuple[np.ndarray, int]:
+    raw = np.frombuffer(message, np.uint8)
     # A row for each name, then for the last Received fields in a ring: (start of name, colon, end of value).
     spans = np.zeros((_RECEIVED + RELAYS, 3), np.int64)
     body, relays = _locate(raw, spans)
@@ -71,7 +75,7 @@ def _read_head(raw: bytes) -> tuple[np.ndarray, int]:
 
 
 @compiled
-def _locate(raw: bytes, spans: np.ndarray) -> tuple[int, int]:
+def _locate(raw: np.ndarray, spans: np.ndarray) -> tuple[int, int]:
     """Fill `spans`. Returns the start of the body and the number of Received fields.
 
     Text that follows the last known field with no empty line before it is body, not a broken header.
@@ -98,17 +102,15 @@ def _locate(raw: bytes, spans: np.ndarray) -> tuple[int, int]:
 
 
 @compiled(inline="always")
-def _line_end(raw: bytes, at: int) -> int:
-    while at < len(raw) and raw[np.uint64(at)] != _LF:
-        at += 1
-    return min(at + 1, len(raw))
+def _line_end(raw: np.ndarray, at: int) -> int:
+    return min(find_byte(raw, _LF, at) + 1, len(raw))
 
 
 @compiled(inline="always")
-def _name(raw: bytes, start: int, end: int) -> tuple[int, int]:
+def _name(raw: np.ndarray, start: int, end: int) -> tuple[int, int]:
     """Where the colon of the field at `start` is (0 if it is no field), and its place in `_NAMES` (or -1)."""
     at = start
-    while at < end and _SPACE < raw[at] < 127 and raw[at] != _COLON:
+    while at < end and _IN_NAME[raw[np.uint64(at)]]:
         at += 1
     if not start < at < end or raw[at] != _COLON:
         return 0, -1
@@ -123,21 +125,19 @@ def _name(raw: bytes, start: int, end: int) -> tuple[int, int]:
 
 
 @compiled
-def _copy_field(raw: bytes, span: np.ndarray, may_end_in_time: bool, out: np.ndarray, length: int) -> int:
+def _copy_field(raw: np.ndarray, span: np.ndarray, may_end_in_time: bool, out: np.ndarray, length: int) -> int:
     """In Received, and In-Reply-To as some programs write it, a time follows the first semicolon."""
-    end = span[1] if may_end_in_time else span[2]
-    while end < span[2] and raw[np.uint64(end)] != _SEMICOLON:
-        end += 1
+    end = find_byte(raw[: span[2]], _SEMICOLON, span[1]) if may_end_in_time else span[2]
     return _copy_line(raw, span[0], end, out, length, FIELD_BYTES)
 
 
 @compiled
-def _copy_line(raw: bytes, start: int, end: int, out: np.ndarray, length: int, limit: int) -> int:
+def _copy_line(raw: np.ndarray, start: int, end: int, out: np.ndarray, length: int, limit: int) -> int:
     """Append `raw[start:end]` as one line of at most `limit` bytes, with single spaces. Returns the new length."""
     first, gap = length, True
     for at in range(start, end):
         byte = raw[np.uint64(at)]
-        blank = (byte <= _SPACE) & (byte != _ESCAPE)  # ISO-2022 needs its escapes.
+        blank = (byte <= _SPACE) & (byte != ESCAPE)
         out[np.uint64(length)] = _SPACE if blank else byte
         length += 1 - (blank & gap)
         gap = blank

@@ -1,8 +1,9 @@
 """The parts of a body that a mail reader would show, and the names of those it would not."""
 
 import binascii
+import functools
 import re
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from fast_mail_parser import DecodeError, ParseError, PyLazyMimePart, parse_email_tree
@@ -11,8 +12,10 @@ from mailmargin.spam.reading.charsets import from_base64, to_utf8
 from mailmargin.spam.reading.head import Head
 
 MAX_BODY_BYTES = 64 << 20
+MAX_TEXT_BYTES = 4 << 20  # Of the text parts together. A part that is longer gives its start and its end.
 MAX_PARTS = 1000
 
+_LEAST_PART_BYTES = 4096  # What a part may give even when the others have used up the allowance.
 _CHARSET = re.compile(r"""charset\s*+=\s*+["']?([\w.:-]{1,40})""", re.IGNORECASE)
 _BASE64_FIELD = re.compile(rb"^(content-transfer-encoding:[ \t]*+base64)", re.IGNORECASE | re.MULTILINE)
 _LOOKS_LIKE_HTML = re.compile(rb"<(?:html|body|div|table|p>)", re.IGNORECASE)
@@ -23,63 +26,83 @@ class TextPart(NamedTuple):
     is_html: bool
 
 
-@dataclass(slots=True)
-class Body:
-    texts: list[TextPart] = field(default_factory=list)
-    attachments: list[str] = field(default_factory=list)
-    kinds: list[str] = field(default_factory=list)  # The type of every part below the top.
+class Body(NamedTuple):
+    texts: Sequence[TextPart]
+    attachments: Sequence[str] = ()
+    kinds: Sequence[str] = ()  # The type of every part below the top.
     unreadable: bool = False
 
 
-def read_body(head: Head, data: bytes) -> Body:
-    content_type = head.content_type.decode("latin-1")
-    kind = content_type.partition(";")[0].strip().lower()
+def read_body(head: Head, data: memoryview) -> Body:
+    kind, charset = media_type(head.content_type)
     if kind in ("", "text/plain", "text/html") and head.encoding.lower() in (b"", b"7bit", b"8bit"):
-        return Body([TextPart(to_utf8(data, charset_of(content_type)), kind == "text/html")])
+        return Body([TextPart(to_utf8(_clipped(data), charset), kind == "text/html")])
     fields = b"Content-Type: %s\nContent-Transfer-Encoding: %s\nContent-Disposition: %s\n\n"
     entity = fields % (head.content_type or b"text/plain", head.encoding, head.disposition) + data[:MAX_BODY_BYTES]
     try:
         try:
-            return _read_tree(entity)
+            return _Walk(entity).body
         except DecodeError:
             # The parser leaves an encoding that it does not know alone, and `_content` is more forgiving.
-            return _read_tree(_BASE64_FIELD.sub(rb"\1;", entity))
+            return _Walk(_BASE64_FIELD.sub(rb"\1;", entity)).body
     except ParseError:
-        return Body([TextPart(to_utf8(data), bool(_LOOKS_LIKE_HTML.search(data)))], unreadable=True)
+        text = to_utf8(_clipped(data))
+        return Body([TextPart(text, bool(_LOOKS_LIKE_HTML.search(text)))], unreadable=True)
 
 
-def charset_of(content_type: str) -> str:
-    return found[1] if (found := _CHARSET.search(content_type)) else ""
+def media_type(content_type: bytes) -> tuple[str, str]:
+    """The type and the charset that a Content-Type field names."""
+    return (_usual_media_type if len(content_type) < 64 else _media_type)(content_type)
 
 
-def _read_tree(entity: bytes) -> Body:
-    root = parse_email_tree(entity, mode="lazy")
-    if root.content_type.startswith("multipart/") and not root.children:
-        raise ParseError("no part begins with the declared boundary")
-    body = Body()
-    body.texts = _shown_texts(root, body)
-    return body
+def _media_type(content_type: bytes) -> tuple[str, str]:
+    kind, _, parameters = content_type.decode("latin-1").partition(";")
+    charset = _CHARSET.search(parameters)
+    return kind.strip().lower(), charset[1] if charset else ""
 
 
-def _shown_texts(part: PyLazyMimePart, body: Body) -> list[TextPart]:
-    """The texts under `part`. Notes its structure and attachments in `body` on the way."""
-    kind = part.content_type
-    if children := part.children:
+_usual_media_type = functools.lru_cache(256)(_media_type)
+
+
+class _Walk:
+    def __init__(self, entity: bytes) -> None:
+        root = parse_email_tree(entity, mode="lazy")
+        if root.content_type.startswith("multipart/") and not root.children:
+            raise ParseError("no part begins with the declared boundary")
+        self._attachments: list[str] = []
+        self._kinds: list[str] = []
+        texts, allowance = [], MAX_TEXT_BYTES
+        for part in self._shown(root):
+            texts.append(_text(part, max(allowance, _LEAST_PART_BYTES)))
+            allowance -= len(texts[-1].utf8)
+        self.body = Body(texts, self._attachments, self._kinds)
+
+    def _shown(self, part: PyLazyMimePart) -> list[PyLazyMimePart]:
+        """The text parts under `part` that a reader shows. Notes the structure and attachments on the way."""
+        kind = part.content_type
+        if not (children := part.children):
+            if part.filename:
+                self._attachments.append(part.filename)
+            return [part] if kind.startswith("text") or "/" not in kind else []
         choices = []
         for child in children:
-            if len(body.kinds) < MAX_PARTS:
-                body.kinds.append(child.content_type)
-                choices.append(_shown_texts(child, body))
-        if kind == "multipart/alternative":  # Readers show the last; the others may be decoys.
-            return next((texts for texts in reversed(choices) if any(text.utf8.strip() for text in texts)), [])
-        return [text for texts in choices for text in texts]
-    if part.filename:
-        body.attachments.append(part.filename)
-    if not kind.startswith("text") and "/" in kind:
-        return []
+            if len(self._kinds) < MAX_PARTS:
+                self._kinds.append(child.content_type)
+                choices.append(self._shown(child))
+        if kind == "multipart/alternative":  # Readers show the last that they can; the others may be decoys.
+            return next((parts for parts in reversed(choices) if any(map(_is_readable, parts))), [])
+        return [shown for parts in choices for shown in parts]
+
+
+def _is_readable(part: PyLazyMimePart) -> bool:
+    return part.content_type in ("text/plain", "text/html", "text/enriched") and not (part.content or b" ").isspace()
+
+
+def _text(part: PyLazyMimePart, limit: int) -> TextPart:
     fields = {name.lower(): values[0] for name, values in part.headers.items()}
     content = _content(part, fields.get("content-transfer-encoding", "").lower())
-    return [TextPart(to_utf8(content, charset_of(fields.get("content-type", ""))), kind == "text/html")]
+    _, charset = media_type(fields.get("content-type", "").encode(errors="replace"))
+    return TextPart(to_utf8(_clipped(content, limit), charset), part.content_type == "text/html")
 
 
 def _content(part: PyLazyMimePart, encoding: str) -> bytes:
@@ -90,3 +113,9 @@ def _content(part: PyLazyMimePart, encoding: str) -> bytes:
     if encoding.startswith("base64"):
         return from_base64(content)
     return binascii.a2b_qp(content) if encoding.startswith("quoted-printable") else content
+
+
+def _clipped(data: bytes | memoryview, limit: int = MAX_TEXT_BYTES) -> bytes:
+    if len(data) <= limit:
+        return bytes(data)
+    return b"".join([data[: limit // 2], data[-limit // 2 :]])
