@@ -21,6 +21,7 @@ from mailmargin.svm.threads import slices
 
 _BLOCK_REDUCTION = 0.1  # Solving a block further is wasted, since the rest of the rows will move.
 _STEPS_PER_BLOCK_ROW, _STEPS_PER_CALL = 20, 10_000
+_STEP_LIMIT, _STEP_LIMIT_PER_ROW = 20_000_000, 500  # When the caller sets no limit.
 _ROUNDS_BETWEEN_CHECKS = 4
 _SHRINK_COMPUTED, _SHRINK_KEPT = 0.8, 1 / 3  # Narrowing leaves kept values behind, so it must gain more.
 _CATCH_UP_PAIRS = 1 << 27  # Between looks at the clock.
@@ -94,16 +95,13 @@ def decompose(
         return solver.solution(solver.run())
 
 
-def is_limited(budget: Budget) -> bool:
-    return budget.iterations < math.inf or budget.deadline < math.inf
-
-
 class _Solver:
     def __init__(
         self, matrix: Matrix, signs: np.ndarray, dual: Dual, tol: float, budget: Budget, room: int, bar: progress.Task
     ) -> None:
         self.signs, self.dual, self.tol, self.budget, self.room, self.bar = signs, dual, tol, budget, room, bar
-        self.most_steps = budget.iterations if is_limited(budget) else max(20_000_000, 500 * len(signs))
+        limited = min(budget.iterations, budget.deadline) < math.inf
+        self.most_steps = budget.iterations if limited else max(_STEP_LIMIT, _STEP_LIMIT_PER_ROW * len(signs))
         self.steps = self.steps_at_newton = self.steps_at_refresh = 0
         self.scratch = np.empty((3, matrix.block_rows))
         self._use(matrix)
@@ -149,8 +147,10 @@ class _Solver:
                 return Stop.CONVERGED
             if not math.isfinite(extremes.gap):
                 raise InputError("The margins overflowed. Lower C, or scale the columns to about 1.")
-            if stop := Stop.ITERATION_LIMIT if self.steps >= self.most_steps else self.budget.spent():
-                return stop
+            if self.steps >= self.most_steps:
+                return Stop.ITERATION_LIMIT
+            if self.steps and self.budget.spent() is Stop.TIME_LIMIT:  # Without one round there would be no model.
+                return Stop.TIME_LIMIT
             if since_check >= _ROUNDS_BETWEEN_CHECKS:
                 since_check = 0
                 self._report(extremes.gap)

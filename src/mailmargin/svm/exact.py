@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from mailmargin.support.errors import InputError
-from mailmargin.svm.decomposition import KernelSolution, Start, decompose, is_limited
+from mailmargin.svm.decomposition import KernelSolution, Start, decompose
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.matrices import Matrix, kernel_matrix
 from mailmargin.svm.starts import given_start, sampled_start
@@ -64,8 +64,7 @@ def solve_matrix(
 ) -> KernelSolution:
     """As `solve_kernel`, for a problem that has passed `check_problem`."""
     room = int(cache_mb * 2**20)
-    # A sampled start gives no model until its pass is over, whereas a cold solve can stop after any round.
-    if start is None and not is_limited(budget):
+    if start is None:
         start = sampled_start(matrix, signs, costs, budget, room)
     return decompose(matrix, signs, costs, start, tol, budget, room)
 

@@ -4,7 +4,6 @@ Distances (or dot products) are computed once and turned into each kernel's matr
 its rows' costs set to zero, so the solver's own residuals are their held-out margins. Each C starts from the last.
 """
 
-import copy
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -67,7 +66,7 @@ def held_out_margins(
     if folds.shape != signs.shape or not all(0 < cost < math.inf for cost in costs):
         raise InputError("A grid needs a fold for each row, and values of C that are finite and above zero.")
     fold_numbers = np.unique(folds[folds >= 0])
-    grid, budget = Grid(np.full((len(kernels), len(costs), len(signs)), np.nan), set()), copy.copy(budget or Budget())
+    grid, budget = Grid(np.full((len(kernels), len(costs), len(signs)), np.nan), set()), budget or Budget()
 
     def follow(path: _Path) -> None:
         held_out, last = folds == path.fold, None
@@ -85,18 +84,15 @@ def held_out_margins(
             bar.advance()
 
     fits = len(kernels) * len(costs) * len(fold_numbers)
-    with Threads(n_jobs) as threads, progress.task("Searching the grid", fits) as bar:
-        side_by_side = device == "cpu" and len(signs) <= _MOST_ROWS_A_THREAD and fits > len(costs)
-        solving = Threads(1) if side_by_side else threads
-        source = _Matrices(rows, kernels, tol, threads, solving, device)
-        try:
-            for wave in source.waves(threads.count if side_by_side else 1):
-                paths = [_Path(kernel, matrix, fold) for kernel, matrix in wave for fold in fold_numbers]
-                threads.map(follow, paths, side_by_side)
-                if Stop.TIME_LIMIT in grid.stops:
-                    break
-        finally:  # After an error or Ctrl-C, this ends the other threads' solves.
-            budget.deadline, solving.abandoned = -math.inf, True
+    side_by_side = device == "cpu" and len(signs) <= _MOST_ROWS_A_THREAD and fits > len(costs)
+    # `alone` is left first, which after Ctrl-C ends the solves that `threads` is about to wait for.
+    with Threads(n_jobs) as threads, Threads(1) as alone, progress.task("Searching the grid", fits) as bar:
+        source = _Matrices(rows, kernels, tol, threads, alone if side_by_side else threads, device)
+        for wave in source.waves(threads.count if side_by_side else 1):
+            paths = [_Path(kernel, matrix, fold) for kernel, matrix in wave for fold in fold_numbers]
+            threads.map(follow, paths, side_by_side)
+            if Stop.TIME_LIMIT in grid.stops:
+                break
     return grid
 
 

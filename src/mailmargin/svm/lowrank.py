@@ -23,27 +23,23 @@ from mailmargin.svm.stopping import Budget
 from mailmargin.svm.survey import choose_layout
 from mailmargin.svm.threads import Threads, slices
 
-DEFAULT_RANK = 1024
 _SINGLE_ERROR = 1e-5  # Relative to the kernel's largest value.
 _CHUNK_ROWS = 480
 
 
 class Nystrom:
-    """The feature map of a kernel, from `rows[landmarks]`."""
+    """The feature map of a kernel, from some landmark rows."""
 
-    def __init__(self, rows: Any, landmarks: np.ndarray, kernel: Kernel, n_jobs: int | None = None) -> None:
-        if kernel.name == "precomputed":
-            raise InputError('solver="lowrank" needs the rows themselves. Use solver="exact" for a precomputed kernel.')
-        self.landmarks, self._kernel, self._n_jobs = landmarks, kernel.plain(), n_jobs
-        vectors, everyone, alone = as_matrix(rows)[landmarks], np.arange(len(landmarks)), Threads(1)
-        self._width = vectors.shape[1]
+    def __init__(self, landmarks: Any, kernel: Kernel, n_jobs: int | None = None) -> None:
+        self._kernel, self._n_jobs = kernel.plain(), n_jobs
+        everyone, alone = np.arange(landmarks.shape[0]), Threads(1)
         # A column with two values among the landmarks may have more in other rows, so none is packed as a flag.
-        self._layout = choose_layout(vectors, alone).without_flags()
-        packed = self._layout.pack(vectors, self._kernel, np.float64, alone)
+        self._layout = choose_layout(landmarks, alone).without_flags()
+        packed = self._layout.pack(landmarks, self._kernel, np.float64, alone)
         if not packed.is_representable():
             raise too_large(self._kernel)
-        among = Panels(packed, everyone, alone).values(Sources(packed), everyone)[:, : len(landmarks)]
-        single = self._layout.pack(vectors, self._kernel, np.float32, alone)
+        among = Panels(packed, everyone, alone).values(Sources(packed), everyone)[:, : len(everyone)]
+        single = self._layout.pack(landmarks, self._kernel, np.float32, alone)
         if single.is_representable() and single.rounding().max() ** 2 <= _SINGLE_ERROR * np.abs(among).max():
             packed = single
         self._whitening = _whitening(among, packed.rounding().max() ** 2)
@@ -52,16 +48,13 @@ class Nystrom:
         self._to_features = Panels(directions, np.arange(len(directions.table)), alone)
 
     def transform(self, rows: Any) -> np.ndarray:
-        """The float32 features of finite dense or CSR rows."""
-        rows = as_matrix(rows)
-        if rows.shape[1] != self._width:
-            raise InputError(f"The rows have {rows.shape[1]:,} columns, but the model has {self._width:,}.")
+        """The float32 features of rows that are dense or CSR, and as wide as the landmarks."""
         features = np.empty((rows.shape[0], self._whitening.shape[1]), np.float32)
 
         def fill(part: slice) -> None:
             dtype, everyone = self._to_landmarks.dtype, np.arange(part.stop - part.start)
             packed = self._layout.pack(row_range(rows, part), self._kernel, dtype, Threads(1))
-            values = self._to_landmarks.values(Sources(packed), everyone)[:, : len(self.landmarks)]
+            values = self._to_landmarks.values(Sources(packed), everyone)[:, : self._to_landmarks.count]
             mapped = self._to_features.values(Sources(_for_dot_products(values, dtype)), everyone)
             with np.errstate(over="ignore"):
                 features[part] = mapped[:, : features.shape[1]]
@@ -78,36 +71,34 @@ class Nystrom:
         return self._whitening @ np.asarray(weights, np.float64)
 
 
-def fit_nystrom(
-    rows: Any, kernel: Kernel, rank: int = DEFAULT_RANK, seed: int = 0, n_jobs: int | None = None
-) -> Nystrom:
-    """A map with at most `rank` features, from landmarks drawn at random."""
-    return Nystrom(rows, _draw(np.arange(rows.shape[0]), rank, seed), kernel, n_jobs)
-
-
 def solve_lowrank(
     rows: Any,
     signs: np.ndarray,
     costs: np.ndarray,
     kernel: Kernel,
     *,
-    rank: int = DEFAULT_RANK,
+    rank: int = 1024,
     seed: int = 0,
     tol: float = 1e-3,
     budget: Budget | None = None,
     n_jobs: int | None = None,
 ) -> KernelSolution:
     """As `solve_kernel`, with coefficients on at most `rank` rows. With no more rows than that, it is exact."""
-    signs, costs = np.asarray(signs, np.float64), np.asarray(costs, np.float64)
+    rows, signs, costs = as_matrix(rows), np.asarray(signs, np.float64), np.asarray(costs, np.float64)
     check_problem(rows.shape[0], signs, costs, tol)
+    if kernel.name == "precomputed":
+        raise InputError('solver="lowrank" needs the rows themselves. Use solver="exact" for a precomputed kernel.')
+    if rank < 1:
+        raise InputError(f"rank must be at least 1, not {rank}.")
     candidates = np.flatnonzero(costs)
-    if len(candidates) <= rank and kernel.name != "precomputed":
+    if len(candidates) <= rank:
         return solve_kernel(rows, signs, costs, kernel, tol=tol, budget=budget, n_jobs=n_jobs)
-    nystrom = Nystrom(rows, _draw(candidates, rank, seed), kernel, n_jobs)
+    landmarks = np.sort(np.random.default_rng(seed).choice(candidates, rank, replace=False))
+    nystrom = Nystrom(rows[landmarks], kernel, n_jobs)
     features = as_rows(nystrom.transform(rows))
     linear = solve_linear(features, signs, costs, tol=tol, budget=budget, seed=seed, n_jobs=n_jobs)
     coefficients = np.zeros(len(signs))
-    coefficients[nystrom.landmarks] = nystrom.coefficients(linear.weights)
+    coefficients[landmarks] = nystrom.coefficients(linear.weights)
     return KernelSolution(
         coefficients,
         linear.intercept,
@@ -117,12 +108,6 @@ def solve_lowrank(
         linear.iterations,
         linear.stop,
     )
-
-
-def _draw(candidates: np.ndarray, rank: int, seed: int) -> np.ndarray:
-    if rank < 1:
-        raise InputError(f"rank must be at least 1, not {rank}.")
-    return np.sort(np.random.default_rng(seed).choice(candidates, min(rank, len(candidates)), replace=False))
 
 
 def _whitening(among: np.ndarray, error: float) -> np.ndarray:

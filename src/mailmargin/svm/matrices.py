@@ -224,6 +224,7 @@ class _StoredColumns:
         self._values, self._slot_of, self._slots, self._threads = values, slot_of, slot_of[targets], threads
 
     def block(self, places: np.ndarray) -> np.ndarray:
+        self._threads.check()
         if len(places) == len(self._values):
             return self._values
         block, slots = np.empty((len(places), len(places)), self._values.dtype), self._slots[places]

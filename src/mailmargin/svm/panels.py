@@ -151,8 +151,7 @@ def _sweep(sources: Sources, chosen: np.ndarray, stretch: _Stretch, wanted: tile
     products = aligned_empty((min(step, len(chosen)), stretch.lanes), table.dtype) if indexed else wanted.kept[:0]
     tile = aligned_empty((tiles.STRIP, stretch.panels.shape[2]), table.dtype)
     for first in range(0, len(chosen), step):
-        if threads.abandoned:
-            return
+        threads.check()
         some = chosen[first : first + step]
         if indexed:
             tiles.rare_products(sources.rare, some, stretch.postings, products)

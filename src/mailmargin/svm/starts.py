@@ -1,6 +1,7 @@
 """Where the exact solver begins: from the user's coefficients, from the last C of a grid, or from a sample's model."""
 
 import math
+import time
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from mailmargin.support.errors import InputError
 from mailmargin.svm import smo
 from mailmargin.svm.decomposition import KernelSolution, Start, decompose
 from mailmargin.svm.matrices import Matrix
-from mailmargin.svm.stopping import Budget
+from mailmargin.svm.stopping import Budget, Stop
 
 _FEWEST_ROWS = 3000
 _PILOT_ROWS = 500
@@ -42,16 +43,23 @@ def sampled_start(matrix: Matrix, signs: np.ndarray, costs: np.ndarray, budget: 
     """Put at their bound the rows inside the margin of a model fitted to a sample of them.
 
     On noisy data that is nearly the answer, and one symmetric pass gives every residual. Where many support vectors
-    end between their bounds it would be a poor guess, so there is no start.
+    end between their bounds it would be a poor guess, so there is no start. Nor is there when the budget might run
+    out first: this gives no model until its pass is over, whereas a cold solve can stop after any round.
     """
+    if np.count_nonzero(costs) < _FEWEST_ROWS or budget.iterations < len(costs):
+        return None
     draw = np.random.default_rng(0)
-    if np.count_nonzero(costs) < _FEWEST_ROWS or not _ends_mostly_at_bounds(matrix, signs, costs, draw):
+    if not _ends_mostly_at_bounds(matrix, signs, costs, draw):
         return None
     chances = np.minimum(1, costs * (_SAMPLE_SHARE * np.count_nonzero(costs) / costs.sum()))
     sampled = np.divide(costs, chances, out=np.zeros(len(costs)), where=draw.random(len(costs)) < chances)
     if not (sampled[signs > 0].any() and sampled[signs < 0].any()):
         return None
-    sureness = signs * decompose(matrix, signs, sampled, None, _ROUGH_TOL, budget, room).margins
+    share_of_time = Budget(seconds=(budget.deadline - time.monotonic()) * _SAMPLE_SHARE)
+    rough = decompose(matrix, signs, sampled, None, _ROUGH_TOL, share_of_time, room)
+    if rough.stop is not Stop.CONVERGED or share_of_time.spent():
+        return None
+    sureness = signs * rough.margins
     alphas = np.where(sureness < 1, costs, 0.0)
     excess = (signs * alphas).sum()
     heavier = np.flatnonzero(signs * alphas * excess > 0)

@@ -1,7 +1,7 @@
 """Worker threads for compiled calls, which release the GIL."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 
 from mailmargin.support.cores import usable_cores
@@ -13,21 +13,27 @@ R = TypeVar("R")
 class Threads:
     """The calling thread and some helpers. They live for one solve, so forking afterwards is safe.
 
-    The caller takes its share of the work, which is how it notices Ctrl-C. A long item should return early once
-    `abandoned` is set.
+    The caller takes its share of the work, which is how it notices Ctrl-C. A long item should call
+    `check` now and then.
     """
 
     def __init__(self, n_jobs: int | None = None) -> None:
         self.count = usable_cores(n_jobs)
-        self.abandoned = False
+        self._abandoned = False
         self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._abandoned = True
         if self._pool is not None:
             self._pool.shutdown()
+
+    def check(self) -> None:
+        """End this thread's work if the `with` block has been left, as it is after an error or Ctrl-C."""
+        if self._abandoned:
+            raise CancelledError
 
     def map(self, work: Callable[[T], R], items: Sequence[T], worthwhile: bool = True) -> list[R]:
         """`work(item)` for each item. Waking a helper takes some 50 us, which small work is not `worthwhile` for."""
@@ -41,18 +47,14 @@ class Threads:
 
         def take_turns() -> None:
             for turn in turns:
-                if not self.abandoned:
-                    results[turn] = work(items[turn])
+                self.check()
+                results[turn] = work(items[turn])
 
-        try:
-            running = [self._pool.submit(take_turns) for _ in range(helpers)]
-            take_turns()
-            for helper in running:
-                if not helper.cancel():
-                    helper.result()
-        except BaseException:
-            self.abandoned = True
-            raise
+        running = [self._pool.submit(take_turns) for _ in range(helpers)]
+        take_turns()
+        for helper in running:
+            if not helper.cancel():
+                helper.result()
         return results
 
 

@@ -94,7 +94,7 @@ def test_a_precomputed_kernel(dtype):
     assert_optimal(solve_kernel(matrix, signs, costs, Kernel("precomputed")), matrix, signs, costs)
 
 
-@pytest.mark.parametrize("shape", [{"numbers": 100}, {"rare": 500}], ids=["dense", "sparse"])
+@pytest.mark.parametrize("shape", [{"numbers": 100}, {"rare": 500, "noise": 5}], ids=["dense", "sparse and noisy"])
 def test_threads_do_not_change_a_bit(shape):
     rows, signs = mixed(3000, **shape)
 
@@ -125,6 +125,19 @@ def test_a_warm_start_saves_the_work_and_may_be_infeasible(device):
 
     assert again.iterations < first.iterations / 20
     assert_optimal(changed, matrix, signs, costs)
+
+
+@pytest.mark.parametrize("rare", [0, 300], ids=["dense", "sparse"])
+def test_a_noisy_problem_starts_from_a_sample_and_needs_few_steps(rare, device):
+    rows, signs = mixed(3300, rare=rare, noise=5)
+    signs[:2000] = -1
+    kernel, costs = Kernel("rbf", 0.02), np.where(signs > 0, 1, np.mean(signs > 0) / np.mean(signs < 0))
+
+    sampled = solve_kernel(rows, signs, costs, kernel, device=device)
+    cold = solve_kernel(rows, signs, costs, kernel, start=np.zeros(3300), device=device)
+
+    assert_optimal(sampled, kernel_values(kernel, rows, rows), signs, costs)
+    assert sampled.iterations < 0.7 * cold.iterations
 
 
 def test_a_billion_columns_stay_sparse(device):

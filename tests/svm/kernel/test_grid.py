@@ -40,13 +40,10 @@ def test_threads_and_a_precomputed_kernel_change_nothing():
     np.testing.assert_allclose(given[0], one[0], atol=0.005)
 
 
-def test_a_spent_budget_is_reported_and_the_callers_is_left_alone():
+def test_a_spent_budget_is_reported():
     rows, signs = mixed(100)
-    problem, ample = (rows, signs, np.ones(100), np.arange(100) % 2, KERNELS, COSTS), Budget(seconds=600)
 
-    late = held_out_margins(*problem, budget=Budget(seconds=0))
-    held_out_margins(*problem, budget=ample)
+    late = held_out_margins(rows, signs, np.ones(100), np.arange(100) % 2, KERNELS, COSTS, budget=Budget(seconds=0))
 
     assert late.stops == {Stop.TIME_LIMIT}
     assert np.isnan(late.margins).all()
-    assert ample.spent() is None

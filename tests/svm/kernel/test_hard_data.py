@@ -142,6 +142,15 @@ def test_a_time_limit_gives_the_model_so_far():
     assert np.isfinite([*solution.coefficients, solution.intercept, solution.objective]).all()
 
 
+def test_even_no_time_at_all_gives_a_model():
+    rows, signs = mixed(4000, noise=5)
+
+    solution = solve_kernel(rows, signs, np.ones(4000), Kernel("rbf", 0.02), budget=Budget(seconds=0))
+
+    assert solution.stop is Stop.TIME_LIMIT
+    assert solution.coefficients.any()
+
+
 @pytest.mark.parametrize("job", ["solve", "grid"])
 def test_ctrl_c_ends_the_work_of_every_thread(job):
     rows, signs, costs = endless()

@@ -6,7 +6,7 @@ from mailmargin.support.errors import InputError
 from mailmargin.svm.exact import solve_kernel
 from mailmargin.svm.expansion import Expansion
 from mailmargin.svm.kernels import Kernel
-from mailmargin.svm.lowrank import fit_nystrom, solve_lowrank
+from mailmargin.svm.lowrank import Nystrom, solve_lowrank
 from tests.svm.kernel.problems import KERNELS, kernel_values, mixed
 
 
@@ -14,12 +14,11 @@ from tests.svm.kernel.problems import KERNELS, kernel_values, mixed
 @pytest.mark.parametrize("rare", [0, 300], ids=["dense", "sparse"])
 def test_features_reproduce_the_kernel_with_each_landmark(kernel, rare):
     rows, _ = mixed(600, rare=rare)
-    nystrom = fit_nystrom(rows, kernel, rank=80)
 
-    features = nystrom.transform(rows)
+    features = Nystrom(rows[:80], kernel).transform(rows)
 
-    expected = kernel_values(kernel, rows, rows[nystrom.landmarks])
-    np.testing.assert_allclose(features @ features[nystrom.landmarks].T, expected, atol=1e-4 * expected.max())
+    expected = kernel_values(kernel, rows, rows[:80])
+    np.testing.assert_allclose(features @ features[:80].T, expected, atol=1e-4 * expected.max())
 
 
 @pytest.mark.parametrize("kernel", KERNELS[:3], ids=lambda kernel: kernel.name)
