@@ -149,7 +149,10 @@ class _Solver:
                 raise InputError("The margins overflowed. Lower C, or scale the columns to about 1.")
             if self.steps >= self.most_steps:
                 return Stop.ITERATION_LIMIT
-            if self.steps and self.budget.spent() is Stop.TIME_LIMIT:  # Without one round there would be no model.
+            if self.budget.spent() is Stop.TIME_LIMIT:
+                if not self.steps:  # One step, so that there is a model.
+                    self.most_steps = 1
+                    self._round(extremes)
                 return Stop.TIME_LIMIT
             if since_check >= _ROUNDS_BETWEEN_CHECKS:
                 since_check = 0

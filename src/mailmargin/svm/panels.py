@@ -43,14 +43,15 @@ class Sources:
         """`K(chosen, chosen) @ weights`, from one triangle: each value serves its row and its column."""
 
         def band(part: slice) -> np.ndarray:
-            stretch, before = _lay_out(self.packed, chosen[part]), slice(part.start)
-            own, mirrored = np.zeros((2, 1, stretch.lanes)), np.zeros(part.start)
-            own_weights, own_sums = own[0, 0], own[1]
-            own_weights[: part.stop - part.start] = weights[part]
-            for some, mirror in ((before, (own_weights, mirrored)), (part, ())):
-                wanted = _wanted(self, weights[some].reshape(-1, 1), own_sums, *mirror)
-                _sweep(self, chosen[some], stretch, wanted, threads)
-            return np.concatenate([mirrored, own_sums[0, : part.stop - part.start]])
+            """What the values between these rows and all up to them add to each row's sum."""
+            stretch, count = _lay_out(self.packed, chosen[part]), part.stop - part.start
+            own, earlier = np.zeros((1, stretch.lanes)), np.zeros(part.start)
+            both_ways = _sums_only(self, weights.reshape(-1, 1), own)._replace(
+                target_weights=np.pad(weights[part], (0, stretch.lanes - count)), source_sums=earlier
+            )
+            _sweep(self, chosen[: part.start], stretch, both_ways, threads)
+            _sweep(self, chosen[part], stretch, _sums_only(self, weights[part].reshape(-1, 1), own), threads)
+            return np.concatenate([earlier, own[0, :count]])
 
         sums, bands = np.zeros(len(chosen)), slices(len(chosen), _MIRRORED_STRETCH, multiple=64)[::-1]
         with progress.task("Computing the margins", sum(part.stop for part in bands)) as bar:
@@ -98,7 +99,7 @@ class Panels:
         """`weights.T @ K(chosen, targets)`. Rows of K whose slot is not negative are also left in `kept[slot]`."""
         sums = aligned_empty((weights.shape[1], self.padded), np.float64)
         sums.fill(0)
-        wanted = _wanted(sources, weights, sums)
+        wanted = _sums_only(sources, weights, sums)
         if slots is not None and kept is not None:
             wanted = wanted._replace(slots=slots, kept=kept)
         self._threads.map(
@@ -131,15 +132,9 @@ def _lay_out(packed: Packed, targets: np.ndarray, first: int = 0) -> _Stretch:
     return _Stretch(first, panels, compressed(by_column, table.dtype))
 
 
-def _wanted(
-    sources: Sources,
-    weights: np.ndarray,
-    sums: np.ndarray,
-    target_weights: np.ndarray = np.empty(0),  # noqa: B008
-    source_sums: np.ndarray = np.empty(0),  # noqa: B008
-) -> tiles.Wanted:
+def _sums_only(sources: Sources, weights: np.ndarray, sums: np.ndarray) -> tiles.Wanted:
     nothing_kept = np.empty(0, np.intp), np.empty((0, 0), sources.packed.table.dtype)
-    return tiles.Wanted(weights, sums, *nothing_kept, target_weights, source_sums)
+    return tiles.Wanted(weights, sums, *nothing_kept, np.empty(0), np.empty(0))
 
 
 def _sweep(sources: Sources, chosen: np.ndarray, stretch: _Stretch, wanted: tiles.Wanted, threads: Threads) -> None:
