@@ -22,7 +22,7 @@ from mailmargin.spam.serve.inbox.reading import open_message
 from mailmargin.spam.serve.inbox.record import describe_meter, describe_record
 from mailmargin.spam.serve.inbox.review import Review
 from mailmargin.spam.serve.inbox.scoreboard import Band
-from mailmargin.spam.serve.inbox.views import VIEWS, band_counts, list_page
+from mailmargin.spam.serve.inbox.views import VIEWS, band_counts, list_page, typical_rows
 from mailmargin.spam.serve.sockets import describe
 from mailmargin.support.errors import InputError, MailmarginError
 
@@ -94,7 +94,9 @@ class _Api:
         return open_message(self._review, self._row(fields["row"]))
 
     def mark(self, fields: Fields) -> Fields:
-        self._changes.mark(self._rows(fields), _one_of(fields.get("label", ""), ["spam", "ham", None]))
+        rows, label = self._rows(fields), _one_of(fields.get("label", ""), ["spam", "ham", None])
+        view = _one_of(fields.get("view", "arrival"), list(VIEWS))
+        self._changes.mark(rows, label, typical_rows(self._review, view, rows))
         return {}
 
     def accept(self, fields: Fields) -> Fields:

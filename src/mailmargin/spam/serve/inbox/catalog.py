@@ -20,6 +20,7 @@ _HEAD_BYTES = 64 * 1024
 _LINE_CHARACTERS, _SNIPPET_CHARACTERS = 300, 120
 _DAY = 86_400
 
+_RULED = re.compile(r"[-=_*~#>]{3,}")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 
@@ -33,11 +34,16 @@ class Entry(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.sender.partition("<")[0].strip(' "') or self.address
+        return self.sender.rpartition("<")[0].strip(' "') or self.address
 
     @property
     def address(self) -> str:
         return self.sender.rpartition("<")[2].strip(" >").lower()
+
+    @property
+    def lot(self) -> float:
+        """A number from 0 to 1 that is as good as random, and the same in every run."""
+        return int.from_bytes((self.identity or b"")[:6]) / 2**48
 
 
 class Parsed(NamedTuple):
@@ -54,7 +60,7 @@ def parse(delivery: Delivery) -> Parsed:
         return Parsed(Entry(delivery.ref, None, "", "", _line(delivery.ref.source), True), delivery.position)
     message = read_message(delivery.raw)
     sender, subject, text = _line(message.sender), _line(message.subject), message.text[:SEARCHED_CHARACTERS]
-    snippet = _line(text[: 4 * _SNIPPET_CHARACTERS])[:_SNIPPET_CHARACTERS]
+    snippet = _line(_RULED.sub(" ", text[: 4 * _SNIPPET_CHARACTERS]))[:_SNIPPET_CHARACTERS]
     entry = Entry(delivery.ref, message.identity, sender, subject, snippet, is_unreadable(message))
     words = _searchable("\n".join([sender, subject, *message.attachments, text]))
     arrived = delivery.arrived or _arrival(message)
@@ -72,7 +78,7 @@ class Catalog:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.copies: dict[bytes | None, list[int]] = defaultdict(list)
-        self.positions, self.times = np.empty(0, np.int64), np.empty(0)
+        self.positions, self.times, self.lots = np.empty(0, np.int64), np.empty(0), np.empty(0)
         self._kinship = np.empty((0, 2), np.int64)
         self.excerpts, self.heads, self._words = Spool(), Spool(), Spool()
         self._last_search: tuple[str, int, list[int]] = ("", 0, [])
@@ -88,6 +94,7 @@ class Catalog:
             self.copies[entry.identity].append(row)
         self.entries += entries
         self.positions, self.times = np.append(self.positions, positions), np.append(self.times, times)
+        self.lots = np.append(self.lots, [entry.lot for entry in entries])
         self._kinship = np.vstack([self._kinship, [(hash(entry.address), hash(entry.subject)) for entry in entries]])
 
     def related_to(self, rows: Sequence[int]) -> np.ndarray:

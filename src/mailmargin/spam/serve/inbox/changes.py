@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -40,9 +40,10 @@ class Changes:
     def can_undo(self) -> bool:
         return bool(self._history)
 
-    def mark(self, rows: Sequence[int], label: Label | None) -> None:
+    def mark(self, rows: Sequence[int], label: Label | None, typical: Container[int] = ()) -> None:
+        """The rows in `typical` enter the filter's record."""
         with self._making(Change(_MARK_WORDS[label].format(_messages(len(rows))), rows)) as change:
-            self._for_each(change, partial(self._mark_one, change, label))
+            self._for_each(change, lambda row: self._mark_one(change, label, row, typical=row in typical))
 
     def accept_senders(self, rows: Sequence[int]) -> None:
         heads = self._review.catalog.heads.read(rows)
@@ -137,18 +138,20 @@ class Changes:
         if failures:
             change.text += f" That left out {_messages(len(failures))}: {failures[0]}"
 
-    def _mark_one(self, change: Change, label: Label | None, row: int) -> None:
+    def _mark_one(self, change: Change, label: Label | None, row: int, *, typical: bool = False) -> None:
         before = self._review.scores.mark(row)
+        # However it was found, good mail that was called spam must count, since that raises the threshold.
+        misfiled = label == "ham" and before is None and self._bands_before[row] == Band.spam
         if label != before:
-            self._teach(row, label)
+            self._teach(row, label, typical=typical or misfiled)
             change.undo_steps.append(partial(self._teach, row, before))
 
-    def _teach(self, row: int, label: Label | None) -> None:
+    def _teach(self, row: int, label: Label | None, *, typical: bool = False) -> None:
         raw = self._review.read(row)
         if label is None:
             self._review.filter.forget(raw)
         else:
-            self._review.filter.learn(raw, label)
+            self._review.filter.learn(raw, label, typical=typical)
         self._review.scores.note_mark(row, label)
 
     def _move_one(self, row: int) -> None:

@@ -136,9 +136,7 @@ class AccountMail:
         self._with_session(lambda connection: connection.select(target))
         uid = self._connection.move_for_user(*ref, target)
         if uid is None:
-            raise InputError(
-                f"The message was moved, but {target} does not show it yet. Start the page again to see it."
-            )
+            raise InputError(f"The message was moved, but {target} does not show it yet. Start again to see it.")
         return AccountRef(target, self._connection.selected.validity, uid)
 
     def close(self) -> None:

@@ -18,8 +18,8 @@ from mailmargin.support.text import printable
 SHOWN_CHARACTERS = 200_000
 _SUBJECT_CHARACTERS, _ATTACHMENTS = 1000, 100
 _REASONS_A_SIDE = 4
-_HIGHLIGHTED_WORDS, _MOST_HIGHLIGHTS = 24, 500
-_FAINTEST = 0.15  # Of the strongest word's weight.
+_HIGHLIGHTED_WORDS, _MOST_HIGHLIGHTS = 14, 500
+_FAINTEST = 0.2  # Of the strongest word's weight.
 
 _VERDICT = re.compile(r"\bverdict=(ham|unsure|spam)\b")
 _BLANK_LINES = re.compile(r"\n{3,}")
@@ -42,8 +42,8 @@ def open_message(review: Review, row: int) -> dict[str, Any]:
         "delivered": _delivered_as(message.head),
         "strongest": strongest,
         "reasons": [reason._asdict() for towards_spam in (False, True) for reason in _top(contributions, towards_spam)],
-        "subject": highlight(printable(message.subject[:_SUBJECT_CHARACTERS]), contributions, "subject"),
-        "text": highlight(_plain(text[:SHOWN_CHARACTERS]), contributions, "text"),
+        "subject": highlight(printable(message.subject[:_SUBJECT_CHARACTERS]), contributions),
+        "text": highlight(_plain(text[:SHOWN_CHARACTERS]), contributions),
         "cut": len(text) > SHOWN_CHARACTERS,
         "attachments": [printable(name) for name in message.attachments[:_ATTACHMENTS]],
     }
@@ -51,11 +51,11 @@ def open_message(review: Review, row: int) -> dict[str, Any]:
     return shown | {"problem": problem if shown["unreadable"] else None, "content": content}
 
 
-def highlight(text: str, contributions: Iterable[Contribution], place: str) -> list[tuple[str, float]]:
+def highlight(text: str, contributions: Iterable[Contribution]) -> list[tuple[str, float]]:
     """`text` in pieces that join up to it again. A piece that is not a strong word has the weight 0."""
     weights: dict[str, float] = defaultdict(float)
     for found in contributions:
-        if found.place == place and found.text.strip():
+        if found.place in ("subject", "text") and found.text.strip():
             weights[found.text.lower()] += found.weight
     words = sorted(weights, key=lambda word: -abs(weights[word]))[:_HIGHLIGHTED_WORDS]
     words = [word for word in words if abs(weights[word]) >= _FAINTEST * abs(weights[words[0]])]

@@ -2,46 +2,39 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from mailmargin.ranking.intervals import proportion_interval
-from mailmargin.spam.results import Status
+from mailmargin.spam.results import Prediction, Record, Status, Thresholds
 from mailmargin.spam.serve.inbox.review import Review
-from mailmargin.spam.serve.inbox.scoreboard import Band
+from mailmargin.spam.serve.inbox.scoreboard import Band, Scoreboard
+from mailmargin.spam.status import predict
 
-_EDGES = np.linspace(-1.6, 1.6, 33)
-_CURVE_POINTS, _FEWEST_A_POINT = 12, 10
-_RATES = ("ham_misfiled", "spam_missed", "unsure")
+_EDGES = np.linspace(-2.4, 2.4, 33)
+_CURVE_POINTS, _FEWEST_A_POINT = 12, 25
 _THRESHOLDS = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 
 
 def describe_meter(status: Status) -> dict[str, Any]:
-    rates = status.prediction and {rate: getattr(status.prediction, rate)._asdict() for rate in _RATES}
-    facts = {name: getattr(status, name) for name in ("ham", "spam", "ready", "advice")}
-    return facts | {"prediction": rates, "readiness": 1.0 if status.ready else 0.5}
+    facts = {name: getattr(status, name) for name in ("ham", "spam", "ready", "evidence", "advice")}
+    return facts | {"prediction": status.prediction and _rates(status.prediction)}
 
 
 def describe_record(review: Review) -> dict[str, Any]:
-    truth, margins = review.filter.record()
-    if truth.all() or not truth.any():
-        return {"costs": []}
-    # The costs come from the same lessons as the predicted performance, so that the two agree.
-    recent = slice(-prediction.messages if (prediction := review.status.prediction) else 0, None)
-    thresholds = {*_THRESHOLDS, review.scores.thresholds.spam} - {math.inf}
+    record, scores = review.filter.record(), review.scores
+    truth, margins = record
+    bands = scores.bands()
     return {
-        "spread": spread(truth, margins),
-        "curve": learning_curve(truth, margins),
-        "costs": [_cost(review, cut, truth[recent], margins[recent]) for cut in sorted(thresholds)],
+        "edges": _EDGES.tolist(),
+        "mail": {band.name: _histogram(scores.margins[bands == band]) for band in (Band.ham, Band.unsure, Band.spam)},
+        "lessons": {"spam": _histogram(margins[truth]), "ham": _histogram(margins[~truth])},
+        "curve": learning_curve(truth, margins) if len(truth) else [],
+        "costs": list(_costs(scores, record)),
         "automatic": review.filter.settings.spam_threshold is None,
     }
-
-
-def spread(truth: np.ndarray, margins: np.ndarray) -> dict[str, list[float]]:
-    within = np.clip(margins, _EDGES[0], _EDGES[-1])
-    spam, ham = (np.histogram(within[members], _EDGES)[0].tolist() for members in (truth, ~truth))
-    return {"edges": _EDGES.tolist(), "spam": spam, "ham": ham}
 
 
 def learning_curve(truth: np.ndarray, margins: np.ndarray) -> list[dict[str, Any]]:
@@ -55,12 +48,19 @@ def learning_curve(truth: np.ndarray, margins: np.ndarray) -> list[dict[str, Any
     ]
 
 
-def _cost(review: Review, threshold: float, truth: np.ndarray, margins: np.ndarray) -> dict[str, Any]:
-    called, scores = margins >= threshold, review.scores
-    return {
-        "threshold": threshold,
-        "in_use": threshold == scores.thresholds.spam,
-        "ham_misfiled": proportion_interval((called & ~truth).sum(), (~truth).sum())._asdict(),
-        "spam_missed": proportion_interval((~called & truth).sum(), truth.sum())._asdict(),
-        "called_spam": int(np.count_nonzero(scores.bands(threshold) == Band.spam)),
-    }
+def _costs(scores: Scoreboard, record: Record) -> Iterator[dict[str, Any]]:
+    for threshold in sorted({*_THRESHOLDS, scores.thresholds.spam} - {math.inf}):
+        if prediction := predict(record, Thresholds(threshold, threshold)):
+            yield _rates(prediction) | {
+                "threshold": threshold,
+                "in_use": threshold == scores.thresholds.spam,
+                "called_spam": int(np.count_nonzero(scores.bands(threshold) == Band.spam)),
+            }
+
+
+def _rates(prediction: Prediction) -> dict[str, Any]:
+    return {rate: getattr(prediction, rate)._asdict() for rate in ("ham_misfiled", "spam_missed", "unsure")}
+
+
+def _histogram(margins: np.ndarray) -> list[int]:
+    return np.histogram(np.clip(margins, _EDGES[0], _EDGES[-1]), _EDGES)[0].tolist()

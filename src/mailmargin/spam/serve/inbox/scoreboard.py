@@ -66,9 +66,8 @@ class Scoreboard:
         rows = np.arange(len(self.margins), len(self._catalog))
         self.readable = np.append(self.readable, [self._catalog.entries[row].identity is not None for row in rows])
         self.margins = np.append(self.margins, np.zeros(len(rows)))
-        self.accepted, self._stale = (
-            np.append(flags, np.zeros(len(rows), bool)) for flags in (self.accepted, self._stale)
-        )
+        self.accepted = np.append(self.accepted, np.zeros(len(rows), bool))
+        self._stale = np.append(self._stale, np.zeros(len(rows), bool))
         self._marks = np.append(self._marks, self._marks_of(rows))
         self._score(rows[self.readable[rows]], check_rules=True)
 

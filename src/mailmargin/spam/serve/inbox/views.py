@@ -1,13 +1,13 @@
 """The lists that the page shows: which messages, in what order, a page at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from mailmargin.spam.serve.inbox.review import Review
 from mailmargin.spam.serve.inbox.scoreboard import Band
-from mailmargin.spam.serve.inbox.training import most_informative_first
+from mailmargin.spam.serve.inbox.training import is_spot_check, most_informative_first
 
 PAGE_ROWS = 50
 _SETTLING_ROUNDS = 3
@@ -29,9 +29,9 @@ def _unsure(review: Review, rows: np.ndarray) -> np.ndarray:
 
 
 def _train(review: Review, rows: np.ndarray) -> np.ndarray:
-    scores, status = review.scores, review.status
+    scores = review.scores
     rows = rows[(scores.readable & ~scores.marked)[rows]]
-    return most_informative_first(rows, scores.margins[rows], ham=status.ham, spam=status.spam)
+    return rows[most_informative_first(scores.margins[rows], review.catalog.lots[rows], review.status)]
 
 
 VIEWS: dict[str, Callable[[Review, np.ndarray], np.ndarray]] = {
@@ -61,10 +61,21 @@ def list_page(
         "rows": [describe_row(review, row, bands) for row in shown.tolist()],
         "page": page,
         "pages": pages,
+        "place": int(sought[0]) % PAGE_ROWS if len(sought) else None,
         "first": page * PAGE_ROWS,
         "total": len(order),
         "counts": band_counts(bands[matches]),
     }
+
+
+def typical_rows(review: Review, view: str, rows: Sequence[int]) -> set[int]:
+    """Those of `rows` that stand for ordinary mail, given that they were picked from `view`.
+
+    The other views sort by margin. Their marks would make the filter's record look better or worse than it is.
+    """
+    if view == "arrival":
+        return set(rows)
+    return {row for row in rows if view == "train" and is_spot_check(review.catalog.lots[row])}
 
 
 def band_counts(bands: np.ndarray) -> dict[str, int]:
@@ -84,6 +95,7 @@ def describe_row(review: Review, row: int, bands: np.ndarray) -> dict[str, Any]:
         "margin": scores.margins[row],
         "mark": scores.mark(row),
         "accepted": bool(scores.accepted[row]),
+        "spot_check": bool(is_spot_check(review.catalog.lots[row])),
         "unreadable": entry.unreadable,
         "in_junk": review.mail.in_junk(entry.ref),
     }

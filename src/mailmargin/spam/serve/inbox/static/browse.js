@@ -86,8 +86,7 @@ export async function step(by) {
 export async function jumpTo(label = "unsure") {
   state.view = "ranked";
   await load({ label });
-  const place = state.list.rows.findIndex((row) => row.label === label);
-  pointAt(place);
+  pointAt(state.list.place ?? state.cursor);
   setReading(false);
   byId(`message-${state.current}`)?.scrollIntoView({ block: "start" });
 }

@@ -1,10 +1,10 @@
-// The record's two charts, as SVG that takes its colours from the theme.
+// The record's charts, as SVG that takes its colours from the theme.
 
 import { svg } from "./dom.js";
 import { count, percent, plural, range, signed } from "./format.js";
 import { thresholdsOr } from "./parts.js";
 
-const HEIGHT = 230;
+const HEIGHT = 210;
 const [TOP, BOTTOM] = [12, HEIGHT - 36];
 
 const scale = (from, to, start, end) => (value) => start + ((value - from) / (to - from)) * (end - start);
@@ -23,35 +23,68 @@ function frame(width, description, caption, ...marks) {
   return svg("svg.chart", attributes, marks, label(width / 2, HEIGHT - 2, caption));
 }
 
-// Spam rises from the axis and ham hangs below it, so their places tell them apart as well as their colours.
-export function spreadChart({ edges, spam, ham }, thresholds, width) {
+const sum = (counts) => counts.reduce((total, messages) => total + messages, 0);
+
+// What both histograms share: the axis of margins with the unsure band behind it, and a way to draw a bar.
+function marginAxis(edges, thresholds, width) {
   const reach = edges.at(-1);
   const x = scale(-reach, reach, 0, width);
-  const within = (margin) => x(Math.max(-reach, Math.min(reach, margin)));
   const cuts = thresholdsOr(thresholds, reach);
-  const middle = (TOP + BOTTOM) / 2;
-  const tallest = Math.sqrt(Math.max(1, ...spam, ...ham));
-  const bars = (counts, kind) =>
-    counts.map((messages, bin) => {
-      const height = (Math.sqrt(messages) / tallest) * (middle - TOP - 4);
-      const box = { x: x(edges[bin]) + 1, width: width / counts.length - 2, height, rx: 1.5 };
-      const title = `${count(messages)} ${kind} from ${signed(edges[bin], 1)} to ${signed(edges[bin + 1], 1)}`;
-      return svg(`rect.bar.${kind}`, { ...box, y: kind === "spam" ? middle - height - 1 : middle + 1 }, svg("title", title));
+  const [left, right] = [cuts.ham, cuts.spam].map((cut) => Math.max(0, Math.min(width, x(cut))));
+  const marks = [
+    svg("rect.zone.unsure", { x: left, width: right - left, y: 0, height: BOTTOM }),
+    label((left + right) / 2, TOP + 2, "Unsure", "middle", "name.unsure"),
+    [-2, -1, 0, 1, 2].map((margin) => label(x(margin), BOTTOM + 15, margin ? signed(margin, 0) : "0")),
+  ];
+  const bar = (kind, bin, messages, y, height) =>
+    messages > 0 &&
+    svg(
+      `rect.bar.${kind}`,
+      { x: x(edges[bin]) + 1, width: width / (edges.length - 1) - 2, y, height, rx: 1.5 },
+      svg("title", `${count(messages)} ${kind} from ${signed(edges[bin])} to ${signed(edges[bin + 1])}`),
+    );
+  return { marks, bar };
+}
+
+// The mailbox's margins, stacked by verdict.
+export function mailChart({ edges, mail }, thresholds, width) {
+  const { marks, bar } = marginAxis(edges, thresholds, width);
+  const totals = edges.slice(1).map((_, bin) => sum(Object.values(mail).map((counts) => counts[bin])));
+  const bars = totals.map((total, bin) => {
+    const unit = (Math.sqrt(total / Math.max(...totals)) * (BOTTOM - 2 * TOP)) / total;
+    let top = BOTTOM;
+    return Object.entries(mail).map(([kind, counts]) => {
+      top -= counts[bin] * unit;
+      return bar(kind, bin, counts[bin], top, counts[bin] * unit);
     });
-  const total = (counts) => count(counts.reduce((sum, messages) => sum + messages, 0));
-  const [left, right] = [within(cuts.ham), within(cuts.spam)];
+  });
   return frame(
     width,
-    `The margins of ${total(spam)} spam and ${total(ham)} ham`,
+    `The margins of ${plural(sum(totals), "message")}`,
     "Margin",
-    svg("rect.zone.unsure", { x: left, width: right - left, y: 0, height: BOTTOM }),
-    bars(spam, "spam"),
-    bars(ham, "ham"),
+    marks,
+    bars,
+    rule("axis", 0, width, BOTTOM),
+    label(0, TOP + 2, "Ham", "start", "name.ham"),
+    label(width, TOP + 2, "Spam", "end", "name.spam"),
+  );
+}
+
+// Spam rises from the axis and ham hangs below it, so their places tell them apart as well as their colours.
+export function lessonsChart({ edges, lessons: { spam, ham } }, thresholds, width) {
+  const { marks, bar } = marginAxis(edges, thresholds, width);
+  const middle = (TOP + BOTTOM) / 2;
+  const height = (messages) => Math.sqrt(messages / Math.max(...spam, ...ham)) * (middle - TOP - 6);
+  return frame(
+    width,
+    `The margins of ${count(sum(spam))} spam and ${count(sum(ham))} ham`,
+    "Margin",
+    marks,
+    spam.map((messages, bin) => bar("spam", bin, messages, middle - 1 - height(messages), height(messages))),
+    ham.map((messages, bin) => bar("ham", bin, messages, middle + 1, height(messages))),
     rule("axis", 0, width, middle),
-    label((left + right) / 2, TOP + 2, "Unsure", "middle", "name.unsure"),
-    label(0, middle - 12, `↑ ${total(spam)} spam`, "start", "name.spam"),
-    label(width, middle + 20, `↓ ${total(ham)} ham`, "end", "name.ham"),
-    [-1, 0, 1].map((margin) => label(x(margin), BOTTOM + 15, margin ? signed(margin, 0) : "0")),
+    label(0, middle - 40, `↑ ${count(sum(spam))} spam`, "start", "name.spam"),
+    label(width, middle + 48, `↓ ${count(sum(ham))} ham`, "end", "name.ham"),
   );
 }
 
@@ -63,7 +96,7 @@ export function learningChart(points, width) {
   return frame(
     width,
     `Mistakes went from ${percent(points[0].error.value)} to ${percent(points.at(-1).error.value)}`,
-    "Lessons",
+    "Lessons on record",
     rates.map((rate) => [rule("grid", x(0), width, y(rate)), label(x(0) - 7, y(rate) + 4, percent(rate), "end")]),
     svg("polygon.interval", { points: [...line("high"), ...line("low").reverse()].join(" ") }),
     svg("polyline.curve", { points: line("value").join(" ") }),

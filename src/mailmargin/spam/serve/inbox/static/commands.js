@@ -30,7 +30,7 @@ async function changeMessages(path, body = {}) {
   const rows = selected.size ? [...selected] : [current];
   if (rows[0] === null) return;
   const next = selected.size ? current : (list.rows[placeOf(current) + 1]?.id ?? current);
-  await change(path, { rows, ...body }, view === "train" ? null : next);
+  await change(path, { rows, view, ...body }, view === "train" ? null : next);
   selected.clear();
   drawList();
 }

@@ -5,13 +5,23 @@ import { count, fullTime, shortTime } from "./format.js";
 import { MARKS, VERDICTS, button, empty, gauge, meter, progress, verdict } from "./parts.js";
 import { state } from "./state.js";
 
-const BANDS = { ham: "Surest first", unsure: "Mistakes gather here, so these are worth a look", spam: "Surest last" };
+const BANDS = {
+  ham: "Surest first",
+  unsure: "Mistakes gather here, so have a look",
+  unreadable: "These could not be read",
+  spam: "Surest last",
+};
 
 function row(message) {
   const { id, label } = message;
   const flags = [id === state.current && "current", state.changed.has(id) && "changed"].filter(Boolean);
-  const tags = [MARKS[message.mark], message.accepted && "Accepted", message.in_junk && "In Junk"];
-  if (message.unreadable) tags.unshift("Unreadable");
+  const tags = [
+    message.unreadable && "Unreadable",
+    MARKS[message.mark],
+    message.accepted && "Accepted",
+    message.in_junk && "In Junk",
+    state.view === "train" && message.spot_check && "Spot check",
+  ];
   return html(
     ["div.row", label, ...flags].join("."),
     { id: `message-${id}`, role: "option", "data-id": id, "aria-selected": `${state.selected.has(id)}` },
@@ -28,9 +38,13 @@ function row(message) {
   );
 }
 
-function band(label, place, rows) {
-  const starts = state.view === "ranked" && label in BANDS && rows[place - 1]?.label !== label;
-  return starts && html(`div.band.${label}`, { "aria-hidden": "true" }, verdict(label), html("span.soft", BANDS[label]));
+const band = (label, note = BANDS[label]) =>
+  html(`div.band.${label}`, { "aria-hidden": "true" }, verdict(label), html("span.soft.clipped", note));
+
+// The headings that stand between two rows of the ranked view.
+function bandsBetween(above, below) {
+  if (state.view !== "ranked" || above === below) return [];
+  return [above === "ham" && below === "spam" && band("unsure", "None at present"), band(below)];
 }
 
 function nothing() {
@@ -72,7 +86,7 @@ function pager() {
 
 export function drawList() {
   const { rows } = state.list;
-  const lines = rows.map((message, place) => [band(message.label, place, rows), row(message)]);
+  const lines = rows.map((message, place) => [bandsBetween(rows[place - 1]?.label, message.label), row(message)]);
   fill(byId("overview"), overview());
   fill(byId("rows"), rows.length ? lines : nothing());
   byId("rows").setAttribute("aria-activedescendant", `message-${state.current}`);

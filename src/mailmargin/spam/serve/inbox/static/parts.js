@@ -8,7 +8,7 @@ export const VERDICTS = { ham: "Ham", unsure: "Unsure", spam: "Spam" };
 export const MARKS = { ham: "Marked not spam", spam: "Marked spam" };
 export const RATES = { ham_misfiled: "Ham misfiled", spam_missed: "Spam missed", unsure: "Left unsure" };
 
-const GAUGE_REACH = 1.5;
+const GAUGE_REACH = 2;
 
 // A threshold that nothing can reach yet arrives as null.
 export const thresholdsOr = ({ ham, spam }, reach) => ({ ham: ham ?? -reach, spam: spam ?? reach });
@@ -28,10 +28,10 @@ export const verdict = (label, ...more) =>
 
 export function button(command, { name = COMMANDS[command].name, bare = false, disabled = false } = {}) {
   const { keys, icon: picture } = COMMANDS[command];
-  const kind = bare ? "bare" : command;
+  const kind = bare ? "bare" : command in VERDICTS ? command : "";
   const attributes = { "data-command": command, "aria-label": name, "aria-keyshortcuts": keys[0], disabled };
   return html(
-    `button.button.${kind === "spam" || kind === "ham" || bare ? kind : ""}`,
+    `button.button.${kind}`,
     { title: `${name} (${keyName(keys[0])})`, ...attributes },
     picture && icon(picture),
     !bare && [html("span", name), html("kbd", keyName(keys[0]))],
@@ -48,16 +48,17 @@ export const progress = (share, label) =>
 export const empty = (picture, title, text) => html("div.empty", icon(picture), html("h2", title), html("p", text));
 
 // The predicted performance, and whether the filter is ready.
-export function meter({ ready, readiness, advice, ham, spam, prediction }) {
+export function meter({ ready, evidence, advice, ham, spam, prediction }) {
   const tone = ready ? "ham" : "unsure";
+  const needs = evidence < 1 ? "The bar fills as you mark mail in the Train view." : advice;
   const rates = Object.entries(prediction ? RATES : {}).map(([rate, name]) => [
     html("dt", name),
     html("dd", percent(prediction[rate].value), html("small", range(prediction[rate]))),
   ]);
   return [
     html(`span.verdict.${tone}`, icon(ready ? "ham" : "train"), ready ? "The filter is ready" : "Still learning"),
-    html(`div.${tone}`, progress(readiness, "Readiness")),
+    html(`div.${tone}`, progress(ready ? 1 : 0.9 * evidence, "Readiness")),
     prediction && html("dl", rates),
-    html("p.soft", `Taught ${count(ham)} ham and ${count(spam)} spam. `, !ready && advice),
+    html("p.soft", `Taught ${count(ham)} ham, ${count(spam)} spam. `, !ready && needs),
   ];
 }

@@ -20,7 +20,7 @@ function reasons({ reasons: all, strongest }, towards) {
     .map(({ text, place, weight }) =>
       html(
         "li",
-        html("span.clipped", { title: `${text} (${place})` }, html("bdi", text), place !== "text" && html("small", place)),
+        html("span.clipped", { title: `${text} (${place})` }, place !== "text" && html("small", place), html("bdi", text)),
         html("i", { "--share": `${(100 * Math.abs(weight)) / strongest}%` }),
         html("data", signed(weight, 3)),
       ),

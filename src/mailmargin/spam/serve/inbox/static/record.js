@@ -1,7 +1,7 @@
 // Draws the filter's record: predicted performance, the spread of scores, the learning curve and thresholds' costs.
 
-import { learningChart, spreadChart } from "./charts.js";
-import { byId, fill, html } from "./dom.js";
+import { learningChart, lessonsChart, mailChart } from "./charts.js";
+import { byId, html } from "./dom.js";
 import { count, percent, range, signed } from "./format.js";
 import { RATES, empty } from "./parts.js";
 import { state } from "./state.js";
@@ -37,21 +37,26 @@ function costs({ costs, automatic }) {
     "whole",
     "What each threshold would cost",
     "A lower threshold catches more spam and misfiles more ham. The one in use also applies to mail as it is delivered.",
-    html("div.scrolls", html("table.costs", html("tr", headers.map((text) => html("th", text))), lines)),
+    lines.length
+      ? html("div.scrolls", html("table.costs", html("tr", headers.map((text) => html("th", text))), lines))
+      : html("p", "There are too few lessons on record to say yet."),
     !automatic && choice("Let the filter choose", "", "Let the filter choose"),
   );
 }
 
 export function drawRecord(record) {
-  const page = byId("record");
-  if (!record.costs.length) {
-    return fill(page, empty("record", "No record yet", "Mark some spam and some ham in the Train view, then look again."));
-  }
   const { meter, thresholds } = state.summary;
-  const spread = card("half", "Spread of scores", "Each message was scored before the filter knew its answer.");
-  const curve = card("half", "Learning curve", "Messages on the wrong side of zero, with the 95% interval.");
-  page.replaceChildren(html("div.cards", figures(meter), spread, curve, costs(record)));
-  const width = spread.firstChild.clientWidth; // Drawn at their real size, the charts' letters stay legible on a phone.
-  spread.append(spreadChart(record.spread, thresholds, width));
-  curve.append(learningChart(record.curve, width));
+  const [mail, lessons, curve] = [
+    card("", "Spread of scores in this mail", "Heights go by the square root, so rare scores show."),
+    card("", "Spread of scores on record", "Each lesson, scored before its answer was known."),
+    card("", "Learning curve", "The wrong side of zero, with 95% intervals."),
+  ];
+  const exists = record.curve.length > 0;
+  const none = () => empty("record", "No record yet", "Mark some spam and some ham in the Train view.");
+  const cards = [html("div.figures", figures(meter)), mail, lessons, curve, costs(record)];
+  byId("record").replaceChildren(html("div.cards", cards));
+  const width = mail.firstChild.clientWidth; // Drawn at their real size, the charts' letters stay legible on a phone.
+  mail.append(mailChart(record, thresholds, width));
+  lessons.append(exists ? lessonsChart(record, thresholds, width) : none());
+  curve.append(exists ? learningChart(record.curve, width) : none());
 }

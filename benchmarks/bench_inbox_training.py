@@ -1,0 +1,71 @@
+"""How many marks the inbox page's training mode saves against marking in arrival order."""
+
+import statistics
+
+import numpy as np
+
+from benchmarks.data import corpus
+from benchmarks.harness import print_table
+from mailmargin.ranking.roc import auc
+from mailmargin.spam import Filter
+from mailmargin.spam.serve.inbox.catalog import parse
+from mailmargin.spam.serve.inbox.mail import Delivery
+from mailmargin.spam.serve.inbox.training import is_spot_check, most_informative_first
+
+CORPORA = ("spamassassin", "trec06p", "enron1", "enron2", "enron3")
+MAILBOX, LATER = 3000, 1500
+BUDGETS = (200, 500)
+STEP = 10
+
+
+def run(full):
+    results = {name: compare(name) for name in (CORPORA + ("lingspam", "ccert-body") if full else CORPORA)}
+    headers = ["Corpus"]
+    for budget in BUDGETS:
+        headers += [f"1-AUC after {budget} marks in arrival order", "Marks that training mode needs"]
+    means = [statistics.geometric_mean(needed[budget][1] for needed, _ in results.values()) for budget in BUDGETS]
+    rows = [
+        [name, *(cell for goal, marks in needed.values() for cell in (f"{goal:.3%}", show(marks))), *map(show, ready)]
+        for name, (needed, ready) in results.items()
+    ]
+    rows.append(["Geometric mean", *(cell for mean in means for cell in ("", f"{mean:.0f}")), "", ""])
+    print_table("Marks to rank later mail as well", [*headers, "Ready: arrival order", "Ready: training mode"], rows)
+
+
+def show(marks):
+    return marks if marks <= BUDGETS[-1] else f"over {BUDGETS[-1]}"
+
+
+def compare(name):
+    mail = [(path.read_bytes(), label) for label, path in corpus(name)[: MAILBOX + LATER]]
+    cut = len(mail) * MAILBOX // (MAILBOX + LATER)
+    (arrival, arrival_ready), (training, training_ready) = (
+        learn(mail[:cut], mail[cut:], mode) for mode in (False, True)
+    )
+    needed = {budget: (arrival[budget], marks_to_stay_below(training, arrival[budget])) for budget in BUDGETS}
+    return needed, (arrival_ready, training_ready)
+
+
+def marks_to_stay_below(curve, goal):
+    """A lucky dip does not count: the curve must stay there for five readings."""
+    readings = list(curve.values())
+    return next((marks for at, marks in enumerate(curve) if max(readings[at : at + 5]) <= goal), 2 * BUDGETS[-1])
+
+
+def learn(mailbox, later, training_mode):
+    """1-AUC on `later` by the number of marks, and the marks after which the filter first says that it is ready."""
+    parsed, unseen = ([parse(Delivery(None, 0, raw)) for raw, _ in part] for part in (mailbox, later))
+    lots, truth = np.array([each.entry.lot for each in parsed]), [label == "spam" for _, label in later]
+    unmarked, curve, ready = np.arange(len(mailbox)), {}, np.inf
+    with Filter.in_memory() as spam_filter:
+        for marks in range(1, BUDGETS[-1] + 1):
+            row = unmarked[-1]  # The top of the arrival view: the newest, which is the most like the later mail.
+            if training_mode:
+                margins = spam_filter.margins([parsed[row].excerpt for row in unmarked])
+                row = unmarked[most_informative_first(margins, lots[unmarked], spam_filter.status())[0]]
+            spam_filter.learn(*mailbox[row], typical=not training_mode or bool(is_spot_check(lots[row])))
+            unmarked = unmarked[lots[unmarked] != lots[row]]  # Its copies are marked with it.
+            if marks % STEP == 0:
+                curve[marks] = 1 - auc(truth, spam_filter.margins([each.excerpt for each in unseen]))
+                ready = min(ready, marks) if spam_filter.status().ready else ready
+    return curve, ready
