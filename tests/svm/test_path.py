@@ -21,7 +21,6 @@ def test_every_c_matches_a_direct_solve(count, width):
     for at, cost in enumerate(costs):
         expected = Ridge(alpha=1 / (2 * cost)).fit(rows * scales, targets, weights).predict(rows * scales)
         np.testing.assert_allclose(rows @ path.weights[:, at] + path.intercepts[at], expected, atol=1e-6)
-        assert path.spreads[at] == pytest.approx(np.sqrt(np.average((expected - path.centre) ** 2, weights=weights)))
 
 
 def test_features_that_say_nothing_get_no_weight():

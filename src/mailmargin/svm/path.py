@@ -15,8 +15,6 @@ import numpy as np
 class Path(NamedTuple):
     weights: np.ndarray  # A column for each C.
     intercepts: np.ndarray
-    centre: float  # The weighted mean of the training margins, which is the same for every C.
-    spreads: np.ndarray  # Their weighted standard deviation.
 
 
 def solve_path(products: np.ndarray, costs: np.ndarray, scales: np.ndarray, tol: float = 1e-5) -> Path:
@@ -24,24 +22,20 @@ def solve_path(products: np.ndarray, costs: np.ndarray, scales: np.ndarray, tol:
 
     The problem is solved as if each feature were multiplied by its scale. The weights are for the features as given.
     """
-    total = products[0, 0]
-    means = products[0] / total
+    means = products[0] / products[0, 0]
     gram = products[2:, 2:] - np.outer(products[0, 2:], means[2:])
     gram *= scales
     gram *= scales[:, None]
     moments = (products[1, 2:] - products[0, 1] * means[2:]) * scales
     ridges = 1 / (2 * np.asarray(costs, dtype=np.float64))
     size = float(np.linalg.norm(moments))
-    if size == 0:
-        weights, spreads = np.zeros((len(moments), len(ridges))), np.zeros(len(ridges))
-    else:
+    weights = np.zeros((len(moments), len(ridges)))
+    if size > 0:
         basis, tridiagonal = _lanczos(gram, moments / size, ridges.min(), tol)
         curvatures, axes = np.linalg.eigh(tridiagonal)
-        curvatures = np.maximum(curvatures, 0)
-        along_axes = size * axes[0][:, None] / (curvatures[:, None] + ridges)
+        along_axes = size * axes[0][:, None] / (np.maximum(curvatures, 0)[:, None] + ridges)
         weights = scales[:, None] * (basis.T @ (axes @ along_axes))
-        spreads = np.sqrt(curvatures @ along_axes**2 / total)
-    return Path(weights, means[1] - means[2:] @ weights, float(means[1]), spreads)
+    return Path(weights, means[1] - means[2:] @ weights)
 
 
 def _lanczos(gram: np.ndarray, first: np.ndarray, ridge: float, tol: float) -> tuple[np.ndarray, np.ndarray]:

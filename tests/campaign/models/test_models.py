@@ -1,16 +1,20 @@
 import lightgbm
 import numpy as np
 import pytest
+from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 
 from mailmargin.campaign import FitOptions, ResponseModel
 from mailmargin.campaign.dataset import prepare
 from mailmargin.campaign.models import additive
+from mailmargin.campaign.models.basis import fit_basis
 from mailmargin.campaign.models.blend import Link, fit_link, fit_shares
 from mailmargin.campaign.models.boosting import as_trees
-from mailmargin.campaign.models.fitted import fold_numbers
+from mailmargin.campaign.models.design import Design, Problem
+from mailmargin.campaign.models.fitted import EVERY_ROW, fold_numbers
+from mailmargin.campaign.models.fold_svm import FoldSvm
 from mailmargin.campaign.models.logistic import fit_logistic
 from mailmargin.campaign.models.methods import train
 from mailmargin.campaign.models.paper import balanced_sample
@@ -51,23 +55,29 @@ def test_a_fold_never_sees_its_own_outcomes(rows):
     folds = fold_numbers(rows, 5, 0)
 
     def held_out(truth):
-        signs = np.where(truth, 1.0, -1.0)
-        problem = additive.Problem(rows.values, rows.levels, signs, np.ones(len(folds)), folds, (0.1,), (0.5,))
-        return additive.fit_additive(problem, 100, in_turn).held_out
+        problem = Problem(rows.values, rows.levels, truth, np.ones(len(folds)), folds)
+        return additive.fit_additive(problem, 100, in_turn, [0.1], [0.5]).held_out
 
     honest, flipped = held_out(rows.truth), held_out(rows.truth ^ (folds == 0))
     np.testing.assert_allclose(flipped[folds == 0], honest[folds == 0], atol=1e-4)
     assert np.abs(flipped - honest)[folds == 1].mean() > 0.05
 
 
-def test_the_saved_svm_is_the_one_that_was_solved(rows):
-    weights = additive.response_weights(rows.truth)
-    problem = additive.Problem(
-        rows.values, rows.levels, np.where(rows.truth, 1.0, -1.0), weights, fold_numbers(rows, 5, 0)
-    )
-    margins = additive.fit_additive(problem, 100, in_turn).scorer.margins(rows.values)
-    assert np.average(margins, weights=weights) == pytest.approx(0, abs=1e-3)
-    assert np.average(margins**2, weights=weights) == pytest.approx(1, abs=1e-3)
+def test_the_default_svm_minimises_the_squared_hinge_loss(rows):
+    truth = rows.values[:, 5] - rows.values[:, 6] / 5 + np.random.default_rng(0).normal(0, 0.7, len(rows.truth)) > 0
+    problem = Problem(rows.values, rows.levels, truth, additive.response_weights(truth), fold_numbers(rows, 5, 0))
+    design, everyone = Design(problem, *fit_basis(rows.values, rows.levels, 400)), np.arange(len(truth))
+    products = design.products(everyone)
+    svm = FoldSvm(design, EVERY_ROW, products, [0.5]).fit(cost=0.3)
+
+    features = design.features(everyone).T
+    points = features[:, svm.inputs] * svm.scales
+    nystrom = Nystroem(gamma=0.5, n_components=len(svm.landmarks)).fit(svm.landmarks).transform(points)
+    explicit = np.hstack([features * design.additive_scales(design.strengths(everyone, products)), nystrom])
+    liblinear = LinearSVC(C=0.3, intercept_scaling=100, tol=1e-8).fit(explicit, truth, problem.weights)
+    expected = liblinear.decision_function(explicit)
+    assert np.mean(np.abs(expected) > 1) > 0.3
+    np.testing.assert_allclose(svm.margins(rows.values), (expected - expected.mean()) / expected.std(), atol=0.05)
 
 
 def test_the_baseline_is_scikit_learns_logistic_regression(rows):

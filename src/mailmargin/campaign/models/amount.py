@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mailmargin.campaign.models.additive import AdditiveSvm, Problem, fit_additive
+from mailmargin.campaign.models.additive import fit_additive
+from mailmargin.campaign.models.design import Problem
 from mailmargin.campaign.models.fitted import Validated
+from mailmargin.campaign.models.fold_svm import AdditiveSvm
 from mailmargin.campaign.rows import Rows, take_rows
 from mailmargin.campaign.workers import Run
 from mailmargin.ranking.folds import assign_folds
@@ -44,7 +46,7 @@ def fit_amount(rows: Rows, amounts: np.ndarray, folds: int, seed: int, run: Run)
         return Validated(average, average.margins(rows.values), {})
 
     standard = (targets - targets.mean()) / targets.std()
-    problem = Problem(spenders.values, rows.levels, standard, np.ones(len(spent)), own_folds, seed=seed)
+    problem = Problem(spenders.values, rows.levels, standard, np.ones(len(spent)), own_folds, seed)
     svm, margins, details = fit_additive(problem, len(spent), run)
     slope = max(float(np.mean((margins - margins.mean()) * targets) / (margins.var() + 1e-12)), 0.0)
     offset = float(spent.mean() - slope * margins.mean())

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mailmargin.campaign.models.additive import AdditiveSvm
 from mailmargin.campaign.models.fitted import losses
+from mailmargin.campaign.models.fold_svm import AdditiveSvm
 from mailmargin.campaign.models.paper import PreparedModel
 from mailmargin.campaign.models.trees import Trees
 from mailmargin.ranking.calibration import fit_sigmoid, logistic

@@ -1,4 +1,4 @@
-"""Boosted trees by LightGBM, in two shapes, each stopped by cross-validation and averaged over the folds."""
+"""Boosted trees by LightGBM, in three shapes, each stopped by cross-validation and averaged over the folds."""
 
 import threading
 from types import ModuleType
@@ -13,9 +13,10 @@ from mailmargin.campaign.workers import Run
 from mailmargin.ranking.calibration import logit
 from mailmargin.support.errors import MailmarginError
 
-# Weak signal wants small trees, and strong interactions want large ones. The blend weighs them.
+# Weak signal wants small or randomised trees, and strong interactions want large ones. The blend weighs them.
 SHAPES: dict[str, dict[str, Any]] = {
     "small": {"num_leaves": 4, "feature_fraction": 0.3, "learning_rate": 0.1},
+    "random": {"num_leaves": 12, "feature_fraction": 0.4, "learning_rate": 0.08, "extra_trees": True},
     "large": {"num_leaves": 14, "feature_fraction": 0.4, "learning_rate": 0.07},
 }
 _SETTINGS = {

@@ -8,6 +8,7 @@ import numpy as np
 from mailmargin.campaign.models import additive
 from mailmargin.campaign.models.blend import Blend, Link, Part, fit_link, fit_shares
 from mailmargin.campaign.models.boosting import TreesUnavailable, fit_trees
+from mailmargin.campaign.models.design import Problem
 from mailmargin.campaign.models.fitted import EVERY_ROW, Validated, fold_numbers, losses
 from mailmargin.campaign.models.paper import Trained, train_prepared
 from mailmargin.campaign.options import BLENDED_METHODS, FitOptions
@@ -53,17 +54,9 @@ def _with_summary(fitted: Validated, summary: str) -> Validated:
 
 
 def _svm(rows: Rows, folds: np.ndarray, options: FitOptions, run: Run) -> Validated:
-    problem = additive.Problem(
-        rows.values,
-        rows.levels,
-        np.where(rows.truth, 1.0, -1.0),
-        additive.response_weights(rows.truth),
-        folds,
-        (options.C,) if options.C else additive.COSTS,
-        (options.gamma,) if options.gamma else additive.GAMMAS,
-        options.seed,
-    )
-    scorer, margins, details = additive.fit_additive(problem, int(np.bincount(rows.truth).min()), run)
+    problem = Problem(rows.values, rows.levels, rows.truth, additive.response_weights(rows.truth), folds, options.seed)
+    costs, gammas = [options.C] if options.C else additive.COSTS, [options.gamma] if options.gamma else additive.GAMMAS
+    scorer, margins, details = additive.fit_additive(problem, int(np.bincount(rows.truth).min()), run, costs, gammas)
     link = fit_link(rows.truth, margins)
     summary = f"an additive + RBF SVM (C={details['C']:.3g}, gamma={details['gamma']:g})"
     details |= {"svm_weight": 1.0, "svm_auc": auc(rows.truth, margins), "summary": summary}
