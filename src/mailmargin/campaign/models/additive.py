@@ -56,7 +56,7 @@ def _fold_products(design: Design, fold: int) -> np.ndarray:
 
 
 def _grid_merits(design: Design, job: tuple[int, np.ndarray, Sequence[float], Sequence[float]]) -> np.ndarray:
-    """By gamma and C, the held-out margins' correlation with the aims. It orders models as AUC does, with less noise."""
+    """By gamma and C, the held-out margins' correlation with the aims, which is like AUC with less noise."""
     fold, products, gammas, costs = job
     rows = np.flatnonzero(design.problem.folds == fold)
     margins = FoldSvm(design, fold, products, gammas).grid_margins(rows, costs)
