@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -37,20 +37,25 @@ def peer_module(name: str, package: str) -> Any:
 
 
 class Measured:
-    """A fit and a prediction. Ours are the median of three; a slow peer's are taken once."""
+    """The seconds of a fit and of a prediction."""
 
-    def __init__(self, model: Any, task: Problem, repeats: int = 1) -> None:
-        self.fit, _ = timed(lambda: model.fit(task.rows, task.labels), repeats)
-        self.predict, self.margins = timed(lambda: model.decision_function(task.test_rows), repeats)
+    def __init__(self, model: Any, task: Problem) -> None:
+        self.fit, _ = steadily_timed(lambda: model.fit(task.rows, task.labels))
+        self.predict, self.margins = steadily_timed(lambda: model.decision_function(task.test_rows))
+
+
+def steadily_timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    """Once if it takes over a second; otherwise the median of five more."""
+    once = timed(work)
+    return once if once[0] > 1 else timed(work, 5)
 
 
 def beside_intelex(task: Problem, **changes: Any) -> tuple[Measured, Measured]:
     parameters = task.parameters | changes
     peer = peer_module("sklearnex.svm", "scikit-learn-intelex").SVC(cache_size=PEER_CACHE_MB, **parameters)
-    sample = task._replace(rows=task.rows[::8], labels=task.labels[::8], test_rows=task.test_rows[:100])
     for model in (SVC(**parameters), peer):  # Loads each side's code and starts its threads.
-        Measured(model, sample)
-    return Measured(SVC(**parameters), task, 3), Measured(peer, task)
+        model.fit(task.rows[::8], task.labels[::8]).decision_function(task.test_rows[:100])
+    return Measured(SVC(**parameters), task), Measured(peer, task)
 
 
 def compared(ours: Measured, peer: Measured) -> list[str]:
@@ -79,7 +84,7 @@ def other_kernel_rows() -> Iterator[list[str]]:
 def small_rows() -> Iterator[list[str]]:
     for name in ("heart_scale", "svmguide1"):
         task = problem(name).stored_as("dense")
-        ours, peer = (Measured(kind(**task.parameters), task, 9) for kind in (SVC, svm.SVC))
+        ours, peer = (Measured(kind(**task.parameters), task) for kind in (SVC, svm.SVC))
         yield [name, *(f"{1000 * seconds:.2f}" for seconds in (ours.fit, peer.fit, ours.predict, peer.predict))]
 
 
@@ -94,7 +99,7 @@ def slow_peer_rows() -> Iterator[list[str]]:
     for name in LARGE:
         task = problem(name).stored_as("CSR" if name == "enron" else "dense")
         task = task._replace(test_rows=task.test_rows[:1000])
-        ours = Measured(SVC(**task.parameters), task, 3)
+        ours = Measured(SVC(**task.parameters), task)
         peer, libsvm = Measured(svm.SVC(cache_size=PEER_CACHE_MB, **task.parameters), task), libsvm_seconds(task)
         ratios = [f"{seconds:.1f} ({seconds / ours.fit:.0f}x)" for seconds in (libsvm, peer.fit)]
         yield [name, f"{ours.fit:.3f}", *ratios, f"{np.abs(ours.margins - peer.margins).max():.4f}"]

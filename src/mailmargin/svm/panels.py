@@ -53,7 +53,10 @@ class Sources:
             _sweep(self, chosen[part], stretch, _sums_only(self, weights[part].reshape(-1, 1), own), threads)
             return np.concatenate([earlier, own[0, :count]])
 
-        sums, bands = np.zeros(len(chosen)), slices(len(chosen), _MIRRORED_STRETCH, multiple=64)[::-1]
+        # The bands do not depend on the threads, so neither does the order of the sums. Narrow ones waste less on the
+        # diagonal, where both triangles are computed.
+        bands = slices(len(chosen), min(_MIRRORED_STRETCH, len(chosen) // 16), multiple=64)[::-1]
+        sums = np.zeros(len(chosen))
         with progress.task("Computing the margins", sum(part.stop for part in bands)) as bar:
             for wave in slices(len(bands), 8 * threads.count):
                 for some in threads.map(band, bands[wave]):
