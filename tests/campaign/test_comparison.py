@@ -46,12 +46,12 @@ def test_compare_ranks_every_method(cli, tmp_path):
 
 
 def test_shuffled_outcomes_put_no_method_above_chance():
-    shuffled = PAST.with_columns(pl.col("responded").shuffle(0))
-    contest = comparison.prepare_contest(OPTIONS, shuffled)
-    entries = comparison.compare_methods(contest, ["trees", "paper-svm", "stepwise"])
-    assert all(
-        row.figure.low <= 0.5 for row in comparison.standings(entries, comparison.auc_measure(contest.rows.truth))
-    )
+    areas = []
+    for seed in range(5):
+        contest = comparison.prepare_contest(OPTIONS, PAST.with_columns(pl.col("responded").shuffle(seed)))
+        entries = comparison.compare_methods(contest, ["trees", "paper-svm", "stepwise"])
+        areas.append([auc(contest.rows.truth, entry.scores) for entry in entries.values()])
+    np.testing.assert_allclose(np.mean(areas, axis=0), 0.5, atol=0.06)
 
 
 def test_training_rows_are_left_out_of_the_test_table():
