@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from benchmarks.daemon import accepts
+from benchmarks.daemon import accepts, connect
 from mailmargin.spam.serve.sockets import describe, is_local, is_protected, listening, parse_address
 from mailmargin.support.errors import InputError, MailmarginError
 
@@ -35,6 +35,11 @@ def test_a_port_alone_is_local_and_a_taken_one_is_named():
         assert not is_protected(first)
         with pytest.raises(MailmarginError, match="already in use"), listening(describe(first)):
             pass
+
+
+def test_connections_do_not_delay_small_writes():
+    with listening("0") as listener, connect(listener.getsockname()), listener.accept()[0] as accepted:
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_a_socket_is_for_its_group_and_is_removed_afterwards(tmp_path):

@@ -69,7 +69,10 @@ def is_protected(listener: socket.socket) -> bool:
 def _listen_at_port(host: str, port: int) -> socket.socket:
     found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     family, _, _, _, address = min(found, key=lambda choice: choice[0])  # IPv4 first: spamc and Exim default to it.
-    return socket.create_server(address, family=family, backlog=BACKLOG)
+    listener = socket.create_server(address, family=family, backlog=BACKLOG)
+    # Connections inherit it. Otherwise a reply that is written in two parts waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _listen_at_path(path: str, mode: int) -> socket.socket:
