@@ -18,7 +18,7 @@ from mailmargin.svm.arrays import as_matrix, thinned
 from mailmargin.svm.devices import check_device
 from mailmargin.svm.exact import check_problem, single_suffices, solve_matrix
 from mailmargin.svm.kernels import Kernel
-from mailmargin.svm.lanes import aligned_empty
+from mailmargin.svm.lanes import aligned_empty, lane_count
 from mailmargin.svm.matrices import Matrix, StoredMatrix, kernel_matrix
 from mailmargin.svm.packing import is_representable, rounding
 from mailmargin.svm.panels import Panels, Sources
@@ -90,10 +90,15 @@ def held_out_margins(
         source = _Matrices(rows, kernels, tol, threads, alone if side_by_side else threads, device)
         for wave in source.waves(threads.count if side_by_side else 1):
             paths = [_Path(kernel, matrix, fold) for kernel, matrix in wave for fold in fold_numbers]
-            threads.map(follow, paths, side_by_side)
+            (threads if side_by_side else alone).map(follow, paths)
             if Stop.TIME_LIMIT in grid.stops:
                 break
     return grid
+
+
+def _two_fit(rows: int, dtype: Any) -> bool:
+    """Whether there is room for the shared arguments and one kernel's values."""
+    return 2 * rows * (rows + lane_count(dtype)) * np.dtype(dtype).itemsize <= _ROOM
 
 
 class _Matrices:
@@ -131,14 +136,14 @@ class _Matrices:
 
     def _shared(self, kernels: list[Kernel]) -> "_Arguments | None":
         count, gamma = self._rows.shape[0], max(kernel.gamma for kernel in kernels) or 1.0
-        if 2 * count * count * 4 > _ROOM:
+        if not _two_fit(count, np.float32):
             return None
         layout = choose_layout(self._rows, self._threads)
         base = Kernel("rbf" if kernels[0].name == "rbf" else "poly", gamma, 1)
         for dtype in (np.float32, np.float64) if self._single else (np.float64,):
             packed = layout.pack(self._rows, base, dtype, self._threads)
             sources = Sources(packed._replace(form=packed.form._replace(function=tiles.POWER)))
-            if not sources.keeps_rows or 2.1 * count * count * packed.table.itemsize > _ROOM:
+            if not sources.keeps_rows or not _two_fit(count, dtype):
                 return None
             shared = _Arguments(np.empty(0), packed.form, packed.sizes, gamma)
             if all(is_representable(*shared.described(kernel), dtype) for kernel in kernels):

@@ -19,7 +19,7 @@ from mailmargin.svm.threads import Threads, slices
 
 _FEWEST_SLOTS = BLOCK_ROWS // 2
 _LAYOUT_ROWS = 200  # Laying a block out costs about as much as computing this many of its rows.
-_KEPT_WORTH_A_THREAD = 300_000  # Values.
+_VALUES_A_SECOND = 3e9  # Read from memory by one core.
 _KEPT_STRETCH = 4096  # Their float64 sums stay in the L1 cache.
 
 
@@ -242,7 +242,7 @@ def _add_kept(
     threads.map(
         lambda part: tiles.add_kept_rows(kept, slots, weights, part.start, sums[part]),
         slices(len(sums), _KEPT_STRETCH, threads.count, 64),
-        len(slots) * len(sums) > _KEPT_WORTH_A_THREAD,
+        len(slots) * len(sums) / _VALUES_A_SECOND,
     )
     return sums
 
@@ -251,5 +251,5 @@ def _gather(kept: np.ndarray, slots: np.ndarray, columns: np.ndarray, block: np.
     threads.map(
         lambda part: tiles.gather_kept(kept, slots[part], columns, block[part]),
         slices(len(slots), 1024, threads.count),
-        len(slots) * kept.shape[1] > 4 * _KEPT_WORTH_A_THREAD,
+        3 * len(slots) * len(columns) / _VALUES_A_SECOND,  # Scattered values come slower.
     )

@@ -11,8 +11,7 @@ from mailmargin.svm.packing import Packed, compressed
 from mailmargin.svm.threads import Threads, slices
 
 BLOCK_ROWS = 512
-# Work is counted in multiplications of float32, of which a core does some 10^11 a second.
-_WORTH_A_THREAD = 1e7
+_MULTIPLICATIONS_A_SECOND = 1e11  # Of float32, on one core. The costs below are counted in these.
 _LONGEST_CALL = 3e9  # Between looks at Ctrl-C.
 _WORTH_KEEPING = 100  # A value. Below this, memory is no faster than arithmetic.
 _FUNCTION_COST = 20
@@ -88,7 +87,7 @@ class Panels:
         self._stretches = threads.map(
             lambda part: _lay_out(packed, targets[part], part.start),
             slices(self.count, _longest_stretch(packed), threads.count, width),
-            copying > _WORTH_A_THREAD,
+            copying / _MULTIPLICATIONS_A_SECOND,
         )
 
     def product(
@@ -108,7 +107,7 @@ class Panels:
         self._threads.map(
             lambda stretch: _sweep(sources, chosen, stretch, wanted, self._threads),
             self._stretches,
-            len(chosen) * self.count * sources.pair_cost > _WORTH_A_THREAD,
+            len(chosen) * self.count * sources.pair_cost / _MULTIPLICATIONS_A_SECOND,
         )
         return sums[:, : self.count]
 

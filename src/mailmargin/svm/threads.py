@@ -1,5 +1,6 @@
 """Worker threads for compiled calls, which release the GIL."""
 
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, Self, TypeVar
@@ -8,6 +9,8 @@ from mailmargin.support.cores import usable_cores
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_WAKE_UP_SECONDS = 25e-6
 
 
 class Threads:
@@ -35,9 +38,10 @@ class Threads:
         if self._abandoned:
             raise CancelledError
 
-    def map(self, work: Callable[[T], R], items: Sequence[T], worthwhile: bool = True) -> list[R]:
-        """`work(item)` for each item. Waking a helper takes some 50 us, which small work is not `worthwhile` for."""
-        helpers = min(self.count, len(items)) - 1 if worthwhile else 0
+    def map(self, work: Callable[[T], R], items: Sequence[T], seconds: float = math.inf) -> list[R]:
+        """`work(item)` for each item, on as many threads as work of about `seconds` in all is worth."""
+        # Helpers take the GIL one after another, so k of them cost k wake-ups to divide the time by k.
+        helpers = int(min(self.count, len(items), math.sqrt(seconds / _WAKE_UP_SECONDS))) - 1
         if helpers <= 0:
             return [work(item) for item in items]
         if self._pool is None:
