@@ -14,13 +14,14 @@ import numpy as np
 from mailmargin.ranking.roc import auc
 from mailmargin.spam import model as models
 from mailmargin.spam.model import Model
-from mailmargin.spam.replica import Replica
+from mailmargin.spam.replica import NOTHING, Replica
 from mailmargin.spam.results import Training
-from mailmargin.spam.solving import TOLERANCE
-from mailmargin.spam.store.ledger import Entry, Ledger
+from mailmargin.spam.solving import MAX_SUPPORT, TOLERANCE
+from mailmargin.spam.store.ledger import Account, Entry, Ledger
 from mailmargin.spam.teaching import Session
 from mailmargin.spam.training import BulkSolver, HeldOut
 from mailmargin.spam.views import fetch, keys_of, lessons_of
+from mailmargin.spam.weights import ZERO
 
 _LESSONS_AT_ONCE = 4000
 _WARM_UP = 20  # Margins from a model of fewer lessons than this are not recorded.
@@ -57,12 +58,12 @@ def solve_pending(replica: Replica) -> None:
     if should_stand_alone(replica):
         rebuild(replica, leans=False)
         return
-    solver = BulkSolver(replica.store, replica.owner, replica.main_weights() if state.account.leans else None)
+    solver = _solver(replica, state.account.leans)
     solver.resume(earlier, state.model.support)
     known = max(0, state.account.lessons - len(pending))
     solved = solver.learn(pending, known)
     with replica.session() as session:
-        _publish(session, solver, solved, known, state.account.next_id)
+        _publish(session, solver, solved, known, state.account)
 
 
 def rebuild(replica: Replica, leans: bool | None = None) -> None:
@@ -73,17 +74,17 @@ def rebuild(replica: Replica, leans: bool | None = None) -> None:
         return
     if leans is None:
         leans = not _own_model_is_better(replica, labelled)
-    solver = BulkSolver(replica.store, replica.owner, replica.main_weights() if leans else None)
+    solver = _solver(replica, leans)
     solved = solver.learn(labelled, 0)
     solver.converge(labelled)
     with replica.session(with_model=False) as session:
         session.account = session.account._replace(leans=leans)
-        _publish(session, solver, solved, 0, account.next_id)
+        _publish(session, solver, solved, 0, account)
 
 
 def should_stand_alone(replica: Replica) -> bool:
     """Whether a user who leans on the main model has come to do better without it."""
-    if not replica.current().account.leans or replica.main_weights() is None:
+    if not replica.current().account.leans or replica.main_state() is NOTHING:
         return False
     with replica.reading() as ledger:
         labelled = _labelled(ledger, pending_only=False)
@@ -91,16 +92,19 @@ def should_stand_alone(replica: Replica) -> bool:
 
 
 def _own_model_is_better(replica: Replica, labelled: np.ndarray) -> bool:
-    main = replica.main_weights()
     spam, ham = (labelled[labelled[:, 1] == label][-_REVIEW_LESSONS // 2 :] for label in (1, 0))
-    if main is None or min(len(spam), len(ham)) < _REVIEW_LEAST:
+    if replica.main_state() is NOTHING or min(len(spam), len(ham)) < _REVIEW_LEAST:
         return False
     areas = []
-    for prior in (main, None):
-        solved = BulkSolver(replica.store, replica.owner, prior).learn(np.concatenate([spam, ham]), 0)
+    for leans in (True, False):
+        solved = _solver(replica, leans).learn(np.concatenate([spam, ham]), 0)
         later = slice(len(solved.ids) // 2, None)
         areas.append(auc(solved.spam[later], solved.margins[later]))
     return areas[1] > areas[0]
+
+
+def _solver(replica: Replica, leans: bool) -> BulkSolver:
+    return BulkSolver(replica.store, replica.owner, replica.main_state().model.weights if leans else ZERO)
 
 
 def _store_batch(session: Session, batch: Sequence[NewLesson]) -> Training:
@@ -127,22 +131,26 @@ def _store_batch(session: Session, batch: Sequence[NewLesson]) -> Training:
     return Training(len(added), len(relabelled), len(batch) - len(changed))
 
 
-def _publish(session: Session, solver: BulkSolver, solved: HeldOut, known: int, first_unseen: int) -> None:
+def _publish(session: Session, solver: BulkSolver, solved: HeldOut, known: int, started: Account) -> None:
     ledger = session.ledger
-    held = set(lessons_of(solver.views.keys).tolist())
-    gone = held.difference(entry.id for entry in ledger.entries(list(held)))
-    since = [entry.id for entry in ledger.entries_from(first_unseen, session.account.next_id) if not entry.pending]
-    if gone or since:
-        solver.drop(gone)
-        unseen = {*keys_of(since), *session.model.support}.difference(solver.views.keys)
-        solver.resume(fetch(ledger, unseen), session.model.support)
-        solver.improve(TOLERANCE, _MERGE_SWEEPS)
+    if session.account.revision != started.revision:
+        _merge(session, solver, started.next_id)
     margins: list[float | None] = solved.margins.tolist()
     unproven = min(len(margins), max(0, _WARM_UP - known))
     margins[:unproven] = [None] * unproven
     ledger.mark_solved(zip(solved.ids.tolist(), solved.spam.tolist(), margins, strict=True))
     session.replace_model(Model(models.at_rest(solver.dense, ledger.owner), solver.support()))
     session.recalibrate()
+
+
+def _merge(session: Session, solver: BulkSolver, first_unseen: int) -> None:
+    """Bring the solver up to date with what other processes have taught and forgotten while it ran."""
+    ledger, held = session.ledger, set(lessons_of(solver.views.keys).tolist())
+    solver.drop(held.difference(entry.id for entry in ledger.entries(list(held))))
+    since = [entry.id for entry in ledger.entries_from(first_unseen, MAX_SUPPORT) if not entry.pending]
+    unseen = {*keys_of(since), *session.model.support}.difference(solver.views.keys)
+    solver.resume(fetch(ledger, unseen), session.model.support)
+    solver.improve(TOLERANCE, _MERGE_SWEEPS)
 
 
 def _labelled(ledger: Ledger, *, pending_only: bool) -> np.ndarray:

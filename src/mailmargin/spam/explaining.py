@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mailmargin.spam.features import GRAMS, LAYOUT, WIDTH, occurrences
+from mailmargin.spam.features import GRAMS, LAYOUT, occurrences
 from mailmargin.spam.judge import Judge
 from mailmargin.spam.message import Message
 from mailmargin.spam.reading.excerpt import END, SECTIONS, STRUCTURE, TEXT
@@ -24,7 +24,7 @@ _WORD = re.compile(rf"[{_UNSPACED}]{{1,4}}|[$£€]?[^\W{_UNSPACED}](?:[^\s{_UNS
 
 def explain(judge: Judge, message: Message) -> Explanation:
     verdict = judge.classify(message)
-    dense = sum((weights.dense_copy() for weights in judge.weights), np.zeros(WIDTH, np.float32))
+    dense = judge.weights.dense_copy() + judge.prior.dense_copy()
     totals: dict[tuple[str, str], float] = defaultdict(float)
     spellings: dict[tuple[str, str], str] = {}
     for index, section in enumerate(message.excerpt.split(END)[:SECTIONS]):

@@ -224,7 +224,7 @@ class Filter:
 
     @property
     def nbytes(self) -> int:
-        """About how much memory its own model takes."""
+        """About how much memory its own model and senders take; 0 if it has none."""
         return self._own.state.nbytes
 
     @property
@@ -246,7 +246,8 @@ class Filter:
         if judge.leans:
             with self._main.reading() as ledger:
                 main_record = read_record(ledger)
-        return report(judge, self.record(), main_record)
+        with self._own.reading() as ledger:
+            return report(judge, read_record(ledger), main_record, ledger.pending_count())
 
     def record(self, limit: int = RECORD_WINDOW) -> Record:
         with self._own.reading() as ledger:
@@ -255,14 +256,14 @@ class Filter:
     def _bind(self, main: Replica) -> None:
         self._main = main
         self._own = main if self.user is None else Replica(self._store, self.user, main)
-        self._judge: Judge | None = None
         self._cut_off = False
         self.facts = Facts(self._own)
 
     def _judge_as_loaded(self) -> Judge:
-        judge, own, main = self._judge, self._own.state, None if self._own is self._main else self._main.state
+        judges = self._main.derived
+        judge, own, main = judges.get(self), self._own.state, None if self._own is self._main else self._main.state
         if judge is None or judge.own is not own or judge.main is not main:
-            judge = self._judge = Judge(own, main)
+            judge = judges[self] = Judge(own, main)
         return judge
 
     def _label(self, identity: bytes) -> Label | None:

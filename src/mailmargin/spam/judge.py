@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mailmargin.spam import weights
 from mailmargin.spam.message import Message
 from mailmargin.spam.replica import State
 from mailmargin.spam.results import Verdict
@@ -21,8 +22,8 @@ class Judge:
         self.own, self.main = own, main
         states = [own] if main is None else [own, main]
         self.leans = main is not None and main.account.lessons > 0 and (own.account.leans or not own.account.lessons)
-        self.weights = [state.model.weights for state in states[: 1 + self.leans] if state.model.support]
-        self.rules = SenderRules({kind: ChainMap(*(dict(s.facts.get(kind, {})) for s in states)) for kind in KINDS})
+        self.weights, self.prior = own.model.weights, main.model.weights if main and self.leans else weights.ZERO
+        self.rules = SenderRules({kind: ChainMap(*(s.facts.get(kind, {}) for s in states)) for kind in KINDS})
 
         account, self.calibration, settings = own.account, Calibration(*own.account.calibration), own.settings
         if main is not None and self.leans:
@@ -41,13 +42,10 @@ class Judge:
         return self.verdict(self.margin(message.excerpt), self.accepts(message))
 
     def margin(self, excerpt: bytes) -> float:
-        margin = 0.0
-        for weights in self.weights:
-            margin += weights.margin(excerpt)
-        return margin
+        return weights.margin(excerpt, self.weights, self.prior)
 
     def margins(self, excerpts: Sequence[bytes]) -> np.ndarray:
-        return sum((weights.margins(excerpts) for weights in self.weights), np.zeros(len(excerpts)))
+        return weights.margins(excerpts, self.weights, self.prior)
 
     def accepts(self, message: Message) -> str | None:
         return self.rules.accepts(message) if self.rules.active else None

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mailmargin.spam.features import RECIPE
+from mailmargin.spam.results import StoreError
 from mailmargin.spam.solving import add_views
 from mailmargin.spam.store.ledger import MAIN, Account, Ledger, new_token
 from mailmargin.spam.views import fetch
-from mailmargin.spam.weights import Weights
+from mailmargin.spam.weights import ZERO, Weights
 
 UNDO_LESSONS = 64  # Forgetting one of the latest so many lessons is exact.
 
@@ -27,8 +28,11 @@ _SUPPORT = np.dtype([("key", "<i8"), ("coefficient", "<f8")])
 _CHANGE = np.dtype([("key", "<i8"), ("before", "<f8"), ("after", "<f8")])
 
 
-class StaleWeights(Exception):
+class StaleWeights(StoreError):
     """The stored weights are damaged, or are for other features. The lessons can give them again."""
+
+    def __str__(self) -> str:
+        return "The stored weights do not match the lessons. Run: mailmargin spam rebuild"
 
 
 class Model(NamedTuple):
@@ -44,7 +48,7 @@ class Model(NamedTuple):
         return self.weights.nbytes + 120 * (len(self.support) + len(self.unsaved))
 
 
-EMPTY = Model(Weights.zero(), {})
+EMPTY = Model(ZERO, {})
 
 
 def at_rest(dense: np.ndarray, owner: str) -> Weights:
@@ -113,7 +117,7 @@ def save_step(ledger: Ledger, account: Account, id: int, before: Model, after: M
 def save_snapshot(ledger: Ledger, account: Account, model: Model, before_id: int) -> tuple[Account, Model]:
     """Store the whole model, which includes the steps of all lessons before `before_id`."""
     support = np.array(list(model.support.items()), _SUPPORT).tobytes()
-    ledger.save_snapshot(_sealed(support), _sealed(Weights.packed(model.weights.dense_copy()).to_bytes()))
+    ledger.save_snapshot(_sealed(support), _sealed(model.weights.to_bytes()))
     undo_from = max(account.undo_from, before_id - UNDO_LESSONS)
     ledger.keep_steps(undo_from, before_id)
     account = account._replace(snapshot=new_token(), recipe=RECIPE, snapshot_before=before_id, undo_from=undo_from)
@@ -125,8 +129,11 @@ def _read_snapshot(ledger: Ledger) -> Model:
     if stored is None:
         raise StaleWeights
     support, packed = map(_unsealed, stored)
-    weights = Weights.from_bytes(packed)
-    if ledger.owner == MAIN and len(weights.buckets):
+    try:
+        weights = Weights.from_bytes(packed)
+    except (ValueError, zlib.error) as error:
+        raise StaleWeights from error
+    if ledger.owner == MAIN:
         weights = Weights(weights.dense_copy())
     return Model(weights, dict(np.frombuffer(support, _SUPPORT).tolist()))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from mailmargin.spam.features import PARTS, feature_rows
 from mailmargin.spam.views import Views
-from mailmargin.spam.weights import Weights
+from mailmargin.spam.weights import ZERO, Weights, margins
 from mailmargin.svm.online import Examples
 from mailmargin.svm.rows import add_rows
 
@@ -14,23 +14,27 @@ COST = 2.0  # The SVM's C. Higher, and a few mislabelled lessons do real harm.
 TOLERANCE = 0.02  # Of a margin.
 MAX_SUPPORT = 12_000  # Bounds the memory of a solve, and the size of a model, however many lessons there are.
 
+# A correction may cost this many times more than another lesson, so that it always gets its way. It is pushed past its
+# target by a share of how far it was from being clear, so that near copies cross over with it.
+INSISTENCE = 5
+_OVERSHOOT, _CLEAR = 0.5, 0.5
+
+
+def correction_targets(targets: np.ndarray, signed_margins: np.ndarray) -> np.ndarray:
+    return targets + _OVERSHOOT * np.maximum(_CLEAR * targets - signed_margins, 0)
+
 
 def coefficients_of(views: Views, support: Mapping[int, float]) -> np.ndarray:
     return np.array([support.get(key, 0.0) for key in views.keys])
 
 
-def as_examples(views: Views, coefficients: np.ndarray, prior: Weights | None) -> Examples:
-    """`prior` is the main model, for a user who leans on it. A correction that needed more than `COST` keeps it."""
+def as_examples(views: Views, coefficients: np.ndarray, prior: Weights = ZERO) -> Examples:
+    """`prior` is a model that this one adds to. A correction that needed more than `COST` keeps it."""
     signs, targets = views.signs, views.targets
-    if prior is not None:
-        targets = targets - signs * prior.margins(views.excerpts)
-    costs = np.maximum(COST * views.targets, signs * coefficients)
+    costs = np.maximum(COST * targets, signs * coefficients)
+    if prior is not ZERO:
+        targets = targets - signs * margins(views.excerpts, prior)
     return Examples(feature_rows(views.excerpts), PARTS, signs, targets, costs)
-
-
-def view_margins(views: Views, weights: Weights, prior: Weights | None) -> np.ndarray:
-    margins = weights.margins(views.excerpts)
-    return margins if prior is None else margins + prior.margins(views.excerpts)
 
 
 def add_views(views: Views, amounts: np.ndarray, dense: np.ndarray) -> None:

@@ -15,13 +15,17 @@ _LEAST_FOR_READY = 50
 _READY_MISFILED, _READY_CAUGHT = 0.01, 0.5
 
 
-def report(judge: Judge, record: Record, main_record: Record | None) -> Status:
+def report(judge: Judge, record: Record, main_record: Record | None, pending: int) -> Status:
     account = judge.own.account
     prediction = predict(record, judge.thresholds)
     advice = _needs(account.spam, account.ham, record, prediction)
     if advice and main_record is not None and _evidence(record) < 1:
         record, prediction = main_record, predict(main_record, judge.thresholds)
         advice = _needs(judge.account.spam, judge.account.ham, record, prediction)
+    if pending:
+        advice = (
+            f"{pending:,} lessons are stored but not learned. If no training is running, run: mailmargin spam rebuild"
+        )
     return Status(
         account.spam,
         account.ham,

@@ -7,22 +7,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mailmargin.spam import leaning, weights
 from mailmargin.spam import model as models
 from mailmargin.spam.model import UNDO_LESSONS, Model
 from mailmargin.spam.results import Settings
-from mailmargin.spam.solving import MAX_SUPPORT, TOLERANCE, as_examples, coefficients_of, view_margins
+from mailmargin.spam.solving import INSISTENCE, MAX_SUPPORT, TOLERANCE, as_examples, coefficients_of, correction_targets
 from mailmargin.spam.store.ledger import Account, Entry, Ledger
 from mailmargin.spam.thresholds import HIGHEST_SPAM, LEAST_OF_EACH, Calibration, calibrate, read_record
 from mailmargin.spam.views import Views, fetch, keys_of, views_of
-from mailmargin.spam.weights import Weights
+from mailmargin.spam.weights import ZERO
 from mailmargin.svm.online import solve, sweep
 
 # An example that already has this share of its target margin is stored, and changes no weight.
 _SURE_ENOUGH = 0.8
-# A correction is pushed past the margin by this share of its error, so that near copies cross over with it, and may
-# cost this many times more than other lessons, so that it always gets there.
-_OVERSHOOT, _INSISTENCE = 0.5, 5
-_CLEAR = 0.5
 # The support examples that a lesson revisits. A fixed number, so that its cost does not grow.
 _RECENT, _SAMPLED = 70, 130
 
@@ -34,14 +31,14 @@ _EXPIRE_AT_ONCE = 2000
 class Session:
     """Works on its own `account` and `model`, which become the filter's only if the transaction commits."""
 
-    def __init__(self, ledger: Ledger, account: Account, model: Model, main: Weights | None) -> None:
+    def __init__(self, ledger: Ledger, account: Account, model: Model, main: Model, main_lessons: int) -> None:
         self.ledger, self.account, self.model = ledger, account, model
         self.erased = False
-        self._main = main
+        self._main, self._main_lessons = main, main_lessons
 
     @property
-    def prior(self) -> Weights | None:
-        return self._main if self.account.leans else None
+    def leans(self) -> bool:
+        return self.account.leans and bool(self._main.support)
 
     def teach(self, identity: bytes, excerpt: bytes, spam: bool, typical: bool) -> bool:
         known = self.ledger.find([identity]).get(identity)
@@ -51,19 +48,22 @@ class Session:
             self.forget(known)
         now, id = time.time(), self.account.next_id
         views = views_of([(id, spam, excerpt)])
-        margins = view_margins(views, self.model.weights, self.prior)
-        margin = float(margins.sum())
+        margins = weights.margins(views.excerpts, self.model.weights)
+        margin = weights.margin(excerpt, self.model.weights, self._main.weights if self.leans else ZERO)
         entry = Entry(id, identity, spam, now, margin if typical and self._has_both_labels() else None)
         self.ledger.add_lessons([entry], [excerpt])
         self.account = self.account._replace(next_id=id + 1, last_lesson=now)
         self.count(spam, 1)
-        self._learn(id, views, margins)
+        if not self.leans:
+            self._learn(id, views, margins)
+        elif (views.signs * margins < leaning.targets_over(views, self._main) - leaning.TOLERANCE).any():
+            self.replace_model(self.model)
         if self._calibration_is_stale(entry, margin):
             self.recalibrate()
         return True
 
     def forget(self, entry: Entry) -> None:
-        if entry.id >= max(self.account.undo_from, self.account.next_id - UNDO_LESSONS):
+        if not self.leans and entry.id >= max(self.account.undo_from, self.account.next_id - UNDO_LESSONS):
             self._undo(entry)
         else:
             self._remove([entry])
@@ -84,8 +84,10 @@ class Session:
         self.account = account._replace(spam=account.spam + lessons * spam, ham=account.ham + lessons * (not spam))
 
     def replace_model(self, model: Model) -> None:
-        """Store a model that no steps lead to, so that none can be undone."""
-        account = self.account._replace(undo_from=self.account.next_id)
+        """Store a model that no steps lead to. For a user who leans, it only says which examples matter."""
+        if self.leans:
+            model = leaning.fit(self.ledger, self._main, model.support)
+        account = self.account._replace(undo_from=self.account.next_id, main_lessons=self._main_lessons)
         self.account, self.model = models.save_snapshot(self.ledger, account, model, account.next_id)
 
     def recalibrate(self) -> None:
@@ -94,7 +96,7 @@ class Session:
 
     def _has_both_labels(self) -> bool:
         """Until then a margin says only which label came first."""
-        return min(self.account.spam, self.account.ham) >= LEAST_OF_EACH or self.prior is not None
+        return min(self.account.spam, self.account.ham) >= LEAST_OF_EACH or self.leans
 
     def _learn(self, id: int, views: Views, margins: np.ndarray) -> None:
         """Step on a lesson's examples, then on some earlier ones that they may have upset, and on its own again."""
@@ -106,10 +108,10 @@ class Session:
         sampled = random.choice(earlier, min(_SAMPLED, len(earlier)), replace=False).tolist()
         views = fetch(self.ledger, sampled + earlier[-_RECENT:]).joined(views.chosen(short))
         coefficients, dense = coefficients_of(views, before.support), before.weights.dense_copy()
-        examples = as_examples(views, coefficients, self.prior)
+        examples = as_examples(views, coefficients)
         new = np.arange(len(views.keys))[-short.sum() :]
-        examples.targets[new] += _OVERSHOOT * np.maximum(_CLEAR * views.targets[new] - signed[short], 0)
-        examples.costs[new] *= _INSISTENCE
+        examples.targets[new] = correction_targets(examples.targets[new], signed[short])
+        examples.costs[new] *= INSISTENCE
         sweep(examples, np.concatenate([new, random.permutation(new[0]), new]), TOLERANCE, coefficients, dense)
         after = self._within_budget(self._with(before, views, coefficients, dense))
         self.account, self.model = models.save_step(self.ledger, self.account, id, before, after)
@@ -136,7 +138,7 @@ class Session:
         later = [later.id for later in self.ledger.entries_from(entry.id, UNDO_LESSONS) if not later.pending]
         for lesson in self.ledger.labelled_excerpts(later):
             views = views_of([lesson])
-            self._learn(lesson[0], views, view_margins(views, self.model.weights, self.prior))
+            self._learn(lesson[0], views, weights.margins(views.excerpts, self.model.weights))
 
     def _remove(self, entries: Sequence[Entry]) -> None:
         """Take lessons out of the weights, and let the others close the gap."""
@@ -144,12 +146,22 @@ class Session:
         if keys.isdisjoint(self.model.support) and keys.isdisjoint(models.coefficients_before(self.ledger, 0)):
             self._delete(entries)
             return
+        if self.leans:
+            self._delete(entries)
+            self.replace_model(self.model)
+            return
         model = models.with_coefficients(self.ledger, self.model, dict.fromkeys(keys, 0.0))
         self._delete(entries)
         recent = keys_of(range(self.account.next_id - _SAMPLED, self.account.next_id))
         views = fetch(self.ledger, sorted(model.support)[-_REPAIR_EXAMPLES:] + recent)
         coefficients, dense = coefficients_of(views, model.support), model.weights.dense_copy()
-        solve(as_examples(views, coefficients, self.prior), TOLERANCE, _REPAIR_SWEEPS, coefficients, dense)
+        solve(
+            as_examples(views, coefficients),
+            TOLERANCE,
+            _REPAIR_SWEEPS,
+            coefficients,
+            dense,
+        )
         self.replace_model(self._with(model, views, coefficients, dense))
 
     def _delete(self, entries: Sequence[Entry]) -> None:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mailmargin.spam import weights
 from mailmargin.spam.features import WIDTH
-from mailmargin.spam.solving import MAX_SUPPORT, TOLERANCE, add_views, as_examples, coefficients_of, view_margins
+from mailmargin.spam.solving import MAX_SUPPORT, TOLERANCE, add_views, as_examples, coefficients_of
 from mailmargin.spam.store import Store
 from mailmargin.spam.store.ledger import Ledger
 from mailmargin.spam.views import Views, lessons_of, views_of
@@ -36,7 +37,7 @@ class HeldOut(NamedTuple):
 class BulkSolver:
     """`labelled` arguments have an (id, spam) row for each lesson, oldest first."""
 
-    def __init__(self, store: Store, owner: str, prior: Weights | None) -> None:
+    def __init__(self, store: Store, owner: str, prior: Weights) -> None:
         self._store, self._owner, self._prior = store, owner, prior
         self.dense = np.zeros(WIDTH, np.float32)
         self.views = Views([], [], [])
@@ -95,7 +96,7 @@ class BulkSolver:
 
     def _take_near(self, views: Views) -> np.ndarray:
         """Take in those of `views` that are near the boundary. Returns the margins of all."""
-        margins = view_margins(views, Weights(self.dense), self._prior)
+        margins = weights.margins(views.excerpts, Weights(self.dense), self._prior)
         near = views.chosen(views.signs * margins < (1 + _NEAR) * views.targets)
         self.views = self.views.joined(near)
         self._coefficients = np.concatenate([self._coefficients, np.zeros(len(near.keys))])

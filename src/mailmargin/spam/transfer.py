@@ -16,7 +16,7 @@ from mailmargin.spam import bulk
 from mailmargin.spam.filter import user_name
 from mailmargin.spam.message import IDENTITY_BYTES
 from mailmargin.spam.reading.excerpt import MAX_EXCERPT_BYTES, SECTIONS
-from mailmargin.spam.replica import Facts, Replica
+from mailmargin.spam.replica import Facts, Replica, check_fact
 from mailmargin.spam.results import Training
 from mailmargin.spam.settings import SETTINGS, stored_settings
 from mailmargin.spam.store import SqliteStore, Store
@@ -171,6 +171,5 @@ def _lesson(row: dict[str, Any]) -> bulk.NewLesson:
 
 def _fact(row: dict[str, Any]) -> _Fact:
     fact = _Fact(row["kind"], row["name"], row["value"])
-    if any(b"\0" in text.encode() for text in fact):
-        raise ValueError("not text")
+    check_fact(*fact)
     return fact

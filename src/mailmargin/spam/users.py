@@ -12,7 +12,27 @@ from mailmargin.spam.store import Store, find_home, open_store
 from mailmargin.spam.store.ledger import MAIN, Ledger, accounts
 from mailmargin.support.files import StrPath
 
-_OVERHEAD = 8192  # Bytes for any cached user, which also bounds the number of those with no lessons.
+_OVERHEAD = 8192  # Bytes for a filter, beside its model.
+_MAX_STRANGERS = 2000  # Names with nothing stored, such as guessed addresses. They must not evict real users.
+
+
+class _Cache:
+    """Filters by name, least recently used first, each with a size."""
+
+    def __init__(self, capacity: int) -> None:
+        self._filters: OrderedDict[str, tuple[Filter, int]] = OrderedDict()
+        self._room = capacity
+
+    def pop(self, name: str) -> Filter | None:
+        spam_filter, size = self._filters.pop(name, (None, 0))
+        self._room += size
+        return spam_filter
+
+    def add(self, name: str, spam_filter: Filter, size: int) -> None:
+        while self._room < size and self._filters:
+            self.pop(next(iter(self._filters)))
+        self._filters[name] = spam_filter, size
+        self._room -= size
 
 
 class Filters:
@@ -24,8 +44,7 @@ class Filters:
         self.home = find_home(home)
         self._store = store if isinstance(store, Store) else open_store(self.home, store)
         self._main = Filter(self.home, store=self._store)
-        self._cached: OrderedDict[str, tuple[Filter, int]] = OrderedDict()
-        self._memory, self._used = memory, 0
+        self._known, self._strangers = _Cache(memory), _Cache(_MAX_STRANGERS)
         self._lock = threading.Lock()
 
     def get(self, user: str | None = None) -> Filter:
@@ -33,14 +52,9 @@ class Filters:
         if user is None:
             return self._main
         name = user_name(user)
-        with self._lock:
-            if name not in self._cached:
-                self._cached[name] = self._main.for_user(name), 0
-            spam_filter = self._cached[name][0]
-        try:
-            spam_filter.judge()
-        finally:
-            self._touch(name)
+        spam_filter = self._touch(name) or self._main.for_user(name)
+        spam_filter.judge()
+        self._touch(name, spam_filter)
         return spam_filter
 
     def ready(self, user: str | None = None) -> Judge | None:
@@ -63,7 +77,7 @@ class Filters:
             Ledger(connection, name).delete_owner()
         self._store.erase_deleted()
         with self._lock:
-            self._used -= self._cached.pop(name, (None, 0))[1]
+            self._known.pop(name)
         return True
 
     def close(self) -> None:
@@ -75,16 +89,12 @@ class Filters:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _touch(self, name: str) -> Filter | None:
-        """Note a use of a cached filter and its size now, and evict the least recently used."""
+    def _touch(self, name: str, otherwise: Filter | None = None) -> Filter | None:
+        """The cached filter, or else `otherwise`, filed as the most recently used and at the size that it has now."""
         with self._lock:
-            if name not in self._cached:
-                return None
-            spam_filter, before = self._cached[name]
-            size = spam_filter.nbytes + _OVERHEAD
-            self._cached[name] = spam_filter, size
-            self._cached.move_to_end(name)
-            self._used += size - before
-            while self._used > self._memory and len(self._cached) > 1:
-                self._used -= self._cached.popitem(last=False)[1][1]
+            spam_filter = self._known.pop(name) or self._strangers.pop(name) or otherwise
+            if spam_filter is not None and (size := spam_filter.nbytes):
+                self._known.add(name, spam_filter, size + _OVERHEAD)
+            elif spam_filter is not None:
+                self._strangers.add(name, spam_filter, 1)
             return spam_filter

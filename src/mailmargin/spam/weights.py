@@ -1,5 +1,6 @@
 """A model's weights, dense or packed, and the margins that they give."""
 
+import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,87 +11,101 @@ from mailmargin.support.jit import compiled
 from mailmargin.svm.rows import binary_sum
 
 _ROUNDING_DUST = 1e-6  # What adding a lesson and taking it away again may leave in float32.
-_BUCKET_BITS = 6
-_EXCERPTS_AT_ONCE = 64  # So that their features stay in the cache.
-_NONE = np.zeros(0, np.uint32)
+_EXCERPTS_AT_ONCE = 64  # So that their features stay in the processor's cache.
 
 
 class Weights(NamedTuple):
-    """Dense, `values` alone. Packed, the values of ascending `columns`, with the start of each bucket of them."""
+    """Dense, `values` alone. Packed, only those that are not zero, and a bit for each column that says which."""
 
     values: np.ndarray
-    columns: np.ndarray = _NONE
-    buckets: np.ndarray = _NONE
-
-    @classmethod
-    def zero(cls) -> "Weights":
-        return cls._indexed(np.zeros(0, np.float32), _NONE)
+    used: np.ndarray = np.zeros(0, np.uint64)
+    used_before: np.ndarray = np.zeros(0, np.uint32)  # The number of values before each word of `used`.
 
     @classmethod
     def packed(cls, dense: np.ndarray) -> "Weights":
-        """The smaller of the two forms."""
         used = np.abs(dense) > _ROUNDING_DUST
-        if np.count_nonzero(used) > WIDTH // 4:
-            return cls(dense * used)
-        columns = np.flatnonzero(used)
-        return cls._indexed(dense[columns], columns.astype(np.uint32))
+        return cls._indexed(dense.compress(used), np.packbits(used, bitorder="little").tobytes())
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Weights":
-        words = np.frombuffer(data, "<u4").astype(np.uint32)
-        if len(words) == WIDTH:
-            return cls(words.view(np.float32))
-        values, columns = np.split(words, 2)
-        if columns.max(initial=0) >= WIDTH:
-            raise ValueError("a weight's column is out of range")
-        return cls._indexed(values.view(np.float32), columns)
+    def from_bytes(cls, data: bytes | memoryview) -> "Weights":
+        size = 4 + int.from_bytes(data[:4], "little")
+        return cls._indexed(np.frombuffer(data[size:], "<f4").astype(np.float32), zlib.decompress(data[4:size]))
 
     @classmethod
-    def _indexed(cls, values: np.ndarray, columns: np.ndarray) -> "Weights":
-        edges = np.arange(0, WIDTH + 1, 1 << _BUCKET_BITS, dtype=np.uint32)
-        return cls(values, columns, np.searchsorted(columns, edges).astype(np.uint32))
+    def _indexed(cls, values: np.ndarray, bits: bytes) -> "Weights":
+        used = np.frombuffer(bits, "<u8").astype(np.uint64)
+        counts = np.bitwise_count(used)
+        if len(used) * 64 != WIDTH or counts.sum() != len(values):
+            raise ValueError("the weights do not match their columns")
+        return cls(values, used, np.cumsum(counts, dtype=np.uint32) - counts)
+
+    @property
+    def is_dense(self) -> bool:
+        return len(self.values) > 0 and len(self.used) == 0
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for array in self)
+        return self.values.nbytes + self.used.nbytes + self.used_before.nbytes
 
     def to_bytes(self) -> bytes:
-        return self.values.astype("<f4", copy=False).tobytes() + self.columns.astype("<u4", copy=False).tobytes()
+        packed = self if len(self.used) else Weights.packed(self.dense_copy())
+        bits = zlib.compress(packed.used.astype("<u8").tobytes(), 1)
+        return len(bits).to_bytes(4, "little") + bits + packed.values.astype("<f4").tobytes()
 
     def dense_copy(self) -> np.ndarray:
-        if not len(self.buckets):
+        if self.is_dense:
             return self.values.copy()
         dense = np.zeros(WIDTH, np.float32)
-        dense[self.columns] = self.values
+        bits = np.unpackbits(self.used.astype("<u8").view(np.uint8), bitorder="little")
+        dense[np.flatnonzero(bits.view(bool))] = self.values
         return dense
 
-    def margins(self, excerpts: Sequence[bytes]) -> np.ndarray:
-        margins = np.empty(len(excerpts))
-        for first in range(0, len(excerpts), _EXCERPTS_AT_ONCE):
-            some = excerpts[first : first + _EXCERPTS_AT_ONCE]
-            margins[first : first + len(some)] = _margins(b"".join(some), len(some), *self)
-        return margins
 
-    def margin(self, excerpt: bytes) -> float:
-        return _margins(excerpt, 1, *self).item()
+ZERO = Weights(np.zeros(0, np.float32))
+
+
+def margins(excerpts: Sequence[bytes], weights: Weights, prior: Weights = ZERO) -> np.ndarray:
+    """By the sum of two models. `prior`, the main model that a user leans on, is dense."""
+    result = np.empty(len(excerpts))
+    for first in range(0, len(excerpts), _EXCERPTS_AT_ONCE):
+        some = excerpts[first : first + _EXCERPTS_AT_ONCE]
+        result[first : first + len(some)] = _margins(b"".join(some), len(some), *weights, prior.values)
+    return result
+
+
+def margin(excerpt: bytes, weights: Weights, prior: Weights = ZERO) -> float:
+    return _margins(excerpt, 1, *weights, prior.values).item()
 
 
 @compiled
-def _margins(data: bytes, count: int, values: np.ndarray, packed: np.ndarray, buckets: np.ndarray) -> np.ndarray:
+def _margins(
+    data: bytes, count: int, values: np.ndarray, used: np.ndarray, used_before: np.ndarray, prior: np.ndarray
+) -> np.ndarray:
     starts, columns, scales = hash_excerpts(data, count)
-    margins = np.zeros(count)
+    result = np.zeros(count)
     for row in range(count * PARTS):
         present = columns[starts[row] : starts[row + 1]]
-        total = _packed_sum(present, values, packed, buckets) if len(buckets) else binary_sum(present, values)
-        margins[row // PARTS] += scales[row] * total
-    return margins
+        total = binary_sum(present, prior) if len(prior) else 0.0
+        if len(values):
+            total += _packed_sum(present, values, used, used_before) if len(used) else binary_sum(present, values)
+        result[row // PARTS] += scales[row] * total
+    return result
 
 
 @compiled
-def _packed_sum(present: np.ndarray, values: np.ndarray, packed: np.ndarray, buckets: np.ndarray) -> float:
-    total = 0.0
-    for column in present:
-        bucket = column >> _BUCKET_BITS
-        for k in range(buckets[bucket], buckets[bucket + 1]):
-            total += values[k] * (packed[k] == column)
+def _packed_sum(columns: np.ndarray, values: np.ndarray, used: np.ndarray, used_before: np.ndarray) -> float:
+    total, one, last = 0.0, np.uint64(1), np.uint64(len(values) - 1)
+    for column in columns:
+        word, bit = np.uint64(column >> 6), np.uint64(column & 63)
+        place = used_before[word] + _count_bits(used[word] & ((one << bit) - one))
+        total += values[min(place, last)] * np.float32(used[word] >> bit & one)
     return total
+
+
+@compiled
+def _count_bits(word: np.uint64) -> np.uint64:
+    count = np.uint64(0)
+    while word:  # The compiler knows this loop, and makes it one instruction.
+        word &= word - np.uint64(1)
+        count += np.uint64(1)
+    return count

@@ -24,6 +24,7 @@ _FIELD_COUNT, _FIRST_KEPT, _RECEIVED = len(_FIELDS), _NAMES.index(_KEPT[0]), _NA
 _SPELLINGS = np.array([list(name.encode().ljust(32, b":")) for name in _NAMES], np.uint8)
 _LENGTHS = np.array([len(name) for name in _NAMES])
 
+MAX_VALUE_BYTES = 16384  # Of a field that is decoded.
 FIELD_BYTES = 160  # Of each kept field, so that a long one cannot crowd out the others.
 RELAYS = 6  # Received fields, counted from the sender's end.
 
@@ -58,11 +59,11 @@ def _read_head(message: bytes) -> tuple[np.ndarray, int]:
     body, relays = _locate(raw, spans)
     size = len(spans) * (FIELD_BYTES + 2)
     for kind in range(_FIELD_COUNT):
-        size += spans[kind, 2] - spans[kind, 1]
+        size += min(spans[kind, 2] - spans[kind, 1], MAX_VALUE_BYTES)
     out = np.empty(size, np.uint8)
     length = 0
     for kind in range(_FIELD_COUNT):
-        length = _copy_line(raw, spans[kind, 1] + 1, spans[kind, 2], out, length, size)
+        length = _copy_line(raw, spans[kind, 1] + 1, spans[kind, 2], out, length, MAX_VALUE_BYTES)
         out[length - 1] = 0
     for kind in range(_FIRST_KEPT, _RECEIVED):
         if spans[kind, 2]:

@@ -2,6 +2,7 @@
 
 import binascii
 import functools
+import itertools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,13 +12,14 @@ from fast_mail_parser import DecodeError, ParseError, PyLazyMimePart, parse_emai
 from mailmargin.spam.reading.charsets import from_base64, to_utf8
 from mailmargin.spam.reading.head import Head
 
-MAX_BODY_BYTES = 64 << 20
-MAX_TEXT_BYTES = 4 << 20  # Of the text parts together. A part that is longer gives its start and its end.
+# A body that is longer than this gives its start and its end, and so does a text part.
+MAX_BODY_BYTES, MAX_TEXT_BYTES = 8 << 20, 4 << 20
 MAX_PARTS = 1000
 
-_LEAST_PART_BYTES = 4096  # What a part may give even when the others have used up the allowance.
+_MAX_DASHED_LINES = 20 * MAX_PARTS  # Each could start a part, which would cost the parser some 500 bytes.
 _CHARSET = re.compile(r"""charset\s*+=\s*+["']?([\w.:-]{1,40})""", re.IGNORECASE)
 _BASE64_FIELD = re.compile(rb"^(content-transfer-encoding:[ \t]*+base64)", re.IGNORECASE | re.MULTILINE)
+_DASHED_LINE = re.compile(rb"\n--")
 _LOOKS_LIKE_HTML = re.compile(rb"<(?:html|body|div|table|p>)", re.IGNORECASE)
 
 
@@ -38,7 +40,7 @@ def read_body(head: Head, data: memoryview) -> Body:
     if kind in ("", "text/plain", "text/html") and head.encoding.lower() in (b"", b"7bit", b"8bit"):
         return Body([TextPart(to_utf8(_clipped(data), charset), kind == "text/html")])
     fields = b"Content-Type: %s\nContent-Transfer-Encoding: %s\nContent-Disposition: %s\n\n"
-    entity = fields % (head.content_type or b"text/plain", head.encoding, head.disposition) + data[:MAX_BODY_BYTES]
+    entity = fields % (head.content_type or b"text/plain", head.encoding, head.disposition) + _parsed_part(data)
     try:
         try:
             return _Walk(entity).body
@@ -71,10 +73,7 @@ class _Walk:
             raise ParseError("no part begins with the declared boundary")
         self._attachments: list[str] = []
         self._kinds: list[str] = []
-        texts, allowance = [], MAX_TEXT_BYTES
-        for part in self._shown(root):
-            texts.append(_text(part, max(allowance, _LEAST_PART_BYTES)))
-            allowance -= len(texts[-1].utf8)
+        texts = [_text(part) for part in self._shown(root)]
         self.body = Body(texts, self._attachments, self._kinds)
 
     def _shown(self, part: PyLazyMimePart) -> list[PyLazyMimePart]:
@@ -98,11 +97,11 @@ def _is_readable(part: PyLazyMimePart) -> bool:
     return part.content_type in ("text/plain", "text/html", "text/enriched") and not (part.content or b" ").isspace()
 
 
-def _text(part: PyLazyMimePart, limit: int) -> TextPart:
+def _text(part: PyLazyMimePart) -> TextPart:
     fields = {name.lower(): values[0] for name, values in part.headers.items()}
     content = _content(part, fields.get("content-transfer-encoding", "").lower())
     _, charset = media_type(fields.get("content-type", "").encode(errors="replace"))
-    return TextPart(to_utf8(_clipped(content, limit), charset), part.content_type == "text/html")
+    return TextPart(to_utf8(_clipped(content), charset), part.content_type == "text/html")
 
 
 def _content(part: PyLazyMimePart, encoding: str) -> bytes:
@@ -113,6 +112,14 @@ def _content(part: PyLazyMimePart, encoding: str) -> bytes:
     if encoding.startswith("base64"):
         return from_base64(content)
     return binascii.a2b_qp(content) if encoding.startswith("quoted-printable") else content
+
+
+def _parsed_part(data: memoryview) -> bytes | memoryview:
+    if len(data) < 4 * _MAX_DASHED_LINES:
+        return data
+    body = _clipped(data, MAX_BODY_BYTES)
+    first_unread = next(itertools.islice(_DASHED_LINE.finditer(body), _MAX_DASHED_LINES, None), None)
+    return body[: first_unread.start()] if first_unread else body
 
 
 def _clipped(data: bytes | memoryview, limit: int = MAX_TEXT_BYTES) -> bytes:

@@ -30,7 +30,8 @@ class Account(NamedTuple):
     snapshot_before: int = 1  # They include the steps of the lessons before this one.
     last_step: int = 0
     undo_from: int = 1  # Every step of this lesson and later ones is still stored.
-    leans: bool = True
+    leans: bool = True  # A user's weights only correct the main model.
+    main_lessons: int = 0  # How many it had when they were solved.
     calibration: Sequence[float] = ()
     calibrated_at: int = 0
 
@@ -64,6 +65,9 @@ class Ledger:
 
     def __init__(self, connection: Connection, owner: str) -> None:
         self._connection, self.owner = connection, owner
+
+    def of_main(self) -> "Ledger":
+        return Ledger(self._connection, MAIN)
 
     def account(self) -> Account:
         rows = self._select("SELECT state FROM accounts WHERE owner = ?")
@@ -107,6 +111,12 @@ class Ledger:
         sql = "SELECT id, spam FROM lessons WHERE owner = ? AND pending >= ? ORDER BY id"
         return self._run(sql, int(pending_only))
 
+    def latest_ids(self, limit: int) -> list[int]:
+        return [id for (id,) in self._select("SELECT id FROM lessons WHERE owner = ? ORDER BY id DESC LIMIT ?", limit)]
+
+    def pending_count(self) -> int:
+        return self._select("SELECT count(*) FROM lessons WHERE owner = ? AND pending = 1")[0][0]
+
     def labels(self) -> dict[bytes, bool]:
         rows = self._run("SELECT identity, spam FROM lessons WHERE owner = ?")
         return {bytes(identity): bool(spam) for identity, spam in rows}
@@ -145,17 +155,13 @@ class Ledger:
 
     # The weights: a snapshot, and the steps taken since
 
-    def snapshot(self) -> tuple[bytes, bytes] | None:
+    def snapshot(self) -> Sequence[bytes] | None:
         rows = self._select("SELECT support, weights FROM snapshots WHERE owner = ?")
         return rows[0] if rows else None
 
     def save_snapshot(self, support: bytes, weights: bytes) -> None:
-        self._run(
-            "INSERT INTO snapshots VALUES (?, ?, ?)"
-            " ON CONFLICT (owner) DO UPDATE SET support = excluded.support, weights = excluded.weights",
-            support,
-            weights,
-        )
+        self._run("DELETE FROM snapshots WHERE owner = ?")
+        self._run("INSERT INTO snapshots VALUES (?, ?, ?)", support, weights)
 
     def steps_from(self, first_id: int) -> list[bytes]:
         rows = self._select("SELECT changes FROM steps WHERE owner = ? AND id >= ? ORDER BY id", first_id)

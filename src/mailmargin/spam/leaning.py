@@ -1,0 +1,56 @@
+"""The model of a user who leans on the main one: the smallest change to it that gets the user's lessons right.
+
+Those lessons are few, and often all of one label. Alone they would raise the weights of everyday words, and three
+missed spams would make much ham look like spam. So the main model's support examples take part too, as anchors that
+resist being pushed the wrong way. They act only on the columns that the user's lessons have, which keeps the model
+small. Such weights cannot be replayed from the user's lessons alone, so each change solves and stores them whole.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from mailmargin.spam import weights
+from mailmargin.spam.features import PARTS, WIDTH, feature_rows
+from mailmargin.spam.model import Model
+from mailmargin.spam.solving import COST, INSISTENCE, correction_targets
+from mailmargin.spam.store.ledger import Ledger
+from mailmargin.spam.views import Views, fetch, keys_of
+from mailmargin.svm.online import Examples, solve
+from mailmargin.svm.rows import BinaryRows
+
+TOLERANCE = 0.01
+_LATEST_LESSONS, _MAX_EARLIER, _MAX_ANCHORS = 500, 2000, 1000  # These bound the cost of a lesson.
+_SWEEPS = 30
+
+
+def targets_over(views: Views, main: Model) -> np.ndarray:
+    """The signed margins that the user's own weights should add to the main model's."""
+    given = views.signs * weights.margins(views.excerpts, main.weights)
+    return correction_targets(views.targets, given) - given
+
+
+def fit(ledger: Ledger, main: Model, earlier: Iterable[int]) -> Model:
+    """Solve for the user's latest lessons, and the `earlier` examples that have mattered so far."""
+    own = fetch(ledger, sorted(earlier)[-_MAX_EARLIER:] + keys_of(ledger.latest_ids(_LATEST_LESSONS)))
+    keys = sorted(main.support)
+    anchors = fetch(ledger.of_main(), keys[:: len(keys) // _MAX_ANCHORS + 1])
+    views, count = own.joined(anchors), len(own.keys)
+    rows = _on_first_columns(feature_rows(views.excerpts), count * PARTS)
+    targets, costs = np.zeros(len(views.keys)), COST * views.targets
+    targets[:count] = targets_over(own, main)
+    costs[:count] *= np.where(targets[:count] > own.targets, INSISTENCE, 1)
+    coefficients, dense = np.zeros(len(views.keys)), np.zeros(WIDTH, np.float32)
+    examples = Examples(rows, PARTS, views.signs, targets, costs)
+    solve(examples, TOLERANCE, _SWEEPS, coefficients, dense)
+    solve(examples, TOLERANCE, _SWEEPS, coefficients[:count], dense)  # Where they disagree, the user has the last word.
+    support = {key: value for key, value in zip(own.keys, coefficients.tolist(), strict=False) if value}
+    return Model(weights.Weights.packed(dense), support)
+
+
+def _on_first_columns(rows: BinaryRows, count: int) -> BinaryRows:
+    """`rows` with only the columns that the first `count` of them have."""
+    wanted = np.zeros(WIDTH, bool)
+    wanted[rows.columns[: rows.starts[count]]] = True
+    kept = np.flatnonzero(wanted[rows.columns])
+    return rows._replace(starts=np.searchsorted(kept, rows.starts), columns=rows.columns[kept])
