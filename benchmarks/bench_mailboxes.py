@@ -6,12 +6,13 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 
 from benchmarks.data import corpus
 from benchmarks.harness import MAILMARGIN, Cost, measured_command, print_table, program, timed, timed_command
 from tests.spam.dovecot import PASSWORD, dovecot
 
-MESSAGES = 30_000
+MESSAGES, REPEATS = 30_000, 3
 ENVELOPE = b"From someone@example.org Mon Jan  5 10:00:00 2026\n"
 
 
@@ -38,24 +39,31 @@ class _Bench:
         for label in self.files:
             (scratch / label).mkdir()
         for label, file in corpus("trec06p")[:MESSAGES]:
-            self.files[label].append(shutil.copyfile(file, scratch / label / file.name))
+            self.files[label].append(scratch / label / file.name)
+            self.files[label][-1].hardlink_to(file)
         self.bogofilter = [program("bogofilter"), "-C", "-d", scratch / "bogofilter"]
         self.folders = [scratch / "spam", scratch / "ham"]
 
     def beside_bogofilter(self):
         few = [word for label, files in self.files.items() for file in files[:50] for word in (f"--{label}", file)]
         _measure("train", *few, "--home", self.scratch / "warm-up")  # Numba compiles on first use only.
-        ours = _measure("train", "--spam", self.folders[0], "--ham", self.folders[1], "--home", self.home)
-        yield _row("`spam train`", ours, self._bulk("-s", self.files["spam"]) + self._bulk("-n", self.files["ham"]))
-        theirs = self._bulk("-TT", self.files["spam"] + self.files["ham"])
+        _measure("rank", *self.files["ham"][:2], "--home", self.scratch / "warm-up")
+        yield _row("`spam train`", [self._train_both() for _ in range(REPEATS)])
+        theirs = [self._bulk("-TT", self.files["spam"] + self.files["ham"]) for _ in range(REPEATS)]
         for options in (["--format", "jsonl"], ["--format", "table"]):
-            ours = _measure("rank", *self.folders, *options, "--home", self.home)
-            yield _row(f"`spam rank {' '.join(options)}`", ours, theirs)
+            runs = [(_measure("rank", *self.folders, *options, "--home", self.home), seconds) for seconds in theirs]
+            yield _row(f"`spam rank {' '.join(options)}`", runs)
+
+    def _train_both(self) -> tuple[Cost, float]:
+        for folder in (self.home, self.scratch / "bogofilter"):
+            shutil.rmtree(folder, ignore_errors=True)
+        ours = _measure("train", "--spam", self.folders[0], "--ham", self.folders[1], "--home", self.home)
+        return ours, self._bulk("-s", self.files["spam"]) + self._bulk("-n", self.files["ham"])
 
     def single_calls(self):
         unseen = [file.read_bytes() for _, file in corpus("trec06p")[MESSAGES : MESSAGES + 5]]
         spam = [*MAILMARGIN, "spam"]
-        imports = "import click, fast_mail_parser, numba, selectolax.lexbor, sqlite3"
+        imports = "import click, fast_mail_parser, numba, sqlite3"
         for name, command in [
             ("`spam filter`", [*spam, "filter", "--home", self.home]),
             ("Python importing only the libraries that `filter` uses", [sys.executable, "-c", imports]),
@@ -64,8 +72,7 @@ class _Bench:
             ("`spam status`", [*spam, "status", "--home", self.home]),
             ("`spam learn --spam`", [*spam, "learn", "--spam", "--home", self.home]),
         ]:
-            seconds = sorted(timed_command(command, stdin=raw)[0] for raw in unseen)
-            yield name, f"{1000 * seconds[len(seconds) // 2]:.0f} ms"
+            yield name, f"{1000 * median(timed_command(command, stdin=raw)[0] for raw in unseen):.0f} ms"
 
     def mbox(self, size: float):
         raws = [file.read_bytes() for files in self.files.values() for file in files]
@@ -105,6 +112,7 @@ def _measure(*words: object) -> Cost:
     return measured_command([*MAILMARGIN, "spam", *words])
 
 
-def _row(name: str, ours: Cost, theirs: float) -> tuple[str, ...]:
-    seconds, megabytes = ours
+def _row(name: str, runs: list[tuple[Cost, float]]) -> tuple[str, ...]:
+    seconds, megabytes = median(cost.seconds for cost, _ in runs), max(cost.megabytes for cost, _ in runs)
+    theirs = median(peer for _, peer in runs)
     return name, f"{seconds:.2f} s", f"{theirs:.2f} s", f"{theirs / seconds:.1f}x", f"{megabytes:.0f} MB"
