@@ -148,3 +148,11 @@ def test_shares_follow_the_evidence_and_otherwise_the_prior():
     truth, log_odds = draw.random(len(real)) < logistic(real), np.array([real, draw.permutation(real)])
     assert fit_shares(truth, log_odds, np.array([0.5, 0.5])).tolist() == [1, 0]
     assert fit_shares(truth[:20], log_odds[:, :20], np.array([0.5, 0.5])) == pytest.approx([0.5, 0.5], abs=0.15)
+
+
+@pytest.mark.parametrize("columns", [300, 577, 2000])
+def test_a_wide_table_keeps_its_gram_matrix_small(columns):
+    values = np.asfortranarray(np.random.default_rng(0).normal(size=(60, columns)), dtype=np.float32)
+    basis = fit_basis(values, np.zeros(columns, dtype=int), 10_000).basis
+    assert len(basis.kinds) <= 2400
+    assert len(set(basis.columns)) == columns

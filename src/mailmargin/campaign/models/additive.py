@@ -32,8 +32,8 @@ def fit_additive(
     design = Design(problem, *fit_basis(problem.values, problem.levels, informative_rows))
     folds, sizes = range(problem.folds.max() + 1), np.bincount(problem.folds)
     own = run(_fold_products, folds, design, "Expanding the columns")
-    total = np.sum(own, axis=0)
-    products = {EVERY_ROW: total} | {fold: total - own[fold] for fold in folds}
+    total = sum(own[1:], own[0])
+    products = {EVERY_ROW: total} | {fold: np.subtract(total, own[fold], out=own[fold]) for fold in folds}
     jobs = [(fold, products[fold], gammas, costs) for fold in folds]
     merits = np.array(run(_grid_merits, jobs, design, "Choosing C and gamma")) * sizes[:, None, None]
 

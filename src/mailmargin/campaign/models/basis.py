@@ -13,6 +13,7 @@ from mailmargin.support.jit import compiled
 RAMP, LEVEL, GAP, TREND, LINE = range(5)
 _FEWEST_RAMPS, _MOST_RAMPS = 4, 32
 _RAMPS_IN_ALL = 600  # The Gram matrix costs the square of the features.
+_MOST_NUMBER_FEATURES = 2400  # Past this, a very wide table gives up its trends and lines, and then its ramps.
 _LEVELS_IN_ALL = 1500
 _LINE_DEVIATIONS = 6
 _ROWS_FOR_KNOTS = 50_000
@@ -55,8 +56,10 @@ def fit_basis(values: np.ndarray, levels: np.ndarray, informative_rows: int) -> 
     """Uses no outcomes. `informative_rows`, the size of the rarer class, says how much detail can be learnt."""
     sample = values if len(values) <= _ROWS_FOR_KNOTS else take_rows(values, some_rows(len(values), _ROWS_FOR_KNOTS))
     known = [np.sort(column[~np.isnan(column)]) for column in sample.T]
-    varied = sum(np.count_nonzero(np.diff(cells)) > _FEWEST_RAMPS for cells in known)
-    ramps = int(np.clip(min(informative_rows**0.5 / 3, _RAMPS_IN_ALL / max(varied, 1)), _FEWEST_RAMPS, _MOST_RAMPS))
+    steps = np.array([np.count_nonzero(np.diff(cells)) for cells in known]) * (levels == 0)
+    wanted = min(informative_rows**0.5 / 3, _RAMPS_IN_ALL / max(np.sum(steps > _FEWEST_RAMPS), 1))
+    affordable = _MOST_NUMBER_FEATURES // max(np.sum(steps > 1), 1)
+    ramps = int(min(np.clip(wanted, _FEWEST_RAMPS, _MOST_RAMPS), max(affordable, 1)))
     most_levels = _level_limit(levels)
     entries: list[tuple[int, int, float, float]] = []
     for column, cells in enumerate(known):
@@ -65,7 +68,7 @@ def fit_basis(values: np.ndarray, levels: np.ndarray, informative_rows: int) -> 
         else:
             knots = quantile_knots(cells, ramps)
             entries += [(RAMP, column, low, high) for low, high in pairwise(knots)]
-            if len(knots) > 2:
+            if len(knots) > 2 and affordable >= ramps + 2:
                 mean, reach = cells.mean(dtype=np.float64), _LINE_DEVIATIONS * cells.std(dtype=np.float64)
                 line = (LINE, column, max(mean - reach, knots[0]), min(mean + reach, knots[-1]))
                 entries += [(TREND, column, 0, 0), line]
