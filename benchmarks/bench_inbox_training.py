@@ -10,7 +10,7 @@ from mailmargin.ranking.roc import auc
 from mailmargin.spam import Filter
 from mailmargin.spam.serve.inbox.catalog import parse
 from mailmargin.spam.serve.inbox.mail import Delivery
-from mailmargin.spam.serve.inbox.training import is_spot_check, most_informative_first
+from mailmargin.spam.serve.inbox.training import most_informative_first, spot_checks
 
 CORPORA = ("spamassassin", "trec06p", "enron1", "enron2", "enron3")
 MAILBOX, LATER = 3000, 1500
@@ -19,7 +19,7 @@ STEP = 10
 
 
 def run(full):
-    results = {name: compare(name) for name in (CORPORA + ("lingspam", "ccert-body") if full else CORPORA)}
+    results = {name: compare(name) for name in ((*CORPORA, "lingspam", "ccert-body") if full else CORPORA)}
     headers = ["Corpus"]
     for budget in BUDGETS:
         headers += [f"1-AUC after {budget} marks in arrival order", "Marks that training mode needs"]
@@ -39,9 +39,8 @@ def show(marks):
 def compare(name):
     mail = [(path.read_bytes(), label) for label, path in corpus(name)[: MAILBOX + LATER]]
     cut = len(mail) * MAILBOX // (MAILBOX + LATER)
-    (arrival, arrival_ready), (training, training_ready) = (
-        learn(mail[:cut], mail[cut:], mode) for mode in (False, True)
-    )
+    arrival, arrival_ready = learn(mail[:cut], mail[cut:], training_mode=False)
+    training, training_ready = learn(mail[:cut], mail[cut:], training_mode=True)
     needed = {budget: (arrival[budget], marks_to_stay_below(training, arrival[budget])) for budget in BUDGETS}
     return needed, (arrival_ready, training_ready)
 
@@ -57,13 +56,15 @@ def learn(mailbox, later, training_mode):
     parsed, unseen = ([parse(Delivery(None, 0, raw)) for raw, _ in part] for part in (mailbox, later))
     lots, truth = np.array([each.entry.lot for each in parsed]), [label == "spam" for _, label in later]
     unmarked, curve, ready = np.arange(len(mailbox)), {}, np.inf
+    checks, margins = spot_checks(lots), np.zeros(len(lots))
+    hard = np.flatnonzero(~checks)
     with Filter.in_memory() as spam_filter:
         for marks in range(1, BUDGETS[-1] + 1):
             row = unmarked[-1]  # The top of the arrival view: the newest, which is the most like the later mail.
             if training_mode:
-                margins = spam_filter.margins([parsed[row].excerpt for row in unmarked])
-                row = unmarked[most_informative_first(margins, lots[unmarked], spam_filter.status())[0]]
-            spam_filter.learn(*mailbox[row], typical=not training_mode or bool(is_spot_check(lots[row])))
+                margins[hard] = spam_filter.margins([parsed[row].excerpt for row in hard])
+                row = most_informative_first(unmarked, margins, lots, spam_filter.status())[0]
+            spam_filter.learn(*mailbox[row], typical=not training_mode or bool(checks[row]))
             unmarked = unmarked[lots[unmarked] != lots[row]]  # Its copies are marked with it.
             if marks % STEP == 0:
                 curve[marks] = 1 - auc(truth, spam_filter.margins([each.excerpt for each in unseen]))

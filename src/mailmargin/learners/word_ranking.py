@@ -42,7 +42,8 @@ def document_frequency(present: sparse.csr_array, classes: np.ndarray) -> np.nda
 def information_gain(present: sparse.csr_array, classes: np.ndarray) -> np.ndarray:
     """What a word's presence or absence says of the class, in nats. Some authors call this mutual information."""
     counts = _count(present, classes)
-    return sum(xlogy(side.seen, side.ratio()).sum(axis=0) for side in (counts, counts.of_absence())) / len(classes)
+    cells = [xlogy(side.seen, side.ratio()) for side in (counts, counts.of_absence())]
+    return np.vstack(cells).sum(axis=0) / len(classes)
 
 
 def mutual_information(present: sparse.csr_array, classes: np.ndarray) -> np.ndarray:
@@ -53,7 +54,8 @@ def mutual_information(present: sparse.csr_array, classes: np.ndarray) -> np.nda
 def chi_squared(present: sparse.csr_array, classes: np.ndarray) -> np.ndarray:
     """Pearson's statistic on the whole table. scikit-learn's `chi2` leaves out the messages that lack the word."""
     counts = _count(present, classes)
-    return sum((side.expected * (side.ratio() - 1) ** 2).sum(axis=0) for side in (counts, counts.of_absence()))
+    cells = [side.expected * (side.ratio() - 1) ** 2 for side in (counts, counts.of_absence())]
+    return np.vstack(cells).sum(axis=0)
 
 
 def term_strength(present: sparse.csr_array, classes: np.ndarray) -> np.ndarray:

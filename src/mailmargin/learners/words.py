@@ -42,7 +42,9 @@ def count_spellings(documents: Iterable[Document]) -> Spellings:
     if isinstance(documents, str | bytes):
         raise InputError("Give a list of messages, not one string.")
     numbers: dict[str, int] = {}
-    starts, columns, counts = [0], [], []
+    starts = [0]
+    columns: list[int] = []
+    counts: list[int] = []
     for document in documents:
         for text in _subject_and_body(document):
             found = Counter(_WORD.findall(text))

@@ -1,5 +1,6 @@
 """The whole study, from an index to a folder."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from mailmargin.studies.writer import Plot, Table, prepare_folder, write_study
 from mailmargin.support import progress
 from mailmargin.support.files import StrPath
 
-_PARTS = (
+_PARTS: tuple[Callable[[Trials], Table | Plot], ...] = (
     tables.table_1,
     tables.table_2,
     tables.table_3,
@@ -34,7 +35,7 @@ def study_spam(index: StrPath, out: StrPath, *, folds: int = 10, seed: int = 0) 
     """Run the paper's experiments on the corpus that `index` lists, and write them to the folder `out`."""
     trials = Trials(corpus_from_index(index), folds, seed)
     prepare_folder(out, [index])
-    parts: list[Table | Plot] = [make(trials) for make in progress.track(_PARTS, "Tables and plots")]
+    parts = [make(trials) for make in progress.track(_PARTS, "Tables and plots")]
     title = "Support vector machines for spam categorization"
     return Study(write_study(out, title, _introduction(trials, seed), parts), parts)
 
@@ -57,5 +58,5 @@ def _introduction(trials: Trials, seed: int) -> str:
         "unsure or missed.",
     ]
     if stopped := sum(trial.facts.get("unconverged", 0) > 0 for trial in trials.done.values()):
-        paragraphs.append(f"In {stopped} of the SVM's settings, a fold reached its limit of passes before converging.")
+        paragraphs.append(f"In {stopped} of the SVM's settings, a fold reached its limit of rounds before converging.")
     return "\n\n".join(paragraphs)

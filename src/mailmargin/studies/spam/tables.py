@@ -110,7 +110,8 @@ def choices_table(trials: Trials) -> Table:
         "Stop list": base.but(words=Words(stop_words=True)),
         "Stemming": base.but(words=Words(stem=True)),
     }
-    rows = [[name, round((trial := trials.of(r)).facts["words"]), *_errors(trial)] for name, r in changes.items()]
+    found = {name: trials.of(recipe) for name, recipe in changes.items()}
+    rows = [[name, round(trial.facts["words"]), *_errors(trial)] for name, trial in found.items()]
     note = "Mutual information here is Yang and Pedersen's pointwise measure. It and term strength favour rare words."
     headers = ["Change", "Words", _ERROR, _AT_ONE_PERCENT, _AUC]
     return Table("features", "One change at a time to Table III's SVM on binary features", headers, rows, note)

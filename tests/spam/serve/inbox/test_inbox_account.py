@@ -70,6 +70,5 @@ def test_a_dropped_session_is_renewed_and_a_deleted_message_says_so(serve, serve
 def test_an_account_without_junk_says_how_to_name_one(serve, server):
     login = server.new_login("Drafts")
     server.fill(login, [letter("zebra")])
-    assert (
-        "--junk" in serve(mail=AccountMail(connector(server, login)), lessons=[]).post("move", 400, rows=[0])["error"]
-    )
+    inbox = serve(mail=AccountMail(connector(server, login)), lessons=[])
+    assert "--junk" in inbox.post("move", 400, rows=[0])["error"]

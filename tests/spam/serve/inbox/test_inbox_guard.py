@@ -30,7 +30,7 @@ def test_nothing_is_served_without_the_secret(inbox):
 
 @pytest.mark.parametrize(
     "headers",
-    [{"Host": "other.example"}, {"Host": "127.0.0.1"}, {"Origin": "http://other.example"}, {"Origin": "null"}],
+    [{"Host": "other.example"}, {"Host": "127.0.0.1"}, {"Origin": "http://a.example"}, {"Origin": "null"}],
 )
 def test_another_host_or_origin_is_refused(inbox, headers):
     assert inbox.http.get("api/summary", headers=headers).status_code == 403

@@ -99,7 +99,8 @@ class Catalog:
 
     def related_to(self, rows: Sequence[int]) -> np.ndarray:
         """Whether each message shares its sender or subject with one of `rows`."""
-        return np.isin(self._kinship, self._kinship[list(rows)]).any(axis=1)
+        same_sender, same_subject = np.isin(self._kinship, self._kinship[list(rows)]).T
+        return same_sender | same_subject
 
     def search(self, query: str) -> np.ndarray:
         """The rows that hold every word and quoted phrase of `query`."""

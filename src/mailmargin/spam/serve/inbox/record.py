@@ -11,6 +11,7 @@ from mailmargin.ranking.intervals import proportion_interval
 from mailmargin.spam.results import Prediction, Record, Status, Thresholds
 from mailmargin.spam.serve.inbox.review import Review
 from mailmargin.spam.serve.inbox.scoreboard import Band, Scoreboard
+from mailmargin.spam.serve.inbox.training import progress
 from mailmargin.spam.status import predict
 
 _EDGES = np.linspace(-2.4, 2.4, 33)
@@ -20,7 +21,7 @@ _THRESHOLDS = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 
 def describe_meter(status: Status) -> dict[str, Any]:
     facts = {name: getattr(status, name) for name in ("ham", "spam", "ready", "evidence", "advice")}
-    return facts | {"prediction": status.prediction and _rates(status.prediction)}
+    return facts | {"progress": progress(status), "prediction": status.prediction and _rates(status.prediction)}
 
 
 def describe_record(review: Review) -> dict[str, Any]:

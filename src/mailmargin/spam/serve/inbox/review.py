@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Self
 
 from mailmargin.spam import Filter
@@ -17,7 +17,8 @@ from mailmargin.support.errors import InputError, MailmarginError
 
 _TURN_SECONDS = 0.015
 _TURN_MESSAGES, _TURN_BYTES = 64, 512 * 1024
-_ANSWER_SECONDS = 0.04  # What a change spends on scoring before it answers.
+_QUIET_SECONDS = 0.02  # Requests come in runs, and the server's loop needs the interpreter to read and answer them.
+_ANSWER_SECONDS = 0.03  # What a change spends on scoring before it answers.
 
 _log = logging.getLogger("mailmargin")
 
@@ -35,6 +36,7 @@ class Review:
         self.problem = ""
         self.version = 0  # Moves whenever the page might look different.
         self._lock, self._next_in_line = threading.Lock(), threading.Lock()
+        self._quiet_until = 0.0
         self._wake = threading.Event()
         self._closed = False
         self._worker = threading.Thread(target=self._work, name="inbox", daemon=True)
@@ -52,6 +54,18 @@ class Review:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
+        with self._locked():
+            try:
+                yield
+            finally:
+                self._quiet_until = time.monotonic() + _QUIET_SECONDS
+
+    def _workers_turn(self) -> AbstractContextManager[None]:
+        time.sleep(max(0.0, self._quiet_until - time.monotonic()))
+        return self._locked()
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
         # A plain lock would let the worker take it straight back. Whoever holds the outer one is served next.
         with self._next_in_line:
             self._lock.acquire()
@@ -93,7 +107,7 @@ class Review:
             while not self._closed and (batch := _take_some(deliveries)):
                 self._add(batch)
                 self._catch_up()
-        with self.turn():
+        with self._workers_turn():
             self.loading = False
             self.version += 1
         while not self._closed:
@@ -103,7 +117,7 @@ class Review:
             self._wake.clear()
 
     def _add(self, batch: Sequence[Delivery]) -> None:
-        with self.turn():
+        with self._workers_turn():
             if not self._closed:
                 self.catalog.extend([parse(delivery) for delivery in batch])
                 self.scores.score_new_rows()
@@ -111,7 +125,7 @@ class Review:
 
     def _catch_up(self) -> None:
         while True:
-            with self.turn():
+            with self._workers_turn():
                 if self._closed or not self.scores.stale:
                     return
                 self.scores.catch_up(_TURN_SECONDS)

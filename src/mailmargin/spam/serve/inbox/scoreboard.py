@@ -114,8 +114,8 @@ class Scoreboard:
             return
         self.margins[rows] = self._filter.margins(self._catalog.excerpts.read(rows.tolist()))
         if check_rules:
-            heads = self._catalog.heads.read(rows.tolist())
-            self.accepted[rows] = [self._filter.accepts(_Head(head)) is not None for head in heads]
+            rules, heads = self._filter.judge().rules, self._catalog.heads.read(rows.tolist())
+            self.accepted[rows] = [rules.active and rules.accepts(_Head(head)) is not None for head in heads]
 
     def _marks_of(self, rows: Sequence[int] | np.ndarray) -> np.ndarray:
         return np.array([Band[label] if (label := self.mark(row)) else _UNMARKED for row in rows], np.int8)

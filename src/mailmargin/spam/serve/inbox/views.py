@@ -7,7 +7,7 @@ import numpy as np
 
 from mailmargin.spam.serve.inbox.review import Review
 from mailmargin.spam.serve.inbox.scoreboard import Band
-from mailmargin.spam.serve.inbox.training import is_spot_check, most_informative_first
+from mailmargin.spam.serve.inbox.training import most_informative_first, spot_checks
 
 PAGE_ROWS = 50
 _SETTLING_ROUNDS = 3
@@ -31,7 +31,7 @@ def _unsure(review: Review, rows: np.ndarray) -> np.ndarray:
 def _train(review: Review, rows: np.ndarray) -> np.ndarray:
     scores = review.scores
     rows = rows[(scores.readable & ~scores.marked)[rows]]
-    return rows[most_informative_first(scores.margins[rows], review.catalog.lots[rows], review.status)]
+    return most_informative_first(rows, scores.margins, review.catalog.lots, review.status)
 
 
 VIEWS: dict[str, Callable[[Review, np.ndarray], np.ndarray]] = {
@@ -56,9 +56,9 @@ def list_page(
         shown = order[page * PAGE_ROWS :][:PAGE_ROWS]
         if not review.scores.freshen(shown) or view == "arrival":
             break
-    bands = review.scores.bands()
+    bands, checks = review.scores.bands(), spot_checks(review.catalog.lots)
     return {
-        "rows": [describe_row(review, row, bands) for row in shown.tolist()],
+        "rows": [describe_row(review, row, bands) | {"spot_check": bool(checks[row])} for row in shown.tolist()],
         "page": page,
         "pages": pages,
         "place": int(sought[0]) % PAGE_ROWS if len(sought) else None,
@@ -75,7 +75,8 @@ def typical_rows(review: Review, view: str, rows: Sequence[int]) -> set[int]:
     """
     if view == "arrival":
         return set(rows)
-    return {row for row in rows if view == "train" and is_spot_check(review.catalog.lots[row])}
+    checks = spot_checks(review.catalog.lots)
+    return {row for row in rows if view == "train" and checks[row]}
 
 
 def band_counts(bands: np.ndarray) -> dict[str, int]:
@@ -95,7 +96,6 @@ def describe_row(review: Review, row: int, bands: np.ndarray) -> dict[str, Any]:
         "margin": scores.margins[row],
         "mark": scores.mark(row),
         "accepted": bool(scores.accepted[row]),
-        "spot_check": bool(is_spot_check(review.catalog.lots[row])),
         "unreadable": entry.unreadable,
         "in_junk": review.mail.in_junk(entry.ref),
     }

@@ -10,7 +10,8 @@ export const count = (number) => number.toLocaleString("en");
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const percent = (share) => shares.format(share);
 export const range = ({ low, high }) => `${percent(low)} to ${percent(high)}`;
-export const signed = (number, digits = 2) => `${number < 0 ? "−" : "+"}${Math.abs(number).toFixed(digits)}`;
+export const signed = (number, digits = 2) =>
+  `${number.toFixed(digits) < 0 ? "−" : "+"}${Math.abs(number).toFixed(digits)}`;
 export const fullTime = (seconds) => (seconds ? dayAndTime.format(seconds * 1000) : "");
 
 export function chance(probability) {

@@ -30,7 +30,6 @@ export function drawFrame() {
   byId("subtitle").textContent = about;
   byId("mail").hidden = state.view === "record";
   byId("record").hidden = state.view !== "record";
-  byId("meter").hidden = state.view === "train";
   fill(byId("views"), Object.keys(VIEWS).map(viewButton));
   fill(byId("meter"), meter(state.summary.meter));
   fill(

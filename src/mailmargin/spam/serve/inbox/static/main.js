@@ -8,7 +8,7 @@ import { showProblem, toastChange } from "./frame.js";
 import { commandFor } from "./keys.js";
 import { VIEWS, state } from "./state.js";
 
-const POLL_MILLISECONDS = { empty: 50, busy: 600, idle: 2000 };
+const POLL_MILLISECONDS = { empty: 50, busy: 500, idle: 2000 };
 const TYPING_MILLISECONDS = 120;
 
 function listen() {
@@ -57,10 +57,19 @@ async function catchUp() {
   if (counting && state.summary.change) toastChange(state.summary.change);
 }
 
-async function follow() {
-  if (!document.hidden || !state.summary) await inTurn(() => catchUp().catch((error) => showProblem(error.message)));
+function pollDelay() {
   const { loading, loaded, stale } = state.summary ?? {};
-  setTimeout(follow, POLL_MILLISECONDS[loading && !loaded ? "empty" : loading || stale ? "busy" : "idle"]);
+  return POLL_MILLISECONDS[loading && !loaded ? "empty" : loading || stale ? "busy" : "idle"];
+}
+
+async function follow() {
+  for (;;) {
+    await inTurn(() => catchUp().catch((error) => showProblem(error.message)));
+    // Waiting in short steps notices a mark that makes the server busy again.
+    for (const start = Date.now(); document.hidden || Date.now() - start < pollDelay(); ) {
+      await new Promise((resume) => setTimeout(resume, POLL_MILLISECONDS.empty));
+    }
+  }
 }
 
 if (sessionStorage.theme) document.documentElement.dataset.theme = sessionStorage.theme;

@@ -48,17 +48,18 @@ export const progress = (share, label) =>
 export const empty = (picture, title, text) => html("div.empty", icon(picture), html("h2", title), html("p", text));
 
 // The predicted performance, and whether the filter is ready.
-export function meter({ ready, evidence, advice, ham, spam, prediction }) {
+export function meter({ ready, evidence, progress: done, advice, ham, spam, prediction }) {
   const tone = ready ? "ham" : "unsure";
-  const needs = evidence < 1 ? "The bar fills as you mark mail in the Train view." : advice;
+  const needs = evidence < 1 ? `${advice} Spot checks count.` : advice;
+  const taught = `Taught ${count(ham)} ham, ${count(spam)} spam. ${ready ? "" : needs}`;
   const rates = Object.entries(prediction ? RATES : {}).map(([rate, name]) => [
     html("dt", name),
     html("dd", percent(prediction[rate].value), html("small", range(prediction[rate]))),
   ]);
   return [
     html(`span.verdict.${tone}`, icon(ready ? "ham" : "train"), ready ? "The filter is ready" : "Still learning"),
-    html(`div.${tone}`, progress(ready ? 1 : 0.9 * evidence, "Readiness")),
+    html(`div.${tone}`, progress(done, "Readiness")),
     prediction && html("dl", rates),
-    html("p.soft", `Taught ${count(ham)} ham, ${count(spam)} spam. `, !ready && needs),
+    html("p.soft", ham + spam || ready ? taught : "Mark messages as spam or not spam, and this bar fills."),
   ];
 }
