@@ -42,6 +42,7 @@ SAVED_AS = {
     "trailing separators on rows": text(line_end=",\n").replace(",\n", "\n", 1).encode(),
     "spaces after commas": text().replace(",", ", ").replace(",  Inc", ", Inc").encode(),
     "bare inch mark": text().replace('"5"" disks"', '5" disks').encode(),
+    "units": text().replace("\n001", "\n,,(US),$\n001").encode(),
     "totals": (text() + "Total,,,12.50\n").encode(),
 }
 
@@ -66,6 +67,10 @@ def test_a_totals_row_is_reported_but_a_customer_called_total_is_kept(saved):
     assert table.read().height == 3
     assert "totals" in table.notes[0]
     assert read_table(saved(text() + "004,Total,75001,NA\n")).height == 4
+
+
+def test_a_first_customer_of_gaps_is_no_row_of_units(saved):
+    assert read_table(saved(text(rows=[("NA", "NA", "?", "NA"), *ROWS]))).height == 4
 
 
 def test_an_accent_far_down_a_file_settles_its_encoding(saved):

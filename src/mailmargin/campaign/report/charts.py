@@ -105,7 +105,7 @@ def _band(axes: Axes, depths: np.ndarray, estimates: np.ndarray, colour: str, la
     axes.xaxis.set_major_formatter(_percent)
 
 
-def _percent(share: float, _position: int) -> str:
+def _percent(share: float, _position: float) -> str:
     return f"{100 * share:g}%"
 
 

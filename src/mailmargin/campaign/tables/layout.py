@@ -1,5 +1,6 @@
 """Finding the table in a sheet that a person laid out: titles above it, empty rows in it, totals below it."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
@@ -8,6 +9,7 @@ from mailmargin.campaign.tables.source import MOST_COLUMNS, Part
 from mailmargin.support.errors import InputError
 
 HEAD_ROWS = 200
+_UNIT = re.compile(r"(?!(n/?a|nan|null|none|[?.])$)\D{,20}", re.IGNORECASE)
 _TOTALS = r"(?i)^\s*((grand )?totals?|sum|summe|gesamt|totaal|totale)\s*:?\s*$"
 
 Cells = Sequence[str | None]
@@ -50,11 +52,11 @@ def column_names(part: Part, header: Cells, width: int) -> list[str]:
 
 
 def data_rows(part: Part, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """The batches without empty rows, and without a last row of totals. Only a sole batch can be empty."""
+    """The batches without empty rows, a row of units or a row of totals. Only a sole batch can be empty."""
     held = None
     for batch in map(_without_empty_rows, batches):
         if held is None or held.is_empty():
-            held = batch
+            held = batch.slice(1) if _starts_with_units(part, batch) else batch
         elif batch.height:
             yield held
             held = batch
@@ -73,6 +75,19 @@ def _without_empty_rows(batch: pl.DataFrame) -> pl.DataFrame:
         if empty.is_empty():
             return batch
     return batch.filter(~pl.int_range(pl.len()).is_in(empty.implode()))
+
+
+def _starts_with_units(part: Part, batch: pl.DataFrame) -> bool:
+    """True for a first row with no digit and no value found below it, and with a word above a column of figures."""
+    first = {name: cell for row in batch.head(1).to_dicts() for name, cell in row.items() if cell is not None}
+    if not all(isinstance(cell, str) and _UNIT.fullmatch(cell) for cell in first.values()):
+        return False
+    below = batch.slice(1, HEAD_ROWS)
+    figures = [name for name in first if below[name].str.contains(r"^\W*[0-9]").sum() > max(below.height / 2, 2)]
+    if not figures or any((below[name] == cell).any() for name, cell in first.items()):
+        return False
+    part.note(f"The row below the header of {part.path} holds units, so it was not read as a customer.")
+    return True
 
 
 def _ends_in_totals(part: Part, batch: pl.DataFrame) -> bool:
