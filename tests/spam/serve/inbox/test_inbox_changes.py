@@ -122,3 +122,10 @@ def test_a_sorted_view_adds_only_misfiled_ham_to_the_record(serve):
     ranked, recorded = inbox.rows("ranked"), len(inbox.filter.record().truth)
     inbox.post("mark", rows=[ranked[0]["id"], ranked[-1]["id"]], label="ham", view="ranked")
     assert inbox.filter.record().margins[recorded:] == pytest.approx([ranked[-1]["margin"]], abs=1e-5)
+
+
+@pytest.mark.parametrize("sender", ["*@example.org", "example.org", "a@example.org, b@example.org"])
+def test_only_one_whole_address_can_be_accepted(serve, sender):
+    inbox = serve(letter("zebra", sender=sender), lessons=[])
+    inbox.post("accept", 400, rows=[inbox.find("zebra")["id"]])
+    assert Senders(inbox.filter).accepted() == []

@@ -11,7 +11,7 @@ import numpy as np
 
 from mailmargin.spam.authentication import sole_author
 from mailmargin.spam.results import Label
-from mailmargin.spam.senders import Senders
+from mailmargin.spam.senders import Senders, parse_entry
 from mailmargin.spam.serve.inbox.review import Review
 from mailmargin.spam.serve.inbox.scoreboard import Band
 from mailmargin.support.errors import InputError, MailmarginError
@@ -26,6 +26,7 @@ class Change:
     text: str
     rows: Sequence[int]
     is_rule: bool = False
+    caveat: str = ""
     undo_steps: list[Callable[[], object]] = dataclasses.field(default_factory=list)
 
 
@@ -47,7 +48,8 @@ class Changes:
 
     def accept_senders(self, rows: Sequence[int]) -> None:
         heads = self._review.catalog.heads.read(rows)
-        addresses = sorted({address.lower() for head in heads if (address := sole_author(head))})
+        entries = {parse_entry(author) for head in heads if (author := sole_author(head))}
+        addresses = sorted(entry for entry in entries if "@" in entry)  # `From: *@example.org` reads as a whole domain.
         if not addresses:
             raise InputError("There is no single From address to accept.")
         senders = Senders(self._review.filter)
@@ -56,9 +58,9 @@ class Changes:
             if added := senders.allow(addresses):
                 change.undo_steps.append(partial(senders.remove, added))
         if why_off := senders.why_off():
-            change.text = f"Listed {who}, but the rule is off. {why_off.rstrip('.')}."
+            change.caveat = f" But the rule is off. {why_off.rstrip('.')}."
         elif not self._review.scores.accepted[list(rows)].any():
-            change.text += " Your mail server did not vouch for this mail, so the rule does not cover it."
+            change.caveat = " Your mail server did not vouch for this mail, so the rule does not cover it."
 
     def move(self, rows: Sequence[int]) -> None:
         """Into Junk, or out of it if the first of `rows` is there. Either teaches, as it does in a mail program."""
@@ -78,7 +80,7 @@ class Changes:
     def set_threshold(self, margin: float | None) -> None:
         spam_filter = self._review.filter
         before = spam_filter.settings.spam_threshold
-        text = "The filter now chooses the threshold." if margin is None else f"Spam now starts at {margin:+.2f}."
+        text = "Left the threshold to the filter." if margin is None else f"Set the threshold to {margin:+.2f}."
         with self._making(Change(text, [])) as change:
             spam_filter.configure(spam_threshold=margin)
             change.undo_steps.append(partial(spam_filter.configure, spam_threshold=before))
@@ -88,7 +90,7 @@ class Changes:
         if not self._history:
             raise InputError("There is nothing to undo.")
         undone = self._history.pop()
-        with self._making(Change("Undone.", undone.rows, undone.is_rule)):
+        with self._making(Change(f"Undone: {undone.text[0].lower()}{undone.text[1:]}", undone.rows, undone.is_rule)):
             try:
                 while undone.undo_steps:
                     undone.undo_steps[-1]()
@@ -110,8 +112,8 @@ class Changes:
         moved = now != before
         moved[list(self._last.rows)] = False
         changed = {band.name: int(np.count_nonzero(now[moved] == band)) for band in Band}
-        undoable = bool(self._last.undo_steps)
-        return {"text": self._last.text, "undoable": undoable, "changed": changed, "final": not scores.stale}
+        text, undoable = self._last.text + self._last.caveat, bool(self._last.undo_steps)
+        return {"text": text, "undoable": undoable, "changed": changed, "final": not scores.stale}
 
     @contextmanager
     def _making(self, change: Change) -> Iterator[Change]:
@@ -136,7 +138,7 @@ class Changes:
         if len(failures) == len(change.rows):
             raise failures[0]
         if failures:
-            change.text += f" That left out {_messages(len(failures))}: {failures[0]}"
+            change.caveat = f" That left out {_messages(len(failures))}: {failures[0]}"
 
     def _mark_one(self, change: Change, label: Label | None, row: int, *, typical: bool = False) -> None:
         before = self._review.scores.mark(row)

@@ -44,8 +44,9 @@ const SCROLLING = /^(Arrow|Home|End)/;
 
 // The command that a key press asks for, if it is not the browser's or a control's own.
 export function commandFor({ key, target, shiftKey, ctrlKey, metaKey, altKey, repeat }) {
-  const typesASign = ctrlKey === altKey || !/^\w/.test(key); // Some layouts need Alt for a bracket.
-  if (metaKey || (ctrlKey && !altKey) || !typesASign || target.closest("input, dialog")) return null;
+  // Alt is the browser's, except with a sign: some layouts need it to type a bracket.
+  const isShortcut = metaKey || (altKey ? /^\w/.test(key) : ctrlKey);
+  if (isShortcut || target.closest("input, dialog")) return null;
   if (key === "Enter" && target.closest("button")) return null;
   if (SCROLLING.test(key) && target.closest("#reader, #record")) return null;
   const pressed = shiftKey && key.startsWith("Arrow") ? `Shift+${key}` : key;
