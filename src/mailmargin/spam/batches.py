@@ -9,41 +9,27 @@ import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
-from mailmargin.spam.message import as_bytes
 from mailmargin.support.cores import usable_cores
 from mailmargin.support.errors import MailmarginError
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 _BATCH_ITEMS, _BATCH_BYTES = 256, 4 << 20
-_BATCHES_BEFORE_FORKING = 1  # Loads or compiles the code once, for every worker to inherit.
 _QUEUED_PER_WORKER = 8
 
 _work: Callable[[Any], Any]  # In a worker: what it was forked to do.
 
 
-class Readable(Protocol):
-    def read(self) -> bytes: ...
-
-
-Source = bytes | Readable
-
-
-def read_source(source: Source) -> bytes | OSError:
-    try:
-        return as_bytes(source.read() if hasattr(source, "read") else source)
-    except OSError as error:
-        return error
-
-
 def in_batches(work: Callable[[Sequence[T]], list[R]], items: Iterable[T], n_jobs: int | None) -> Iterator[R]:
     """The results of `work` on each batch of `items`, in order. With workers, items and results must be picklable."""
     batches, workers = _batches(items), usable_cores(n_jobs) if sys.platform == "linux" else 1
-    for batch in itertools.islice(batches, _BATCHES_BEFORE_FORKING if workers > 1 else None):
+    # The first batch loads or compiles the code once, for every worker to inherit.
+    for batch in itertools.islice(batches, 1 if workers > 1 else None):
         yield from work(batch)
-    if (batch := next(batches, [])) != []:
+    if batch := next(batches, []):
         yield from _in_workers(work, itertools.chain([batch], batches), workers)
 
 

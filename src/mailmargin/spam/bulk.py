@@ -12,16 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from mailmargin.ranking.roc import auc
-from mailmargin.spam import model as models
-from mailmargin.spam.model import Model
+from mailmargin.spam.learning import model as models
+from mailmargin.spam.learning.model import Model
+from mailmargin.spam.learning.solving import MAX_SUPPORT, TOLERANCE
+from mailmargin.spam.learning.teaching import Session
+from mailmargin.spam.learning.training import BulkSolver, HeldOut
+from mailmargin.spam.learning.views import fetch, keys_of, lessons_of
+from mailmargin.spam.learning.weights import ZERO
 from mailmargin.spam.replica import NOTHING, Replica
 from mailmargin.spam.results import Training
-from mailmargin.spam.solving import MAX_SUPPORT, TOLERANCE
 from mailmargin.spam.store.ledger import Account, Entry, Ledger
-from mailmargin.spam.teaching import Session
-from mailmargin.spam.training import BulkSolver, HeldOut
-from mailmargin.spam.views import fetch, keys_of, lessons_of
-from mailmargin.spam.weights import ZERO
 
 _LESSONS_AT_ONCE = 4000
 _WARM_UP = 20  # Margins from a model of fewer lessons than this are not recorded.
@@ -33,7 +33,7 @@ _REVIEW_LEAST, _REVIEW_LESSONS = 100, 4000
 
 class NewLesson(NamedTuple):
     identity: bytes
-    excerpt: bytes
+    excerpt: bytes  # May be empty when the same message came earlier.
     spam: bool
     taught: float | None = None
 
@@ -59,7 +59,7 @@ def solve_pending(replica: Replica) -> None:
         rebuild(replica, leans=False)
         return
     solver = _solver(replica, state.account.leans)
-    solver.resume(earlier, state.model.support)
+    solver.take(earlier, state.model.support)
     known = max(0, state.account.lessons - len(pending))
     solved = solver.learn(pending, known)
     with replica.session() as session:
@@ -111,13 +111,15 @@ def _store_batch(session: Session, batch: Sequence[NewLesson]) -> Training:
     now, next_id = time.time(), session.account.next_id
     stored = session.ledger.find([lesson.identity for lesson in batch])
     latest = {lesson.identity: lesson for lesson in batch}
-    added, excerpts, relabelled = [], [], []
-    for identity, excerpt, spam, taught in latest.values():
+    first_excerpts = {lesson.identity: lesson.excerpt for lesson in reversed(batch)}
+    added: list[Entry] = []
+    excerpts, relabelled = [], []
+    for identity, _, spam, taught in latest.values():
         known = stored.get(identity)
-        if known is None:
+        if known is None and first_excerpts[identity]:
             added.append(Entry(next_id + len(added), identity, spam, taught or now, None, True))
-            excerpts.append(excerpt)
-        elif known.spam != spam:
+            excerpts.append(first_excerpts[identity])
+        elif known is not None and known.spam != spam:
             relabelled.append(Entry(known.id, identity, spam, taught or now, None, True))
             session.count(known.spam, -1)
     if changed := added + relabelled:
@@ -145,11 +147,11 @@ def _publish(session: Session, solver: BulkSolver, solved: HeldOut, known: int, 
 
 def _merge(session: Session, solver: BulkSolver, first_unseen: int) -> None:
     """Bring the solver up to date with what other processes have taught and forgotten while it ran."""
-    ledger, held = session.ledger, set(lessons_of(solver.views.keys).tolist())
+    ledger, held = session.ledger, set(lessons_of(solver.keys).tolist())
     solver.drop(held.difference(entry.id for entry in ledger.entries(list(held))))
     since = [entry.id for entry in ledger.entries_from(first_unseen, MAX_SUPPORT) if not entry.pending]
-    unseen = {*keys_of(since), *session.model.support}.difference(solver.views.keys)
-    solver.resume(fetch(ledger, unseen), session.model.support)
+    unseen = {*keys_of(since), *session.model.support}.difference(solver.keys.tolist())
+    solver.take(fetch(ledger, unseen), session.model.support)
     solver.improve(TOLERANCE, _MERGE_SWEEPS)
 
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mailmargin.spam.features import GRAMS, LAYOUT, occurrences
 from mailmargin.spam.judge import Judge
+from mailmargin.spam.learning.features import GRAMS, LAYOUT, occurrences
 from mailmargin.spam.message import Message
 from mailmargin.spam.reading.excerpt import END, SECTIONS, STRUCTURE, TEXT
 from mailmargin.spam.results import Contribution, Explanation

@@ -9,9 +9,9 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
 from mailmargin.spam import bulk
-from mailmargin.spam.batches import Source, in_batches, read_source
 from mailmargin.spam.judge import Judge
-from mailmargin.spam.message import Message, read_message
+from mailmargin.spam.learning.thresholds import RECORD_WINDOW, read_record
+from mailmargin.spam.message import Message, as_bytes, identity_of, read_message
 from mailmargin.spam.replica import Facts, Replica
 from mailmargin.spam.results import (
     Explanation,
@@ -28,7 +28,7 @@ from mailmargin.spam.results import (
 from mailmargin.spam.settings import SETTINGS, checked_settings
 from mailmargin.spam.store import MemoryStore, Store, find_home, open_store
 from mailmargin.spam.store.ledger import MAIN
-from mailmargin.spam.thresholds import RECORD_WINDOW, read_record
+from mailmargin.spam.streams import Source, is_spam, read_lessons, score_messages
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath
 
@@ -99,13 +99,7 @@ class Filter:
         A message is bytes, or has a `read()` that gives them; if that fails, its error takes the result's place.
         `n_jobs` is the number of processes to fork, None being one for each core.
         """
-        judge = self.judge()
-
-        def score(batch: Sequence[Source]) -> list[tuple[float, str | None, str, str, str] | OSError]:
-            return [_summary(judge, raw) if isinstance(raw, bytes) else raw for raw in map(read_source, batch)]
-
-        for row in in_batches(score, messages, n_jobs):
-            yield row if isinstance(row, OSError) else Scored(judge.verdict(row[0], row[1]), *row[2:], row[1])
+        return score_messages(self.judge(), messages, n_jobs)
 
     def margins(self, excerpts: Sequence[bytes]) -> "np.ndarray":
         """The margins of messages whose `excerpt` was kept, with no parsing."""
@@ -158,7 +152,7 @@ class Filter:
 
         `typical=False` is for a message that was picked for being hard: it stays out of the record.
         """
-        spam, message = _is_spam(label), read_message(raw)
+        spam, message = is_spam(label), read_message(raw)
         with self._own.session() as session:
             changed = session.teach(message.identity, message.excerpt, spam, typical)
         if changed:
@@ -169,7 +163,7 @@ class Filter:
 
     def forget(self, raw: bytes) -> bool:
         """Take back a lesson and erase its text. Returns False if the message was never taught."""
-        identity = read_message(raw).identity
+        identity = identity_of(as_bytes(raw))
         if self._label(identity) is None:
             return False
         with self._own.session() as session:
@@ -179,8 +173,7 @@ class Filter:
 
     def train(self, lessons: Iterable[tuple[Source, Label]], *, n_jobs: int | None = 1) -> Training:
         """Teach a stream of (message, label), each label's oldest first. The arguments are as for `classify_many`."""
-        read = (lesson for lesson in in_batches(_new_lessons, lessons, n_jobs) if not _skipped(lesson))
-        training = bulk.store_lessons(self._own, (bulk.NewLesson(*lesson) for lesson in read))
+        training = bulk.store_lessons(self._own, read_lessons(lessons, n_jobs))
         bulk.solve_pending(self._own)
         self._own.expire()
         return training
@@ -191,7 +184,7 @@ class Filter:
         self._own.expire()
 
     def taught(self, raw: bytes) -> Label | None:
-        return self._label(read_message(raw).identity)
+        return self._label(identity_of(as_bytes(raw)))
 
     def taught_labels(self) -> dict[bytes, Label]:
         """The label of every lesson, by its message's `identity`."""
@@ -277,28 +270,3 @@ def user_name(name: str) -> str:
     if not name.strip() or len(name) > MAX_USER_LENGTH or not name.isprintable():
         raise InputError(f"A user's name must be 1 to {MAX_USER_LENGTH} printable characters, not {name[:40]!r}.")
     return unicodedata.normalize("NFC", name.strip().lower())
-
-
-def _is_spam(label: str) -> bool:
-    if label not in ("spam", "ham"):
-        raise InputError(f'A label is "spam" or "ham", not {label!r}.')
-    return label == "spam"
-
-
-def _summary(judge: Judge, raw: bytes) -> tuple[float, str | None, str, str, str]:
-    message = Message(raw)
-    return judge.margin(message.excerpt), judge.accepts(message), message.sender, message.subject, message.date
-
-
-def _new_lessons(batch: Sequence[tuple[Source, Label]]) -> list[tuple[bytes, bytes, bool] | OSError]:
-    lessons: list[tuple[bytes, bytes, bool] | OSError] = []
-    for source, label in batch:
-        raw = read_source(source)
-        lessons.append(raw if isinstance(raw, OSError) else ((m := Message(raw)).identity, m.excerpt, _is_spam(label)))
-    return lessons
-
-
-def _skipped(lesson: object) -> bool:
-    if isinstance(lesson, OSError):
-        logging.getLogger("mailmargin").warning("Skipped %s: %s", lesson.filename or "a message", lesson.strerror)
-    return isinstance(lesson, OSError)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mailmargin.spam import weights
+from mailmargin.spam.learning import weights
+from mailmargin.spam.learning.thresholds import Calibration, choose_thresholds
 from mailmargin.spam.message import Message
 from mailmargin.spam.replica import State
 from mailmargin.spam.results import Verdict
 from mailmargin.spam.senders import KINDS, SenderRules
-from mailmargin.spam.thresholds import Calibration, choose_thresholds
 
 _OWN_CALIBRATION_FROM = 100  # Recorded margins of each label, before a user's thresholds replace the main model's.
 

@@ -18,7 +18,7 @@ _VERDICT_TAG = re.compile(
 )
 
 IDENTITY_BYTES = 16
-_LAYOUT, _HASHED_AT_ONCE = b" \t\r\n>", 1 << 20
+_QUOTED_FROM = re.compile(rb"^>++From ", re.MULTILINE)
 
 
 class Message:
@@ -73,15 +73,21 @@ class Message:
 
     @property
     def identity(self) -> bytes:
-        """A hash of sender, subject and whole body that survives other line ends, mbox quoting and added headers."""
-        digest = hashlib.sha256(b"\0".join([self._sender, _untagged(self._subject), b""]).translate(None, _LAYOUT))
-        for start in range(self._body_start, len(self._raw), _HASHED_AT_ONCE):
-            digest.update(self._raw[start : start + _HASHED_AT_ONCE].translate(None, _LAYOUT))
-        return digest.digest()[:IDENTITY_BYTES]
+        return identity_of(self._raw)
 
 
 def read_message(raw: bytes) -> Message:
     return Message(as_bytes(raw))
+
+
+def identity_of(raw: bytes) -> bytes:
+    """A hash of sender, subject and whole body that survives other line ends, mbox quoting and added headers."""
+    head, body_start = split_head(raw)
+    sender, subject = _decoded(head.sender, head.content_type), _decoded(head.subject, head.content_type)
+    body = raw[body_start:].replace(b"\r", b"").strip()
+    digest = hashlib.sha256(b"".join(b"\0".join([sender, _untagged(subject), b""]).split()))
+    digest.update(_QUOTED_FROM.sub(b"From ", body) if body.find(b">From ") >= 0 else body)
+    return digest.digest()[:IDENTITY_BYTES]
 
 
 def as_bytes(raw: object) -> bytes:

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from mailmargin.spam import model as models
 from mailmargin.spam import senders
-from mailmargin.spam.model import Model, StaleWeights
+from mailmargin.spam.learning import model as models
+from mailmargin.spam.learning.model import Model, StaleWeights
+from mailmargin.spam.learning.teaching import Session
 from mailmargin.spam.results import Settings
 from mailmargin.spam.settings import SETTINGS, stored_settings
 from mailmargin.spam.store import Store
 from mailmargin.spam.store.ledger import Account, Ledger, new_token
-from mailmargin.spam.teaching import Session
 from mailmargin.support.errors import InputError
 
 MAX_FACT_NAME_BYTES, MAX_FACT_LENGTH = 1500, 50_000

@@ -14,7 +14,7 @@ Label = Literal["spam", "ham"]
 
 
 class StoreError(MailmarginError):
-    """The lesson store cannot be read or written. A write that raises this has changed nothing."""
+    """The lesson store cannot be read or written. A lesson that raises this can safely be taught again."""
 
 
 class Verdict(NamedTuple):

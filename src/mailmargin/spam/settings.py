@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 from mailmargin.spam.results import Settings
 from mailmargin.support.errors import InputError
@@ -19,7 +19,7 @@ def checked_settings(values: Mapping[str, Any]) -> Settings:
     for name, value in values.items():
         if name not in Settings._fields:
             raise InputError(f"There is no setting {name!r}. The settings are {', '.join(Settings._fields)}.")
-        if value is not None and (not isinstance(value, Real) or not abs(value) < 1e12):
+        if value is not None and (not isinstance(value, Real) or not -1e12 < cast(float, value) < 1e12):
             raise InputError(f"{name} must be an ordinary number, not {value!r}.")
     ham, spam, days, lessons = (None if value is None else float(value) for value in Settings(**values))
     if ham is not None and spam is not None and ham > spam:

@@ -113,7 +113,8 @@ def _lessons(items: Iterator[bulk.NewLesson | _Fact], facts: dict[str, dict[str,
 
 def _items(path: StrPath) -> Iterator[tuple[str | None, bulk.NewLesson | _Fact]]:
     """Each fact and lesson with its owner, which is None in a file of one owner."""
-    owner, number, settings = None, 1, {}
+    owner, number = None, 1
+    settings: dict[str, str] = {}
     try:
         with open(path, "rb") as file:
             lines = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file

@@ -12,7 +12,7 @@ import numpy as np
 
 from mailmargin.support.jit import compiled
 from mailmargin.svm.descent import dual_step
-from mailmargin.svm.rows import BinaryRows, margins, row_add, row_dot
+from mailmargin.svm.rows import BinaryRows, add_rows, margins, row_add, row_dot
 
 
 class Examples(NamedTuple):
@@ -21,6 +21,22 @@ class Examples(NamedTuple):
     signs: np.ndarray
     targets: np.ndarray  # The margin that each should reach: 1 in the plain SVM.
     costs: np.ndarray
+
+    def chosen(self, mask: np.ndarray) -> "Examples":
+        rows, row_mask = self.rows, np.repeat(mask, self.parts)
+        edges = rows.starts[:: self.parts]
+        pieces = [rows.columns[start:end] for start, end in zip(edges[:-1][mask], edges[1:][mask], strict=True)]
+        starts = np.concatenate([[0], np.cumsum(np.diff(rows.starts)[row_mask])])
+        rows = BinaryRows(starts, np.concatenate([rows.columns[:0], *pieces]), rows.scales[row_mask], rows.width)
+        return Examples(rows, self.parts, self.signs[mask], self.targets[mask], self.costs[mask])
+
+    def joined(self, other: "Examples") -> "Examples":
+        mine, theirs = self.rows, other.rows
+        starts = np.concatenate([mine.starts, mine.starts[-1] + theirs.starts[1:]])
+        rows = BinaryRows(
+            starts, np.append(mine.columns, theirs.columns), np.append(mine.scales, theirs.scales), mine.width
+        )
+        return Examples(rows, self.parts, *map(np.append, self[2:], other[2:]))
 
 
 @compiled
@@ -60,3 +76,7 @@ def surpluses(examples: Examples, weights: np.ndarray) -> np.ndarray:
     """How far each example lies beyond its target."""
     scores = margins(examples.rows, weights, n_jobs=1).reshape(-1, examples.parts).sum(axis=1)
     return examples.signs * scores - examples.targets
+
+
+def add_examples(examples: Examples, coefficients: np.ndarray, weights: np.ndarray) -> None:
+    add_rows(examples.rows, np.repeat(coefficients, examples.parts), weights)

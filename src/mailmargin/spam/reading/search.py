@@ -1,11 +1,13 @@
 """Finding a byte from compiled code. A plain loop takes one byte at a time; the C library takes dozens."""
 
+from typing import Any
+
 import numpy as np
 from numba import types
 
 from mailmargin.support.jit import compiled
 
-_memchr = types.ExternalFunction("memchr", types.uintp(types.uintp, types.intc, types.uintp))
+_memchr: Any = types.ExternalFunction("memchr", types.uintp(types.uintp, types.intc, types.uintp))
 
 
 @compiled
@@ -15,4 +17,4 @@ def find_byte(data: np.ndarray, byte: int, start: int) -> int:
         return len(data)
     address = np.uintp(data.ctypes.data)
     found = _memchr(address + np.uintp(start), np.intc(byte), np.uintp(len(data) - start))
-    return np.int64(found - address) if found else len(data)
+    return int(np.int64(found - address)) if found else len(data)

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mailmargin.spam.features import PARTS, feature_rows
-from mailmargin.spam.views import Views
-from mailmargin.spam.weights import ZERO, Weights, margins
+from mailmargin.spam.learning.features import PARTS, feature_rows
+from mailmargin.spam.learning.views import Views
+from mailmargin.spam.learning.weights import ZERO, Weights, margins
 from mailmargin.svm.online import Examples
 from mailmargin.svm.rows import add_rows
 

@@ -6,6 +6,7 @@ one. The two use different columns, so they share one array of weights.
 """
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -31,11 +32,11 @@ class Views(NamedTuple):
 
     @property
     def targets(self) -> np.ndarray:
-        return _TARGETS[np.array(self.keys, np.int64) % _VIEWS]
+        return targets_of(self.keys)
 
     def chosen(self, mask: np.ndarray) -> "Views":
-        places = np.flatnonzero(mask).tolist()
-        return Views(*([column[place] for place in places] for column in self))  # type: ignore[arg-type]
+        wanted = mask.tolist()
+        return Views([*compress(self.keys, wanted)], [*compress(self.spam, wanted)], [*compress(self.excerpts, wanted)])
 
     def joined(self, other: "Views") -> "Views":
         return Views(self.keys + other.keys, self.spam + other.spam, self.excerpts + other.excerpts)
@@ -45,7 +46,11 @@ def keys_of(ids: Iterable[int]) -> list[int]:
     return [id * _VIEWS + view for id in ids for view in range(_VIEWS)]
 
 
-def lessons_of(keys: Sequence[int]) -> np.ndarray:
+def targets_of(keys: Sequence[int] | np.ndarray) -> np.ndarray:
+    return _TARGETS[np.array(keys, np.int64) % _VIEWS]
+
+
+def lessons_of(keys: Sequence[int] | np.ndarray) -> np.ndarray:
     return np.array(keys, np.int64) // _VIEWS
 
 

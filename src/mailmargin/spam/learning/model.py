@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mailmargin.spam.features import RECIPE
+from mailmargin.spam.learning.features import RECIPE
+from mailmargin.spam.learning.solving import add_views
+from mailmargin.spam.learning.views import fetch
+from mailmargin.spam.learning.weights import ZERO, Weights
 from mailmargin.spam.results import StoreError
-from mailmargin.spam.solving import add_views
 from mailmargin.spam.store.ledger import MAIN, Account, Ledger, new_token
-from mailmargin.spam.views import fetch
-from mailmargin.spam.weights import ZERO, Weights
 
 UNDO_LESSONS = 64  # Forgetting one of the latest so many lessons is exact.
 

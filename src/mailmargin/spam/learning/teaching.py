@@ -7,15 +7,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mailmargin.spam import leaning, weights
-from mailmargin.spam import model as models
-from mailmargin.spam.model import UNDO_LESSONS, Model
+from mailmargin.spam.learning import leaning, weights
+from mailmargin.spam.learning import model as models
+from mailmargin.spam.learning.model import UNDO_LESSONS, Model
+from mailmargin.spam.learning.solving import (
+    INSISTENCE,
+    MAX_SUPPORT,
+    TOLERANCE,
+    as_examples,
+    coefficients_of,
+    correction_targets,
+)
+from mailmargin.spam.learning.thresholds import HIGHEST_SPAM, LEAST_OF_EACH, Calibration, calibrate, read_record
+from mailmargin.spam.learning.views import Views, fetch, keys_of, views_of
+from mailmargin.spam.learning.weights import ZERO
 from mailmargin.spam.results import Settings
-from mailmargin.spam.solving import INSISTENCE, MAX_SUPPORT, TOLERANCE, as_examples, coefficients_of, correction_targets
 from mailmargin.spam.store.ledger import Account, Entry, Ledger
-from mailmargin.spam.thresholds import HIGHEST_SPAM, LEAST_OF_EACH, Calibration, calibrate, read_record
-from mailmargin.spam.views import Views, fetch, keys_of, views_of
-from mailmargin.spam.weights import ZERO
 from mailmargin.svm.online import solve, sweep
 
 # An example that already has this share of its target margin is stored, and changes no weight.

@@ -10,12 +10,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from mailmargin.spam import weights
-from mailmargin.spam.features import PARTS, WIDTH, feature_rows
-from mailmargin.spam.model import Model
-from mailmargin.spam.solving import COST, INSISTENCE, correction_targets
+from mailmargin.spam.learning import weights
+from mailmargin.spam.learning.features import PARTS, WIDTH, feature_rows
+from mailmargin.spam.learning.model import Model
+from mailmargin.spam.learning.solving import COST, INSISTENCE, correction_targets
+from mailmargin.spam.learning.views import Views, fetch, keys_of
 from mailmargin.spam.store.ledger import Ledger
-from mailmargin.spam.views import Views, fetch, keys_of
 from mailmargin.svm.online import Examples, solve
 from mailmargin.svm.rows import BinaryRows
 

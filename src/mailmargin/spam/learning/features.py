@@ -132,7 +132,7 @@ def _scan(text: np.ndarray, part: int, columns: np.ndarray, ends: np.ndarray) ->
             ends[count] = at - (key != 0)
             count += np.uint64((letter == 0) & ((key != 0) | (byte > 32)))
             key = ((key << np.uint64(7) | key >> np.uint64(57)) ^ letter) & in_word
-        return np.int64(count)
+        return int(np.int64(count))
     last, before_last = 0, 0
     for at in range(len(text)):  # Every five kinds of character, with runs cut to two: "Buy NOW!!!" is "Aaa AA!!".
         shape = _SHAPE[text[at]]
@@ -141,16 +141,14 @@ def _scan(text: np.ndarray, part: int, columns: np.ndarray, ends: np.ndarray) ->
         columns[count], ends[count] = first + (key * _GOLDEN >> shift), at
         count += np.uint64(is_new)
         last, before_last = shape, last
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @compiled
 def _drop_repeats(columns: np.ndarray, part: int, seen: np.ndarray) -> int:
     """Move the distinct columns to the front, and return their number."""
     if len(columns):
-        words = seen[_FIRST_COLUMN[part] // 32 :][: 1 << (_BITS[part] - 5)]
-        for word in range(len(words)):
-            words[word] = 0
+        seen[_FIRST_COLUMN[part] // 32 :][: 1 << (_BITS[part] - 5)].fill(0)
     count = np.uint64(0)
     for at in range(len(columns)):
         column = np.uint64(columns[at])
@@ -159,4 +157,4 @@ def _drop_repeats(columns: np.ndarray, part: int, seen: np.ndarray) -> int:
         columns[count] = column
         count += ~bits >> place & np.uint64(1)
         seen[word] = bits | np.uint64(1) << place
-    return np.int64(count)
+    return int(np.int64(count))

@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mailmargin.spam import weights
-from mailmargin.spam.features import WIDTH
-from mailmargin.spam.solving import MAX_SUPPORT, TOLERANCE, add_views, as_examples, coefficients_of
+from mailmargin.spam.learning import weights
+from mailmargin.spam.learning.features import WIDTH
+from mailmargin.spam.learning.solving import MAX_SUPPORT, TOLERANCE, as_examples, coefficients_of
+from mailmargin.spam.learning.views import Views, lessons_of, targets_of, views_of
+from mailmargin.spam.learning.weights import Weights
 from mailmargin.spam.store import Store
 from mailmargin.spam.store.ledger import Ledger
-from mailmargin.spam.views import Views, lessons_of, views_of
-from mailmargin.spam.weights import Weights
 from mailmargin.support import progress
-from mailmargin.svm.online import solve, surpluses
+from mailmargin.svm.online import add_examples, solve, surpluses
 
 _FIRST_BLOCK, _LARGEST_BLOCK, _GROWTH = 10, 4000, 0.3
 _NEAR = 0.1  # An example no further than this share beyond its target may yet become a support vector.
@@ -40,17 +40,24 @@ class BulkSolver:
     def __init__(self, store: Store, owner: str, prior: Weights) -> None:
         self._store, self._owner, self._prior = store, owner, prior
         self.dense = np.zeros(WIDTH, np.float32)
-        self.views = Views([], [], [])
+        self.keys = np.zeros(0, np.int64)
         self._coefficients = np.zeros(0)
+        self._examples = as_examples(views_of([]), self._coefficients)
 
     def support(self) -> dict[int, float]:
-        return {key: value for key, value in zip(self.views.keys, self._coefficients.tolist(), strict=True) if value}
+        used = self._coefficients != 0
+        return dict(zip(self.keys[used].tolist(), self._coefficients[used].tolist(), strict=True))
 
-    def resume(self, views: Views, support: Mapping[int, float]) -> None:
-        """Take in `views` with the coefficients that they have in `support`."""
+    def take(self, views: Views, support: Mapping[int, float]) -> None:
+        """Take in `views`, with the coefficients that they have in `support`."""
         coefficients = coefficients_of(views, support)
-        add_views(views, coefficients, self.dense)
-        self.views, self._coefficients = self.views.joined(views), np.concatenate([self._coefficients, coefficients])
+        examples = as_examples(views, coefficients, self._prior)
+        add_examples(examples, coefficients, self.dense)
+        self.keys = np.append(self.keys, np.array(views.keys, np.int64))
+        self._examples, self._coefficients = (
+            self._examples.joined(examples),
+            np.append(self._coefficients, coefficients),
+        )
 
     def learn(self, labelled: np.ndarray, known: int) -> HeldOut:
         """One pass over `labelled`, which come after `known` other lessons."""
@@ -72,21 +79,20 @@ class BulkSolver:
             missed = 0
             for first in progress.track(range(0, len(labelled), _LARGEST_BLOCK), "Checking"):
                 views = self._fetch(labelled[first : first + _LARGEST_BLOCK, 0])
-                views = views.chosen(~np.isin(views.keys, self.views.keys))
-                missed += np.count_nonzero(views.signs * self._take_near(views) < views.targets - _CONVERGED)
-                if len(self.views.keys) > MAX_SUPPORT:
+                views = views.chosen(~np.isin(views.keys, self.keys))
+                missed += int((views.signs * self._take_near(views) < views.targets - _CONVERGED).sum())
+                if len(self.keys) > MAX_SUPPORT:
                     self.improve(TOLERANCE, _BLOCK_SWEEPS)
             if not missed:
                 return
         self.improve(_CONVERGED, _MAX_SWEEPS)
 
     def drop(self, ids: Collection[int]) -> None:
-        self._keep(~np.isin(lessons_of(self.views.keys), list(ids)))
+        self._keep(~np.isin(lessons_of(self.keys), list(ids)))
 
     def improve(self, tol: float, sweeps: int) -> None:
-        examples = as_examples(self.views, self._coefficients, self._prior)
-        solve(examples, tol, sweeps, self._coefficients, self.dense)
-        kept = (self._coefficients != 0) | (surpluses(examples, self.dense) < _NEAR * self.views.targets)
+        solve(self._examples, tol, sweeps, self._coefficients, self.dense)
+        kept = (self._coefficients != 0) | (surpluses(self._examples, self.dense) < _NEAR * targets_of(self.keys))
         kept[np.argsort(-np.abs(self._coefficients) - kept, kind="stable")[MAX_SUPPORT:]] = False
         self._keep(kept)
 
@@ -97,15 +103,13 @@ class BulkSolver:
     def _take_near(self, views: Views) -> np.ndarray:
         """Take in those of `views` that are near the boundary. Returns the margins of all."""
         margins = weights.margins(views.excerpts, Weights(self.dense), self._prior)
-        near = views.chosen(views.signs * margins < (1 + _NEAR) * views.targets)
-        self.views = self.views.joined(near)
-        self._coefficients = np.concatenate([self._coefficients, np.zeros(len(near.keys))])
+        self.take(views.chosen(views.signs * margins < (1 + _NEAR) * views.targets), {})
         return margins
 
     def _keep(self, kept: np.ndarray) -> None:
-        lost = ~kept & (self._coefficients != 0)
-        add_views(self.views.chosen(lost), -self._coefficients[lost], self.dense)
-        self.views, self._coefficients = self.views.chosen(kept), self._coefficients[kept]
+        add_examples(self._examples, np.where(kept, 0, -self._coefficients), self.dense)
+        self.keys, self._coefficients = self.keys[kept], self._coefficients[kept]
+        self._examples = self._examples.chosen(kept)
 
 
 def _by_lesson(views: Views, margins: np.ndarray) -> HeldOut:

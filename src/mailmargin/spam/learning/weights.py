@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mailmargin.spam.features import PARTS, WIDTH, hash_excerpts
+from mailmargin.spam.learning.features import PARTS, WIDTH, hash_excerpts
 from mailmargin.support.jit import compiled
 from mailmargin.svm.rows import binary_sum
 

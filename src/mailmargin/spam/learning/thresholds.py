@@ -15,17 +15,19 @@ RECORD_WINDOW = 4000  # Of each label.
 # finds everything spammy, so the ham must also reach a share of the spam, or be a fair sample in itself.
 LEAST_OF_EACH, _LEAST_HAM_SHARE, _FAIR_SAMPLE = 5, 0.1, 30
 
-# Spam is called from the margin at which the record makes it this likely, and ham below that of the other.
-_SPAM_PROBABILITY, _HAM_PROBABILITY = 0.98, 0.1
+# Spam is called from the mean of two estimates of a safe margin: where the record makes spam this likely, and where
+# the upper tail of the ham, taken to fall off exponentially from this quantile, has this share left.
+_SPAM_PROBABILITY, _TAIL_FROM, _HAM_MISFILED = 0.98, 0.97, 0.0009
+_HAM_PROBABILITY = 0.2  # Ham is called below the margin at which spam is this likely.
 # The limits stay inside the SVM's margin of 1, so that a lesson always gets its own verdict.
-_LOWEST_SPAM, HIGHEST_SPAM, _LOWEST_HAM, _HIGHEST_HAM = 0.35, 0.9, -0.6, 0.0
-# A short record has not shown the rare mistakes yet, so thresholds start from a wary one, worth this many margins.
-_WARY_SPAM, _WARY_WEIGHT, _LEAST_EVIDENCE = 0.7, 200, 20
+_LOWEST_SPAM, HIGHEST_SPAM, _LOWEST_HAM, _HIGHEST_HAM = 0.4, 0.9, -0.3, 0.0
+# A short record has not shown the rare mistakes yet, so the threshold starts from a wary one, worth this many margins.
+_WARY_SPAM, _WARY_WEIGHT, _LEAST_EVIDENCE = 0.6, 100, 20
 _IMAGINED = 10  # Messages of each label at the margin itself, which keep a short or lopsided record sensible.
 
 
 class Calibration(NamedTuple):
-    ham: float = _LOWEST_HAM
+    ham: float = 2 * _LOWEST_HAM
     spam: float = HIGHEST_SPAM
     slope: float = math.log(_IMAGINED + 1)
     offset: float = 0.0
@@ -46,20 +48,27 @@ def read_record(ledger: Ledger, limit: int = RECORD_WINDOW) -> Record:
 
 
 def calibrate(record: Record) -> Calibration:
-    spam_count, ham_count = int(record.truth.sum()), int((~record.truth).sum())
-    truth, margins = np.append(record.truth, [False, True]), np.append(record.margins, [-1, 1])
-    sigmoid = fit_sigmoid(truth, margins, np.append(np.ones(len(record.truth)), [_IMAGINED, _IMAGINED]))
-    evidence = min(spam_count, ham_count)
+    ham = record.margins[~record.truth]
+    evidence = min(len(ham), len(record.truth) - len(ham))
     if evidence < _LEAST_EVIDENCE:
         return Calibration(evidence=evidence)
+    truth, margins = np.append(record.truth, [False, True]), np.append(record.margins, [-1, 1])
+    slope, offset = fit_sigmoid(truth, margins, np.append(np.ones(len(record.truth)), [_IMAGINED, _IMAGINED]))
+    safe = ((logit(_SPAM_PROBABILITY) - offset) / slope + _end_of_tail(ham)) / 2
+    safe = (len(ham) * safe + _WARY_WEIGHT * _WARY_SPAM) / (len(ham) + _WARY_WEIGHT)
+    likely_ham = (logit(_HAM_PROBABILITY) - offset) / slope
+    return Calibration(
+        min(max(likely_ham, _LOWEST_HAM), _HIGHEST_HAM),
+        min(max(safe, _LOWEST_SPAM), HIGHEST_SPAM),
+        slope,
+        offset,
+        evidence,
+    )
 
-    def margin_at(probability: float, count: int, wary: float) -> float:
-        margin = (logit(probability) - sigmoid.offset) / sigmoid.slope
-        return (count * margin + _WARY_WEIGHT * wary) / (count + _WARY_WEIGHT)
 
-    ham = min(max(margin_at(_HAM_PROBABILITY, spam_count, _LOWEST_HAM / 2), _LOWEST_HAM), _HIGHEST_HAM)
-    spam = min(max(margin_at(_SPAM_PROBABILITY, ham_count, _WARY_SPAM), _LOWEST_SPAM), HIGHEST_SPAM)
-    return Calibration(ham, spam, *sigmoid, evidence)
+def _end_of_tail(ham: np.ndarray) -> float:
+    tail = np.sort(ham)[int(_TAIL_FROM * (len(ham) - 1)) :]
+    return float(tail[0] + (tail[1:] - tail[0]).mean() * math.log((1 - _TAIL_FROM) / _HAM_MISFILED))
 
 
 def has_started(account: Account) -> bool:

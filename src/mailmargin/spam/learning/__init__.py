@@ -1,0 +1,1 @@
+"""From excerpts and labels to weights and thresholds."""

@@ -1,0 +1,66 @@
+"""Reading many messages, to score them or to learn from them."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
+
+from mailmargin.spam.batches import in_batches
+from mailmargin.spam.bulk import NewLesson
+from mailmargin.spam.judge import Judge
+from mailmargin.spam.message import Message, as_bytes, identity_of
+from mailmargin.spam.results import Label, Scored
+from mailmargin.support.errors import InputError
+
+_REMEMBERED = 200_000  # Identities, so that a copy of a message need not be read again.
+
+
+class Readable(Protocol):
+    def read(self) -> bytes: ...
+
+
+Source = bytes | Readable
+
+
+def is_spam(label: str) -> bool:
+    if label not in ("spam", "ham"):
+        raise InputError(f'A label is "spam" or "ham", not {label!r}.')
+    return label == "spam"
+
+
+def score_messages(judge: Judge, messages: Iterable[Source], n_jobs: int | None) -> Iterator[Scored | OSError]:
+    def summarise(raw: bytes) -> tuple[float, str, str, str, str | None]:  # A plain tuple crosses a pipe fastest.
+        message = Message(raw)
+        return judge.margin(message.excerpt), message.sender, message.subject, message.date, judge.accepts(message)
+
+    def work(batch: Sequence[Source]) -> list[tuple[float, str, str, str, str | None] | OSError]:
+        return [raw if isinstance(raw, OSError) else summarise(raw) for raw in map(_read, batch)]
+
+    for row in in_batches(work, messages, n_jobs):
+        yield row if isinstance(row, OSError) else Scored(judge.verdict(row[0], row[4]), *row[1:])
+
+
+def read_lessons(lessons: Iterable[tuple[Source, Label]], n_jobs: int | None) -> Iterator[NewLesson]:
+    """A message that cannot be read is logged and skipped. A repeated one may come with no excerpt."""
+    seen: set[bytes] = set()  # Each worker has its own.
+
+    def prepare(raw: bytes | OSError, label: Label) -> tuple[bytes, bytes, bool] | OSError:
+        if isinstance(raw, OSError):
+            return raw
+        identity = identity_of(raw)
+        excerpt = b"" if identity in seen else Message(raw).excerpt
+        if len(seen) < _REMEMBERED:
+            seen.add(identity)
+        return identity, excerpt, is_spam(label)
+
+    for row in in_batches(lambda batch: [prepare(_read(source), label) for source, label in batch], lessons, n_jobs):
+        if isinstance(row, OSError):
+            logging.getLogger("mailmargin").warning("Skipped %s: %s", row.filename or "a message", row.strerror or row)
+        else:
+            yield NewLesson(*row)
+
+
+def _read(source: Source) -> bytes | OSError:
+    try:
+        return as_bytes(source.read() if hasattr(source, "read") else source)
+    except OSError as error:
+        return error
