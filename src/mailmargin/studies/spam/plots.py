@@ -18,6 +18,7 @@ def errors_plot(trials: Trials) -> Plot:
             curve = roc_curve(trial.truth, trial.scores)
             errors = np.maximum([curve.false_positive, curve.false_negative], min(_RATES))
             axes.loglog(*errors, label=name, drawstyle="steps-post", clip_on=False)
+        axes.lines[-1].set_color(charts.INK)  # The product's own line, for which the palette has no colour left.
         axes.set(xlim=(min(_RATES), 1), ylim=(min(_RATES), 1))
         axes.set_xticks(list(_RATES), _RATES.values())
         axes.set_yticks(list(_RATES), _RATES.values())
