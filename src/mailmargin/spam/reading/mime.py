@@ -88,13 +88,13 @@ class _Walk:
             if len(self._kinds) < MAX_PARTS:
                 self._kinds.append(child.content_type)
                 choices.append(self._shown(child))
-        if kind == "multipart/alternative":  # Readers show the last that they can; the others may be decoys.
-            return next((parts for parts in reversed(choices) if any(map(_is_readable, parts))), [])
+        if kind == "multipart/alternative":  # Readers prefer HTML, so plain text beside it may be a decoy.
+            choices = [parts for parts in choices if any(map(_has_html, parts))] or choices
         return [shown for parts in choices for shown in parts]
 
 
-def _is_readable(part: PyLazyMimePart) -> bool:
-    return part.content_type in ("text/plain", "text/html", "text/enriched") and not (part.content or b" ").isspace()
+def _has_html(part: PyLazyMimePart) -> bool:
+    return part.content_type == "text/html" and not (part.content or b" ").isspace()
 
 
 def _text(part: PyLazyMimePart) -> TextPart:
