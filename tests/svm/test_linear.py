@@ -218,6 +218,13 @@ def test_every_row_repeated_with_the_other_label_teaches_nothing(loss):
     assert np.abs(solution.weights).max() < 1e-3
 
 
+def test_a_few_contradictions_under_a_huge_cost_do_not_slow_the_rest():
+    rows, signs = words()
+    rows, signs = sparse.vstack([rows, rows[:3], 0 * rows[:2]]).tocsr(), np.append(signs, [*-signs[:3], 1, -1])
+    solution = solve_linear(rows, signs, 5e4, budget=Budget(iterations=30))
+    assert_optimal(rows, signs, 5e4, solution, "hinge", True, 1e-3)
+
+
 def test_an_unscaled_column_among_wide_sparse_ones_is_solved():
     rows, signs = words()
     column = np.random.default_rng(3).normal(size=(600, 1))

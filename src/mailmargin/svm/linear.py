@@ -22,6 +22,7 @@ from mailmargin.svm.rows import (
     add_rows,
     as_rows,
     entry_count,
+    margins,
     row_count,
     squared_lengths,
     without_zeros,
@@ -35,6 +36,7 @@ _MAX_NEWTON_STEPS = 1000
 _FEWEST_PASSES = 12  # Descent seldom converges in fewer, so they would be wasted.
 _FAR_FROM_ORIGIN = 1e3
 _TINY_ENTRIES = 2000
+_LONG_CLIMB = 1e3  # A cost times a squared length: about the number of sweeps that an alpha needs to reach its bound.
 _LARGEST_SCALE = 1e100  # Of a cost times a squared length: past it, the Hessian's products could overflow.
 
 
@@ -71,7 +73,7 @@ def solve_linear(
     lengths = squared_lengths(rows)
     if not lengths.max() * max(problem.costs.max(), 1.0) < _LARGEST_SCALE:
         raise InputError("The rows hold NaN, infinity or values too large to square. Fill the gaps and scale them.")
-    state = _starting_state(problem, start or LinearState.zero(rows, _weights_dtype(problem, lengths)), centre)
+    state = _starting_state(problem, start or _cold_start(problem, lengths), centre)
     budget = budget or Budget()
 
     method: Descent | Newton = Descent(problem, state, lengths, seed)
@@ -123,6 +125,19 @@ def _problem(
     else:
         upper, ridge = np.where(counted, np.inf, 0.0), np.divide(0.5, costs, np.zeros(len(costs)), where=counted)
     return LinearProblem(rows, signs, costs, upper, ridge, loss != "hinge", bool(fit_intercept), tol, n_jobs)
+
+
+def _cold_start(problem: LinearProblem, lengths: np.ndarray) -> LinearState:
+    """Equal rows with opposite labels cancel, so their alphas can start as high as they will end."""
+    state = LinearState.zero(problem.rows, _weights_dtype(problem, lengths))
+    if not problem.squared and problem.costs.max() * lengths.max() >= _LONG_CLIMB:
+        probes = np.random.default_rng(0).random((2, problem.rows.width))
+        fingerprints = margins(problem.rows, probes[0]) + 1j * margins(problem.rows, probes[1])
+        side = 2 * np.unique(fingerprints, return_inverse=True)[1] + (problem.signs > 0)
+        totals = np.bincount(side, problem.costs, 2 * len(side))
+        own, opposite = totals[side], totals[side ^ 1]
+        state.alphas = problem.costs * np.divide(opposite, own, np.ones(len(side)), where=opposite < own)
+    return state
 
 
 def _weights_dtype(problem: LinearProblem, lengths: np.ndarray) -> type:

@@ -14,7 +14,7 @@ from mailmargin.spam.evaluation.protocols import Judged, Learner, Split
 from mailmargin.spam.message import read_message
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
-from mailmargin.svm.linear import LinearState, solve_linear
+from mailmargin.svm.linear import solve_linear
 from mailmargin.svm.stopping import Budget, Stop
 
 TEXT_CHARACTERS = 200_000
@@ -101,25 +101,14 @@ def judged_at_zero(rows: np.ndarray, scores: np.ndarray) -> Judged:
 
 
 def _fit_svm(recipe: Recipe, rows: sparse.csr_array, truth: np.ndarray, seed: int) -> Fitted:
-    start = LinearState(np.zeros(rows.shape[1]), 0.0, recipe.C * _contradicted(rows, truth))
     signs, budget = np.where(truth, 1.0, -1.0), Budget(iterations=_MOST_ROUNDS)
-    solution = solve_linear(rows, signs, recipe.C, loss="hinge", start=start, budget=budget, seed=seed, n_jobs=1)
+    solution = solve_linear(rows, signs, recipe.C, loss="hinge", budget=budget, seed=seed, n_jobs=1)
     facts = {
         "support vectors": float(np.count_nonzero(solution.alphas)),
         "alphas at the bound": float(np.count_nonzero(solution.alphas >= recipe.C * (1 - 1e-9))),
         "unconverged": float(solution.stop is not Stop.CONVERGED),
     }
     return Fitted(lambda test: test @ solution.weights + solution.intercept, facts)
-
-
-def _contradicted(rows: sparse.csr_array, truth: np.ndarray) -> np.ndarray:
-    """Pairs of equal rows with opposite labels, as empty messages make. Their alphas would take C steps to reach C."""
-    group = np.unique(rows @ np.random.default_rng(0).random(rows.shape[1]), return_inverse=True)[1]
-    paired = np.zeros(len(truth), bool)
-    for shared in np.intersect1d(group[truth], group[~truth]):
-        spam, ham = (np.flatnonzero((group == shared) & members) for members in (truth, ~truth))
-        paired[spam[: len(ham)]] = paired[ham[: len(spam)]] = True
-    return paired
 
 
 def _fit_boosting(recipe: Recipe, rows: sparse.csr_array, truth: np.ndarray, seed: int) -> Fitted:
