@@ -73,6 +73,7 @@ def test_a_broken_header_line_does_not_end_the_header():
     "change",
     [
         lambda raw: raw.replace(b"\n", b"\r\n"),
+        lambda raw: b"\xef\xbb\xbf" + raw.replace(b"\n", b"\r"),
         lambda raw: (
             b"From x@example.org Mon Jan  5 10:00:00 2026\n" + raw.replace(b"\nFrom here", b"\n>From here") + b"\n"
         ),

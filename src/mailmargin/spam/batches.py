@@ -5,8 +5,10 @@ and the compiled code for nothing.
 """
 
 import itertools
+import os
 import signal
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -56,6 +58,16 @@ def _adopt(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    """Otherwise a worker would wait for ever on a parent that was killed."""
+    import multiprocessing
+
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _run(batch: Any) -> Any:
@@ -66,7 +78,7 @@ def _batches(items: Iterable[T]) -> Iterator[list[T]]:
     batch, size = [], 0
     for item in items:
         batch.append(item)
-        held = item[0] if type(item) is tuple else item
+        held = item[0] if isinstance(item, tuple) else item
         size += len(held) if isinstance(held, bytes) else 0
         if len(batch) >= _BATCH_ITEMS or size >= _BATCH_BYTES:
             yield batch

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 from mailmargin.spam import bulk
 from mailmargin.spam.judge import Judge
 from mailmargin.spam.learning.thresholds import RECORD_WINDOW, read_record
-from mailmargin.spam.message import Message, as_bytes, identity_of, read_message
+from mailmargin.spam.message import Message, identity_of, read_message
 from mailmargin.spam.replica import Facts, Replica
 from mailmargin.spam.results import (
     Explanation,
@@ -163,7 +163,7 @@ class Filter:
 
     def forget(self, raw: bytes) -> bool:
         """Take back a lesson and erase its text. Returns False if the message was never taught."""
-        identity = identity_of(as_bytes(raw))
+        identity = identity_of(raw)
         if self._label(identity) is None:
             return False
         with self._own.session() as session:
@@ -184,7 +184,7 @@ class Filter:
         self._own.expire()
 
     def taught(self, raw: bytes) -> Label | None:
-        return self._label(identity_of(as_bytes(raw)))
+        return self._label(identity_of(raw))
 
     def taught_labels(self) -> dict[bytes, Label]:
         """The label of every lesson, by its message's `identity`."""

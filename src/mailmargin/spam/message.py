@@ -1,5 +1,6 @@
 """A message as the filter reads it: decoded headers, visible text, an identity, and the excerpt that it learns from."""
 
+import codecs
 import hashlib
 import re
 
@@ -18,6 +19,7 @@ _VERDICT_TAG = re.compile(
 )
 
 IDENTITY_BYTES = 16
+_BUFFERS, _LF = (bytes, bytearray, memoryview), ord("\n")
 _QUOTED_FROM = re.compile(rb"^>++From ", re.MULTILINE)
 
 
@@ -77,11 +79,12 @@ class Message:
 
 
 def read_message(raw: bytes) -> Message:
-    return Message(as_bytes(raw))
+    return Message(_as_mail(raw))
 
 
 def identity_of(raw: bytes) -> bytes:
     """A hash of sender, subject and whole body that survives other line ends, mbox quoting and added headers."""
+    raw = _as_mail(raw)
     head, body_start = split_head(raw)
     sender, subject = _decoded(head.sender, head.content_type), _decoded(head.subject, head.content_type)
     body = raw[body_start:].replace(b"\r", b"").strip()
@@ -90,12 +93,12 @@ def identity_of(raw: bytes) -> bytes:
     return digest.digest()[:IDENTITY_BYTES]
 
 
-def as_bytes(raw: object) -> bytes:
-    if type(raw) is bytes:
-        return raw
-    if not isinstance(raw, bytes | bytearray | memoryview):
+def _as_mail(raw: object) -> bytes:
+    """Bytes, without what an editor may have done in saving them: a byte-order mark, or lines that end in CR alone."""
+    if not isinstance(raw, _BUFFERS):
         raise InputError(f"A message must be bytes, not {type(raw).__name__}. Read its file in binary mode.")
-    return bytes(raw)
+    mail = bytes(raw).removeprefix(codecs.BOM_UTF8)
+    return mail if _LF in mail else mail.replace(b"\r", b"\n")
 
 
 def _decoded(value: bytes, content_type: bytes) -> bytes:

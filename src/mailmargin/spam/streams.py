@@ -7,7 +7,7 @@ from typing import Protocol
 from mailmargin.spam.batches import in_batches
 from mailmargin.spam.bulk import NewLesson
 from mailmargin.spam.judge import Judge
-from mailmargin.spam.message import Message, as_bytes, identity_of
+from mailmargin.spam.message import identity_of, read_message
 from mailmargin.spam.results import Label, Scored
 from mailmargin.support.errors import InputError
 
@@ -29,7 +29,7 @@ def is_spam(label: str) -> bool:
 
 def score_messages(judge: Judge, messages: Iterable[Source], n_jobs: int | None) -> Iterator[Scored | OSError]:
     def summarise(raw: bytes) -> tuple[float, str, str, str, str | None]:  # A plain tuple crosses a pipe fastest.
-        message = Message(raw)
+        message = read_message(raw)
         return judge.margin(message.excerpt), message.sender, message.subject, message.date, judge.accepts(message)
 
     def work(batch: Sequence[Source]) -> list[tuple[float, str, str, str, str | None] | OSError]:
@@ -47,7 +47,7 @@ def read_lessons(lessons: Iterable[tuple[Source, Label]], n_jobs: int | None) ->
         if isinstance(raw, OSError):
             return raw
         identity = identity_of(raw)
-        excerpt = b"" if identity in seen else Message(raw).excerpt
+        excerpt = b"" if identity in seen else read_message(raw).excerpt
         if len(seen) < _REMEMBERED:
             seen.add(identity)
         return identity, excerpt, is_spam(label)
@@ -61,6 +61,6 @@ def read_lessons(lessons: Iterable[tuple[Source, Label]], n_jobs: int | None) ->
 
 def _read(source: Source) -> bytes | OSError:
     try:
-        return as_bytes(source.read() if hasattr(source, "read") else source)
+        return source.read() if hasattr(source, "read") else source
     except OSError as error:
         return error

@@ -30,7 +30,8 @@ _SURE_ENOUGH = 0.8
 # The support examples that a lesson revisits. A fixed number, so that its cost does not grow.
 _RECENT, _SAMPLED = 70, 130
 
-_REPAIR_EXAMPLES, _REPAIR_SWEEPS = 2000, 10
+# The gap that an older lesson leaves is closed by the latest lessons and the latest support examples.
+_REPAIR_LESSONS, _REPAIR_EXAMPLES, _REPAIR_SWEEPS = 1200, 2000, 10
 _RECALIBRATE_EVERY = 200
 _EXPIRE_AT_ONCE = 2000
 
@@ -159,7 +160,7 @@ class Session:
             return
         model = models.with_coefficients(self.ledger, self.model, dict.fromkeys(keys, 0.0))
         self._delete(entries)
-        recent = keys_of(range(self.account.next_id - _SAMPLED, self.account.next_id))
+        recent = keys_of(self.ledger.latest_ids(_REPAIR_LESSONS))
         views = fetch(self.ledger, sorted(model.support)[-_REPAIR_EXAMPLES:] + recent)
         coefficients, dense = coefficients_of(views, model.support), model.weights.dense_copy()
         solve(
