@@ -6,13 +6,14 @@ import tempfile
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import psutil
 
 from benchmarks import data
 from benchmarks.daemon import Daemon, daemon, spamd_request, tell_request
 from benchmarks.harness import print_table, program, timed_command
-from benchmarks.load import send_load
+from benchmarks.load import Load, send_load
 from benchmarks.rspamd import trained_rspamd
 from mailmargin.spam import Filter
 from mailmargin.spam.serve.sockets import parse_address
@@ -32,7 +33,7 @@ def run(full: bool) -> None:
                 spam_filter.train(mail[:LESSONS])
             print_table(
                 f"{name}: CHECK, with each server on one core and the load generator on another",
-                ["Server", "Messages a second", "Times rspamd", "Median at half load", "p99 at half load"],
+                ["Server", "Messages a second", "Times rspamd", "CPU each", "Median at half load", "p99 at half load"],
                 _beside_rspamd(home, mail[:LESSONS], messages),
             )
             if name == "spamassassin":
@@ -56,32 +57,53 @@ def _serve(home: str, *more: object):
 def _beside_rspamd(home: str, lessons: Sequence[tuple[bytes, str]], messages: list[bytes]) -> Iterator[list[str]]:
     requests = [spamd_request("CHECK", raw, "ann") for raw in messages]
     with trained_rspamd(lessons) as peer:
-        baseline, *latency = _on_one_core(peer.port, peer.process_ids, requests)
-    yield ["rspamd and Redis", f"{baseline:,.0f}", "1", *latency]
+        baseline, *figures = _on_one_core(peer.port, peer.process_ids, requests)
+    yield ["rspamd and Redis", f"{baseline:,.0f}", "1", *figures]
     with _serve(home) as ours:
         port, process = ours.spamd[0][1], [ours.process.pid]
-        rate, *latency = _on_one_core(port, process, requests)
-        yield ["Mailmargin, main model", f"{rate:,.0f}", f"{rate / baseline:.1f}", *latency]
+        rate, *figures = _on_one_core(port, process, requests)
+        yield ["Mailmargin, main model", f"{rate:,.0f}", f"{rate / baseline:.1f}", *figures]
         for raw, label in lessons[:100]:
             ours.ask(tell_request(raw, label, "ann"))
-        rate, *latency = _on_one_core(port, process, requests)
-        yield ["Mailmargin, a user with 100 lessons", f"{rate:,.0f}", f"{rate / baseline:.1f}", *latency]
+        rate, *figures = _on_one_core(port, process, requests)
+        yield ["Mailmargin, a user with 100 lessons", f"{rate:,.0f}", f"{rate / baseline:.1f}", *figures]
+        with _pinned(process):  # On a shared host, the machine's own pauses can be most of a p99.
+            floor = send_load(port, [b"PING SPAMC/1.5\r\n\r\n"], int(1.5 * rate), rate=rate / 2)
+        yield ["The machine's floor: PING at the same rate", "", "", "", *_latencies(floor)]
 
 
-def _on_one_core(port: int, process_ids: Iterable[int], requests: list[bytes]) -> tuple[float, str, str]:
-    """About three seconds flat out, then three at half that rate."""
-    for parent in map(psutil.Process, process_ids):
-        for process in (parent, *parent.children(recursive=True)):
-            for thread in process.threads():
-                os.sched_setaffinity(thread.id, CORES[:1])
+def _on_one_core(port: int, process_ids: Iterable[int], requests: list[bytes]) -> tuple[float, str, str, str]:
+    """At least three seconds flat out, then as long at half that rate."""
+    with _pinned(process_ids) as processes:
+        count = max(len(requests), int(3 * send_load(port, requests, 500).rate))
+        before = _cpu_seconds(processes)
+        rate = send_load(port, requests, count).rate
+        cost = (_cpu_seconds(processes) - before) / count
+        steady = send_load(port, requests, count // 2, rate=rate / 2)
+    return rate, f"{1e6 * cost:,.0f} µs", *_latencies(steady)
+
+
+@contextmanager
+def _pinned(process_ids: Iterable[int]) -> Iterator[list[psutil.Process]]:
+    """Put a server's every process and thread on the first core, and this process on the last."""
+    parents = [psutil.Process(number) for number in process_ids]
+    processes = [process for parent in parents for process in (parent, *parent.children(recursive=True))]
+    for process in processes:
+        for thread in process.threads():
+            os.sched_setaffinity(thread.id, CORES[:1])
     os.sched_setaffinity(0, CORES[-1:])
     try:
-        count = int(3 * send_load(port, requests, 300).rate)
-        rate = send_load(port, requests, count).rate
-        steady = send_load(port, requests, count // 2, rate=rate / 2)
+        yield processes
     finally:
         os.sched_setaffinity(0, CORES)
-    return rate, f"{steady.milliseconds(50):.2f} ms", f"{steady.milliseconds(99):.2f} ms"
+
+
+def _latencies(load: Load) -> tuple[str, str]:
+    return f"{load.milliseconds(50):.2f} ms", f"{load.milliseconds(99):.2f} ms"
+
+
+def _cpu_seconds(processes: Iterable[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
 def _workers(home: str, messages: list[bytes]) -> Iterator[list[str]]:

@@ -28,7 +28,7 @@ def run(full: bool) -> None:
         stored = sum(path.stat().st_size for path in Path(home).iterdir()) / 2**20
         print_table(
             f"{USERS:,} users with {LESSONS_EACH} lessons each, in a store of {stored:,.0f} MB",
-            ["After", "Resident memory", "Messages a second"],
+            ["After", "Resident memory", "CPU a message"],
             _memory(home, [raw for raw, _ in mail], 100_000 if full else 10_000),
         )
 
@@ -38,8 +38,10 @@ def _memory(home: str, messages: list[bytes], step: int) -> Iterator[list[str]]:
         process, port = psutil.Process(ours.process.pid), ours.spamd[0][1]
 
         def row(after: str, requests: list[bytes], count: int) -> list[str]:
-            rate = send_load(port, requests, count).rate
-            return [after, f"{process.memory_info().rss / 2**20:,.0f} MB", f"{rate:,.0f}"]
+            before = sum(process.cpu_times()[:2])
+            send_load(port, requests, count)
+            cost = (sum(process.cpu_times()[:2]) - before) / count
+            return [after, f"{process.memory_info().rss / 2**20:,.0f} MB", f"{1e6 * cost:,.0f} µs"]
 
         yield row("1,000 messages for the main model", [spamd_request("CHECK", raw) for raw in messages], 1000)
         requests = [spamd_request("PROCESS", raw, f"user{number % USERS}") for number, raw in enumerate(messages)]

@@ -25,7 +25,9 @@ class Load(NamedTuple):
         return 1000 * float(np.percentile(self.latencies, percentile))
 
 
-def send_load(port: int, requests: Sequence[bytes], count: int, *, clients: int = 8, rate: float | None = None) -> Load:
+def send_load(
+    port: int, requests: Sequence[bytes], count: int, *, clients: int = 16, rate: float | None = None
+) -> Load:
     """Send `count` requests, going round `requests`, and check that each succeeds.
 
     Without `rate`, each of `clients` sends as soon as it has its last reply. With it, requests are due at a steady
