@@ -143,7 +143,13 @@ def test_any_kind_of_message_can_be_learned(spell):
 def test_an_explanation_adds_up_and_names_the_words():
     spam_filter = trained()
     spam_filter.learn(message("Meet the zorblax today 发票优惠"), "spam")
-    for raw in (b"", b"\xff\f", html("<a href=x>é" * 900), message("A Zorblax, 发票!", headers="Received: x\n")):
+    for raw in (
+        b"",
+        b"\xff\f",
+        b"$ !",
+        html("<a href=x>é" * 900),
+        message("A Zorblax, 发票!", headers="Received: x\n"),
+    ):
         verdict, base, contributions = spam_filter.explain(raw)
         assert verdict == spam_filter.classify(raw)
         assert sum(weight for _, _, weight in contributions) == pytest.approx(verdict.margin, abs=1e-5)

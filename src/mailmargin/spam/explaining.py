@@ -16,7 +16,7 @@ from mailmargin.spam.message import Message
 from mailmargin.spam.reading.excerpt import END, SECTIONS, STRUCTURE, TEXT
 from mailmargin.spam.results import Contribution, Explanation
 
-_LINE, _ITEM = re.compile(r"[^\n]+"), re.compile(r"\S+")
+_LINE, _ITEM, _ANYTHING = re.compile(r"[^\n]+"), re.compile(r"\S+"), re.compile(r"(?s).+")
 # Scripts that put no spaces between words are shown a few characters at a time.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]{{1,4}}|[$£€]?[^\W{_UNSPACED}](?:[^\s{_UNSPACED}]{{0,60}}[^\W{_UNSPACED}])?%?")
@@ -51,20 +51,20 @@ def _shares(index: int, section: bytes, weights: np.ndarray) -> Iterator[tuple[s
     """(place, text, weight) for each piece of a section. A piece also takes what lies between it and the next."""
     text = section.decode(errors="surrogateescape")
     pieces = list((_WORD if index == TEXT else _ITEM if index == STRUCTURE else _LINE).finditer(text))
-    if not pieces:
+    if not (pieces := pieces or list(_ANYTHING.finditer(text))):
         return
     offsets = np.cumsum([0, *(len(_encoded(character)) for character in text)])
     sums = np.add.reduceat(weights, [0, *(offsets[piece.start()] for piece in pieces[1:])]).tolist()
     subject_end = text.find("\n")
     for piece, weight in zip(pieces, sums, strict=True):
-        shown = _encoded(piece[0]).decode(errors="replace")
+        shown = _encoded(piece[0]).decode(errors="replace").strip()
         if index == TEXT:
             yield "subject" if piece.start() < subject_end else "text", shown, weight
         elif index == STRUCTURE:
             yield "structure", shown, weight
         else:
             name, _, value = shown.partition(":")
-            yield name.title(), value.strip(), weight
+            yield name.title(), value.strip() or "(none)", weight
 
 
 def _encoded(text: str) -> bytes:

@@ -172,6 +172,12 @@ def test_retention_by_count():
     assert [spam_filter.classify(odd(n)).margin > 0.9 for n in (1, 3)] == [False, True]
 
 
+def test_retention_keeps_some_of_each_label():
+    spam_filter = trained(lessons=sorted(TAUGHT, key=lambda lesson: lesson.label))
+    spam_filter.configure(keep_lessons=100)
+    assert spam_filter.status()[:2] == (75, 25)
+
+
 def test_retention_by_age(home):
     with trained(Filter()) as spam_filter:
         spam_filter.configure(keep_days=30)

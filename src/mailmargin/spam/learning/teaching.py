@@ -1,7 +1,7 @@
 """One transaction's changes to an owner's filter: teaching a message, forgetting one, and letting old ones expire."""
 
 import heapq
-import math
+import itertools
 import time
 from collections.abc import Sequence
 
@@ -33,7 +33,7 @@ _RECENT, _SAMPLED = 70, 130
 # The gap that an older lesson leaves is closed by the latest lessons and the latest support examples.
 _REPAIR_LESSONS, _REPAIR_EXAMPLES, _REPAIR_SWEEPS = 1200, 2000, 10
 _RECALIBRATE_EVERY = 200
-_EXPIRE_AT_ONCE = 2000
+_EXPIRE_AT_ONCE, _KEPT_SHARE = 2000, 0.25
 
 
 class Session:
@@ -79,10 +79,11 @@ class Session:
 
     def expire(self, settings: Settings) -> bool:
         """Forget the oldest of the lessons that are past the owner's limits. Returns whether there were any."""
-        excess = 0 if settings.keep_lessons is None else self.account.lessons - settings.keep_lessons
-        entries = self.ledger.oldest(min(excess, _EXPIRE_AT_ONCE), math.inf) if excess > 0 else []
-        if not entries and settings.keep_days is not None:
-            entries = self.ledger.oldest(_EXPIRE_AT_ONCE, time.time() - settings.keep_days * 86400)
+        entries = []
+        if settings.keep_days is not None:
+            entries = self.ledger.taught_before(time.time() - settings.keep_days * 86400, _EXPIRE_AT_ONCE)
+        if not entries and settings.keep_lessons is not None:
+            entries = self._beyond(settings.keep_lessons)
         if entries:
             self._remove(entries)
         return bool(entries)
@@ -101,6 +102,13 @@ class Session:
     def recalibrate(self) -> None:
         calibration = calibrate(read_record(self.ledger))
         self.account = self.account._replace(calibration=calibration, calibrated_at=self.account.next_id)
+
+    def _beyond(self, limit: int) -> list[Entry]:
+        """The oldest lessons over `limit`. Each label keeps a share, since a bulk train stores one after the other."""
+        excess, floor = min(self.account.lessons - limit, _EXPIRE_AT_ONCE), int(_KEPT_SHARE * limit)
+        counts = {True: self.account.spam, False: self.account.ham}
+        spare = (self.ledger.oldest(spam, max(0, min(excess, count - floor))) for spam, count in counts.items())
+        return sorted(itertools.chain(*spare))[: max(excess, 0)]
 
     def _has_both_labels(self) -> bool:
         """Until then a margin says only which label came first."""
@@ -163,13 +171,7 @@ class Session:
         recent = keys_of(self.ledger.latest_ids(_REPAIR_LESSONS))
         views = fetch(self.ledger, sorted(model.support)[-_REPAIR_EXAMPLES:] + recent)
         coefficients, dense = coefficients_of(views, model.support), model.weights.dense_copy()
-        solve(
-            as_examples(views, coefficients),
-            TOLERANCE,
-            _REPAIR_SWEEPS,
-            coefficients,
-            dense,
-        )
+        solve(as_examples(views, coefficients), TOLERANCE, _REPAIR_SWEEPS, coefficients, dense)
         self.replace_model(self._with(model, views, coefficients, dense))
 
     def _delete(self, entries: Sequence[Entry]) -> None:

@@ -102,9 +102,11 @@ class Ledger:
     def entries_from(self, first_id: int, limit: int) -> list[Entry]:
         return list(map(_entry, self._select(f"{_ENTRIES} AND id >= ? ORDER BY id LIMIT ?", first_id, limit)))
 
-    def oldest(self, limit: int, taught_before: float) -> list[Entry]:
-        rows = self._select(f"{_ENTRIES} AND taught < ? ORDER BY taught, id LIMIT ?", taught_before, limit)
-        return list(map(_entry, rows))
+    def taught_before(self, seconds: float, limit: int) -> list[Entry]:
+        return list(map(_entry, self._select(f"{_ENTRIES} AND taught < ? ORDER BY taught LIMIT ?", seconds, limit)))
+
+    def oldest(self, spam: bool, limit: int) -> list[Entry]:
+        return list(map(_entry, self._select(f"{_ENTRIES} AND spam = ? ORDER BY id LIMIT ?", int(spam), limit)))
 
     def labelled_ids(self, *, pending_only: bool) -> Iterable[tuple[int, int]]:
         """(id, spam) of each lesson, oldest first."""
