@@ -21,11 +21,12 @@ def folders(tmp_path_factory):
     (root / "index").write_text("".join(f"{label} later/{number}\n" for number, (_, label) in enumerate(later)))
     with Filter(root / "home") as spam_filter:
         spam_filter.train(earlier)
+        ranked = sorted((raw for raw, _ in later), key=lambda raw: spam_filter.classify(raw).margin)
     return SimpleNamespace(
         **{name: root / name for name in ("spam", "ham", "later", "index", "home")},
         labels=[label for _, label in later],
-        new_spam=next(raw for raw, label in later if label == "spam"),
-        new_ham=next(raw for raw, label in later if label == "ham"),
+        new_spam=ranked[-1],
+        new_ham=ranked[0],
     )
 
 

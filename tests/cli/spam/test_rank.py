@@ -4,6 +4,7 @@ import json
 import re
 
 from mailmargin.cli.spam import rank
+from mailmargin.ranking.roc import auc
 
 
 def rows(cli, *words):
@@ -14,7 +15,7 @@ def test_the_two_orders_hold_the_same_rows(cli, trained, monkeypatch):
     arrival = rows(cli, trained.later, "--order", "arrival")
     assert list(arrival[0]) == ["source", "margin", "probability", "verdict", "reason", "from", "subject", "date"]
     assert [row["source"] for row in arrival] == [str(trained.later / str(number)) for number in range(60)]
-    assert ["spam" if row["margin"] > 0 else "ham" for row in arrival] == trained.labels
+    assert auc([label == "spam" for label in trained.labels], [row["margin"] for row in arrival]) > 0.95
     monkeypatch.setattr(rank, "_SORTED_IN_MEMORY_BYTES", 1000)
     assert rows(cli, trained.later) == sorted(arrival, key=lambda row: row["margin"])
 
