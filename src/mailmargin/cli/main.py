@@ -59,3 +59,8 @@ def start() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     main()
+
+
+# CPython maps and unmaps a chunk of its frame stack each time a call crosses the end of one, which a loop in Numba's
+# import can do thousands of times. One large frame reserves a chunk that all later frames fit in.
+start.__code__ = start.__code__.replace(co_stacksize=70_000)
