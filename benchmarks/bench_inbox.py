@@ -22,7 +22,10 @@ PRESS = """async ([key, watched]) => {
   document.querySelector("#toast").replaceChildren();
   const [before, start] = [shown(), performance.now()];
   document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
-  do await new Promise(requestAnimationFrame); while (shown() === before);
+  while (shown() === before) {
+    if (performance.now() - start > 20000) throw new Error(`The key ${key} changed nothing.`);
+    await new Promise(requestAnimationFrame);
+  }
   return performance.now() - start;
 }"""
 
@@ -77,16 +80,16 @@ def measure(browser, home, path):
         found = {"First screen, from the command": f"{time.perf_counter() - start:.2f} s"}
         if page.locator("#pager .progress").count():
             found["Mark, while the rest is scored"] = presses(page, "s", "#toast")
-            found["Page turn, while the rest is scored"] = presses(page, "]", ".range")
+            found["Page turn, while the rest is scored"] = presses(page, "][", ".range")
         settle(page)
         found["All scored"] = f"{time.perf_counter() - start:.1f} s"
-        found["Page turn"] = presses(page, "]", ".range")
+        found["Page turn"] = presses(page, "][", ".range")
         found["Mark"] = presses(page, "s", "#toast")
         start = time.perf_counter()
         settle(page)
         found["Every margin up to date, after a mark"] = f"{time.perf_counter() - start:.1f} s"
         found["Undo"] = presses(page, "u", "#toast", 3)
-        found["Change of view"] = summarise([page.evaluate(PRESS, [key, "#title"]) for key in "23541"])
+        found["Change of view"] = presses(page, "23541", "#title", 5)
         page.evaluate(PRESS, ["4", "#title"])
         found["Mark in training mode"] = presses(page, "s", "#toast")
         page.keyboard.press("*")
@@ -100,8 +103,8 @@ def measure(browser, home, path):
     return found
 
 
-def presses(page, key, watched, count=PRESSES):
-    return summarise([page.evaluate(PRESS, [key, watched]) for _ in range(count)])
+def presses(page, keys, watched, count=PRESSES):
+    return summarise([page.evaluate(PRESS, [key, watched]) for key in (keys * count)[:count]])
 
 
 def summarise(milliseconds):

@@ -33,7 +33,7 @@ class Inbox:
     def __init__(self, address, spam_filter):
         self.address, self.filter = address, spam_filter
         self.origin = "/".join(address.split("/")[:3])
-        self.http = httpx.Client(base_url=address, timeout=60, trust_env=False, verify=False)
+        self.http = httpx.Client(base_url=address, timeout=60, trust_env=False)
 
     def get(self, path, **query):
         return self.http.get(f"api/{path}", params=query).raise_for_status().json()

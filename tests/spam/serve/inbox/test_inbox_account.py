@@ -1,14 +1,17 @@
 """The page on an IMAP account, against Dovecot."""
 
+import signal
 import socket
+import subprocess
+import sys
 
 import pytest
 
-from mailmargin.spam.imap.account import Account, Secret
+from mailmargin.spam.imap.account import PASSWORD_VARIABLE, Account, Secret, save_account
 from mailmargin.spam.imap.connection import Connection
 from mailmargin.spam.serve.inbox.mail import AccountMail
 from tests.spam.dovecot import PASSWORD, dovecot
-from tests.spam.serve.inbox.serving import MAIL, letter
+from tests.spam.serve.inbox.serving import MAIL, Inbox, letter
 
 
 @pytest.fixture(scope="module")
@@ -17,11 +20,13 @@ def server():
         yield running
 
 
-def connector(server, login, made=None):
-    account = Account("127.0.0.1", login, port=server.tls_port, ca_file=str(server.certificate))
+def account(server, login):
+    return Account("127.0.0.1", login, port=server.tls_port, ca_file=str(server.certificate))
 
+
+def connector(server, login, made=None):
     def connect():
-        connection = Connection(account, lambda: Secret(PASSWORD, is_token=False))
+        connection = Connection(account(server, login), lambda: Secret(PASSWORD, is_token=False))
         if made is not None:
             made.append(connection)
         return connection
@@ -72,3 +77,20 @@ def test_an_account_without_junk_says_how_to_name_one(serve, server):
     server.fill(login, [letter("zebra")])
     inbox = serve(mail=AccountMail(connector(server, login)), lessons=[])
     assert "--junk" in inbox.post("move", 400, rows=[0])["error"]
+
+
+def test_without_a_path_the_command_opens_the_saved_account(server, home, monkeypatch):
+    login = server.new_login("Junk")
+    server.fill(login, [letter("zebra")])
+    save_account(account(server, login), home, None)
+    monkeypatch.setenv(PASSWORD_VARIABLE, PASSWORD)
+    command = [sys.executable, "-m", "mailmargin", "spam", "inbox", "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            inbox = Inbox(process.stdout.readline().strip(), None)
+            with inbox.http:
+                assert [row["subject"] for row in inbox.rows()] == ["zebra"]
+        finally:
+            process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode == 0
