@@ -1,6 +1,7 @@
 """`spam serve`: opens the listeners, starts the workers, and stops them without dropping the work in hand."""
 
 import asyncio
+import ctypes
 import gc
 import multiprocessing
 import os
@@ -25,6 +26,7 @@ from mailmargin.spam.serve.spamd.server import SpamdServer, may_teach
 from mailmargin.spam.serve.workers import STOP_SIGNALS, run_workers
 
 _OPEN_FILES = 8192
+_TRIM_SECONDS = 5
 
 
 class _Listeners(NamedTuple):
@@ -119,8 +121,17 @@ async def _work(service: Service, listeners: _Listeners, token: str, options: Se
 
             app = build_api(service, token, options.max_bytes)
             group.create_task(serve_until(stop, app, listeners.http, options.request_seconds))
+        trimming = group.create_task(_return_freed_memory())
         await stop.wait()
+        trimming.cancel()
         await spamd.finish()
+
+
+async def _return_freed_memory() -> None:
+    """glibc keeps what each thread has freed, so evicted models would take several times the cache's size."""
+    while trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        await asyncio.sleep(_TRIM_SECONDS)
+        await asyncio.to_thread(trim, 0)
 
 
 def _stop_event() -> asyncio.Event:

@@ -75,10 +75,14 @@ class Service:
 
     async def teach(self, user: str | None, raw: bytes, label: Label | None) -> bool:
         """Learn the message or, without a label, forget it. It returns only once the lesson is stored."""
+
+        def give(taught: Filter) -> bool:
+            changed = taught.learn(raw, label) if label else taught.forget(raw)
+            self._filters.ready(taught.user)  # So that the cache counts the model at its new size.
+            return changed
+
         try:
-            changed = await self._persist(
-                user, lambda taught: taught.learn(raw, label) if label else taught.forget(raw)
-            )
+            changed = await self._persist(user, give)
         except StoreError as error:
             self.metrics.count(LESSONS, "failed")
             log.warning("A lesson was not stored. %s", error)
