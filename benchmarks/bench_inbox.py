@@ -15,11 +15,11 @@ from mailmargin.spam import Filter
 from mailmargin.spam.synthetic import SyntheticMessage, as_mbox
 
 LESSONS, PRESSES = 5000, 10
+TAUGHT = "#meter p"  # The count of lessons, which is drawn with the list that follows a mark.
 
 # From the key to the frame that shows its result, by the page's own clock.
 PRESS = """async ([key, watched]) => {
   const shown = () => document.querySelector(watched)?.outerHTML;
-  document.querySelector("#toast").replaceChildren();
   const [before, start] = [shown(), performance.now()];
   document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
   while (shown() === before) {
@@ -79,21 +79,21 @@ def measure(browser, home, path):
         page.wait_for_selector(".row")
         found = {"First screen, from the command": f"{time.perf_counter() - start:.2f} s"}
         if page.locator("#pager .progress").count():
-            found["Mark, while the rest is scored"] = presses(page, "s", "#toast")
+            found["Mark, while the rest is scored"] = presses(page, "s", TAUGHT)
             found["Page turn, while the rest is scored"] = presses(page, "][", ".range")
         settle(page)
         found["All scored"] = f"{time.perf_counter() - start:.1f} s"
         found["Page turn"] = presses(page, "][", ".range")
-        found["Mark"] = presses(page, "s", "#toast")
+        found["Mark"] = presses(page, "s", TAUGHT)
         start = time.perf_counter()
         settle(page)
         found["Every margin up to date, after a mark"] = f"{time.perf_counter() - start:.1f} s"
-        found["Undo"] = presses(page, "u", "#toast", 3)
+        found["Undo"] = presses(page, "u", TAUGHT, 3)
         found["Change of view"] = presses(page, "23541", "#title", 5)
         page.evaluate(PRESS, ["4", "#title"])
-        found["Mark in training mode"] = presses(page, "s", "#toast")
+        found["Mark in training mode"] = presses(page, "s", TAUGHT)
         page.keyboard.press("*")
-        found["Mark of 50 messages"] = presses(page, "h", "#toast", 1)
+        found["Mark of 50 messages"] = presses(page, "h", TAUGHT, 1)
         start = time.perf_counter()
         page.request.get(page.url.partition("#")[0] + "api/list?view=ranked&query=meeting+tomorrow")
         found["Search"] = f"{1000 * (time.perf_counter() - start):.0f} ms"
