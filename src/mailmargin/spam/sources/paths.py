@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from mailmargin.spam.sources import maildir, mbox
@@ -67,13 +68,22 @@ def _scan_path(path: str, newest_first: bool) -> Iterator[MessageRef]:
 def _scan_folder(folder: str, newest_first: bool) -> Iterator[MessageRef]:
     if maildir.is_maildir(folder) or maildir.is_holder(folder):
         times = maildir.arrival_times(maildir.holders(folder) or [folder])
-        order = sorted(times, key=lambda file: (times[file], _natural(os.path.basename(file))), reverse=newest_first)
-        return map(MessageRef, order)
+        return map(MessageRef, _by_arrival(times, newest_first))
     names, subfolders = _list_folder(folder)
     if names and subfolders:
         progress.announce(f"The subfolders of {printable(folder)} are read only when named.")
     names.sort(key=_natural, reverse=newest_first)
     return _scan_files(os.path.join(folder, ""), names)
+
+
+def _by_arrival(times: dict[str, float], newest_first: bool) -> list[str]:
+    """Names only break ties, since putting them in natural order costs as much as the listing."""
+    arrivals = Counter(times.values())
+    return sorted(
+        times,
+        key=lambda file: (times[file], _natural(os.path.basename(file)) if arrivals[times[file]] > 1 else ""),
+        reverse=newest_first,
+    )
 
 
 def _scan_files(prefix: str, names: list[str]) -> Iterator[MessageRef]:
