@@ -18,7 +18,7 @@ from mailmargin.spam.learning.solving import (
     coefficients_of,
     correction_targets,
 )
-from mailmargin.spam.learning.thresholds import HIGHEST_SPAM, LEAST_OF_EACH, Calibration, calibrate, read_record
+from mailmargin.spam.learning.thresholds import HIGHEST_SPAM, LEAST_OF_EACH, calibrate, read_record
 from mailmargin.spam.learning.views import Views, fetch, keys_of, views_of
 from mailmargin.spam.learning.weights import ZERO
 from mailmargin.spam.results import Settings
@@ -66,7 +66,7 @@ class Session:
             self._learn(id, views, margins)
         elif (views.signs * margins < leaning.targets_over(views, self._main) - leaning.TOLERANCE).any():
             self.replace_model(self.model)
-        if self._calibration_is_stale(entry, margin):
+        if self.account.next_id - self.account.calibrated_at >= min(self.account.lessons / 25, _RECALIBRATE_EVERY):
             self.recalibrate()
         return True
 
@@ -179,9 +179,3 @@ class Session:
         for entry in entries:
             self.count(entry.spam, -1)
         self.erased = True
-
-    def _calibration_is_stale(self, entry: Entry, margin: float) -> bool:
-        if not entry.spam and margin >= Calibration(*self.account.calibration).spam:
-            return True
-        since = self.account.next_id - self.account.calibrated_at
-        return since >= min(self.account.lessons / 25, _RECALIBRATE_EVERY)
