@@ -21,7 +21,7 @@ _TILE_BYTES = 1 << 29
 _LONGEST_SIDE = 4096
 _LARGEST_HALF = 4096.0  # Well inside float16's range, and leaves the low halves clear of underflow.
 _ALIGNMENT = 16  # Tensor cores need whole 16-byte units in every row.
-_TRUNCATION = 4  # They also truncate their sums instead of rounding them.
+_TRUNCATION = 2  # They also truncate their sums instead of rounding them.
 _WARP, _BLOCK = 32, 256
 
 _SOURCE = r"""

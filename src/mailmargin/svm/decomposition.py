@@ -22,6 +22,7 @@ from mailmargin.svm.threads import slices
 _BLOCK_REDUCTION = 0.1  # Solving a block further is wasted, since the rest of the rows will move.
 _STEPS_PER_BLOCK_ROW, _STEPS_PER_CALL = 20, 10_000
 _STEP_LIMIT, _STEP_LIMIT_PER_ROW = 20_000_000, 500  # When the caller sets no limit.
+_ILL_CONDITIONED_STEPS = 50  # A row. Most problems need fewer than ten.
 _ROUNDS_BETWEEN_CHECKS = 4
 _SHRINK_COMPUTED, _SHRINK_KEPT = 0.8, 1 / 3  # Narrowing leaves kept values behind, so it must gain more.
 _CATCH_UP_PAIRS = 1 << 27  # Between looks at the clock.
@@ -159,6 +160,8 @@ class _Solver:
                 self._report(extremes.gap)
                 if not self._residuals_are_within(max(self.tol, extremes.gap / 4), trust_growth=2):
                     return Stop.STALLED
+                if self.steps_at_newton > _ILL_CONDITIONED_STEPS * len(self.signs) and not self.matrix.is_precise:
+                    return Stop.STALLED  # Float32's rounding hides the flat directions from Newton's method.
                 if self._narrow(extremes) or self._try_newton():
                     continue
             since_check += 1

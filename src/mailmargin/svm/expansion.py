@@ -14,7 +14,7 @@ from mailmargin.svm.packing import Layout, Packed, error_bound, too_large
 from mailmargin.svm.survey import choose_layout
 from mailmargin.svm.threads import Threads, slices
 
-_SINGLE_ERROR = 1e-4  # The most that the bound on a float32 margin's error may be. Real errors are well below it.
+_SINGLE_ERROR = 2e-4  # The most that the bound on a float32 margin's error may be.
 _FEWEST_SINGLE_VECTORS = 1000  # Below this, float64 costs next to nothing.
 _BATCH_ENTRIES, _BATCH_PAIRS = 1 << 23, 1 << 29
 

@@ -23,7 +23,7 @@ from mailmargin.svm.stopping import Budget
 from mailmargin.svm.survey import choose_layout
 from mailmargin.svm.threads import Threads, slices
 
-_SINGLE_ERROR = 1e-5  # Relative to the kernel's largest value.
+_SINGLE_ERROR = 3e-5  # Relative to the kernel's largest value.
 _CHUNK_ROWS = 480
 
 

@@ -47,11 +47,11 @@ class Packed(NamedTuple):
 
 
 def rounding(form: Form, sizes: np.ndarray, dtype: Any) -> np.ndarray:
-    unit = float(np.finfo(dtype).eps) / 2 + SUM_ROUNDING
+    unit = 1.5 * float(np.finfo(dtype).eps) + SUM_ROUNDING  # Three roundings, to cover the worst of many rows.
     growth = 1 + math.sqrt(form.numbers) / 4
     if form.function == FUNCTIONS["poly"]:
         return np.sqrt(unit * growth * form.degree * sizes**form.degree)
-    return np.sqrt(unit * (1 + growth * sizes))
+    return np.sqrt(unit * growth * (1 + sizes))
 
 
 def error_bound(rounding: np.ndarray, weights: np.ndarray) -> float:

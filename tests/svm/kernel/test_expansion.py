@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+from benchmarks.data import mailing
 from mailmargin.support.errors import InputError
 from mailmargin.svm.expansion import Expansion
 from mailmargin.svm.kernels import Kernel
@@ -40,6 +41,17 @@ def test_a_row_scores_the_same_alone_as_in_a_batch(kernel, rare):
     alone = [model.margins(rows[row : row + 1], n_jobs=1)[0] for row in range(70)]
 
     np.testing.assert_allclose(alone, model.margins(rows, n_jobs=3)[:70], rtol=1e-13, atol=1e-13)
+
+
+@pytest.mark.parametrize("kernel", [Kernel("rbf", 1 / 577), Kernel("poly", 1 / 577, 3, 1.0)], ids=["rbf", "poly"])
+@pytest.mark.parametrize("size", [1, 4, 16, 64])
+def test_float32_is_given_up_before_its_error_passes_the_bound(kernel, size, device):
+    vectors, labels = mailing(1300, 1, 0.5)
+    coefficients, rows = size * (2.0 * labels - 1), vectors[:200]
+
+    margins = Expansion(kernel, vectors, coefficients).margins(rows, device=device)
+
+    np.testing.assert_allclose(margins, kernel_values(kernel, rows, vectors) @ coefficients, rtol=0, atol=2e-4)
 
 
 def test_a_used_model_pickles():

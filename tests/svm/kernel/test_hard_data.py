@@ -28,6 +28,7 @@ def solve_and_check(rows, signs, cost, kernel, device):
     assert_optimal(solution, kernel_values(kernel, rows, rows), signs, costs)
     model = Expansion(kernel, rows, solution.coefficients, solution.intercept)
     np.testing.assert_allclose(model.margins(rows, device=device), solution.margins, atol=1e-3)
+    return solution
 
 
 @pytest.mark.parametrize(
@@ -59,8 +60,11 @@ def test_a_huge_c_on_separable_rows(device):
     solve_and_check(*mixed(ROWS), 1e12, Kernel("rbf", 0.1), device)
 
 
-def test_a_huge_c_on_noisy_rows_needs_newtons_method(device):
-    solve_and_check(*mixed(ROWS, numbers=4, flags=0), 1e6, Kernel("rbf", 0.25), device)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_huge_c_on_noisy_rows_needs_newtons_method(seed, device):
+    solution = solve_and_check(*mixed(ROWS, seed, numbers=4, flags=0), 1e6, Kernel("rbf", 0.25), device)
+
+    assert solution.iterations < 2_000_000
 
 
 @given(
