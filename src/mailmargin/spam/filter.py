@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, overload
 
 from mailmargin.spam import bulk
 from mailmargin.spam.judge import Judge
@@ -93,6 +93,10 @@ class Filter:
     def classify(self, raw: bytes) -> Verdict:
         return self.judge().classify(read_message(raw))
 
+    @overload
+    def classify_many(self, messages: Iterable[bytes], *, n_jobs: int | None = 1) -> Iterator[Scored]: ...
+    @overload
+    def classify_many(self, messages: Iterable[Source], *, n_jobs: int | None = 1) -> Iterator[Scored | OSError]: ...
     def classify_many(self, messages: Iterable[Source], *, n_jobs: int | None = 1) -> Iterator[Scored | OSError]:
         """Score a stream of messages, in order and in bounded memory, all by the model as it is now.
 
