@@ -37,7 +37,7 @@ def inbox(place: Place, paths: tuple[str, ...], no_browser: bool, port: int) -> 
             click.echo(page.address)
             click.echo("Keep this address to yourself: it opens your mail. Ctrl-C stops the page.", err=True)
             if not no_browser:
-                _open_browser(page.address)
+                _open_browser(page.one_time_address)
             run_app(page.app, listener)
 
 

@@ -81,7 +81,10 @@ def test_the_command_prints_a_loopback_address_and_opens_it(tmp_path, flags):
             deadline = time.monotonic() + 30
             while not flags and not opened.exists() and time.monotonic() < deadline:
                 time.sleep(0.01)
-            assert not opened.exists() if flags else opened.read_text() == address
+            assert opened.exists() == (not flags)
+            if not flags:
+                first, again = (httpx.get(opened.read_text(), trust_env=False, follow_redirects=True) for _ in range(2))
+                assert (first.url, first.status_code, again.status_code) == (address, 200, 403)
         finally:
             process.send_signal(signal.SIGTERM)
 

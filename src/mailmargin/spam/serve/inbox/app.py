@@ -38,11 +38,12 @@ Fields = Mapping[str, Any]
 class Page(NamedTuple):
     app: ASGIApp
     address: str
+    one_time_address: str
 
 
 def build_page(review: Review, listener: socket.socket) -> Page:
     """The page for a loopback `listener`, behind a new secret."""
-    api, secret = _Api(review), secrets.token_urlsafe(24)
+    api, secret, ticket = _Api(review), secrets.token_urlsafe(24), secrets.token_urlsafe(24)
     asks = {"summary": api.summary, "list": api.listing, "record": api.record, "messages/{row}": api.message}
     changes = {"mark": api.mark, "accept": api.accept, "move": api.move, "threshold": api.threshold, "undo": api.undo}
     routes = [
@@ -52,7 +53,8 @@ def build_page(review: Review, listener: socket.socket) -> Page:
     ]
     handlers: dict[Any, Any] = dict.fromkeys((MailmarginError, HTTPException, ClientDisconnect), _failure)
     app = Starlette(routes=[Mount(f"/{secret}", routes=routes)], exception_handlers=handlers)
-    return Page(Guard(app, listener.getsockname()[1], secret), f"http://{describe(listener)}/{secret}/")
+    origin = f"http://{describe(listener)}"
+    return Page(Guard(app, listener.getsockname()[1], secret, ticket), f"{origin}/{secret}/", f"{origin}/{ticket}/")
 
 
 class _Api:

@@ -1,7 +1,7 @@
 """Lets in only the page itself: the right host, no foreign origin, and the secret at the start of the path."""
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import PlainTextResponse
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mailmargin.spam.serve.web import secret_matches
@@ -21,8 +21,11 @@ SAFETY_HEADERS = {
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, port: int, secret: str) -> None:
+    """The `ticket` leads to the secret once. It is for the browser's command line, which other users can read."""
+
+    def __init__(self, app: ASGIApp, port: int, secret: str, ticket: str) -> None:
         self._app, self._secret = app, secret
+        self._ticket: str | None = ticket
         self._hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -31,18 +34,26 @@ class Guard:
                 MutableHeaders(scope=message).update(SAFETY_HEADERS)
             await send(message)
 
-        refusal = self._refusal(scope) if scope["type"] == "http" else None
-        await (PlainTextResponse(refusal, 403) if refusal else self._app)(scope, receive, send_safely)
+        intercepted = self._intercept(scope) if scope["type"] == "http" else None
+        await (intercepted or self._app)(scope, receive, send_safely)
 
-    def _refusal(self, scope: Scope) -> str | None:
+    def _intercept(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
         host = headers.get("host", "").lower()
         if host not in self._hosts:
-            return "This page answers only to 127.0.0.1 and localhost."
+            return _refusal("This page answers only to 127.0.0.1 and localhost.")
         own_origin = f"http://{host}"
         # Browsers name the origin of every POST, but not of every GET.
         if headers.get("origin", own_origin if scope["method"] in ("GET", "HEAD") else None) != own_origin:
-            return "This page takes no requests from other sites."
-        if not secret_matches(scope["path"].removeprefix("/").partition("/")[0], self._secret):
-            return "Open the whole address that `mailmargin spam inbox` printed. It changes with every start."
+            return _refusal("This page takes no requests from other sites.")
+        offered = scope["path"].removeprefix("/").partition("/")[0]
+        if self._ticket and secret_matches(offered, self._ticket):
+            self._ticket = None
+            return RedirectResponse(f"/{self._secret}/", 303)
+        if not secret_matches(offered, self._secret):
+            return _refusal("Open the whole address that `mailmargin spam inbox` printed. It changes with every start.")
         return None
+
+
+def _refusal(reason: str) -> Response:
+    return PlainTextResponse(reason, 403)
