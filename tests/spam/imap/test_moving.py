@@ -9,9 +9,7 @@ from mailmargin.support.errors import InputError
 MOVED = {"MailmarginSpam", "MailmarginMoved"}
 
 
-@pytest.mark.parametrize(
-    ("server", "left"), [("usual", []), ("no MOVE", []), ("no UIDPLUS", [MOVED | {"\\Deleted"}])], ids=str
-)
+@pytest.mark.parametrize(("server", "left"), [("usual", []), ("no MOVE", []), ("no UIDPLUS", [MOVED | {"\\Deleted"}])])
 def test_a_move_expunges_nothing_else_and_marks_nothing_read(new_person, server, left):
     person = new_person(server, junk="Mes pourriels & co")
     spam, deleted = person.receive(person.spam[20]), person.receive(person.spam[21], flags=["\\Deleted"])
