@@ -7,11 +7,13 @@ import numpy as np
 
 from mailmargin.campaign.models.fitted import within
 from mailmargin.support.jit import compiled
+from mailmargin.svm.threads import Threads, slices
 
 LEAF, BELOW, BELOW_OR_GAP, AMONG = range(4)
 LEVEL_SLOTS = 256  # The last stands for a gap.
 _MOST_DEPTH = 32
 _BLOCK = 256
+_ROWS_A_THREAD = 16_384
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,12 @@ class Trees:
     level_sets: np.ndarray
 
     def margins(self, values: np.ndarray) -> np.ndarray:
-        by_column = np.ascontiguousarray(values.T)
-        return _margins(by_column, self.kinds, self.columns, self.numbers, self.ends, self.level_sets)
+        def of(rows: slice) -> np.ndarray:
+            by_column = np.ascontiguousarray(values[rows].T)
+            return _margins(by_column, self.kinds, self.columns, self.numbers, self.ends, self.level_sets)
+
+        with Threads() as threads:
+            return np.concatenate([np.zeros(0), *threads.map(of, slices(len(values), _ROWS_A_THREAD))])
 
     def first(self, trees: int) -> "Trees":
         ends = self.ends[:trees]
