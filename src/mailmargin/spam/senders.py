@@ -141,9 +141,9 @@ def trust_advice(server: str) -> str:
 
 
 def parse_entry(text: str) -> str:
-    """The list's spelling of an address or a domain as people write it: `Ann <Ann@Example.org>`, `@example.org`."""
+    """The list's spelling of an address or a domain as people write it: `Me <Me@Example.org>`, `@example.org`."""
     if (entry := _bare_entry(text)) is None:
-        raise InputError(f"{text!r} is not an address or a domain. Write ann@example.org, example.org or a .vcf file.")
+        raise InputError(f"{text!r} is not an address or a domain. Write desk@example.org, example.org or a .vcf file.")
     return entry
 
 

@@ -1,5 +1,7 @@
 """`mailmargin campaign score`."""
 
+import sys
+from contextlib import redirect_stdout
 from typing import Any
 
 import click
@@ -34,4 +36,6 @@ def score(table: str, model_path: str, out: str, **given: Any) -> None:
 
     model = ResponseModel.load(model_path)
     prospects, prices = open_table(table, shared.take_read_options(given, model.columns)), shared.take_prices(given)
-    print_summary(write_list(model, prospects, out, ListOptions(prices=prices, **given), [model_path]), out)
+    summary = write_list(model, prospects, out, ListOptions(prices=prices, **given), [model_path])
+    with redirect_stdout(sys.stderr if out == "/dev/stdout" else sys.stdout):  # A piped list must stay pure CSV.
+        print_summary(summary, out)
