@@ -150,7 +150,9 @@ def _fit_linear(X: Any, truth: np.ndarray, seed: int, penalty: float) -> Scorer:
 
 
 def _fit_logistic(X: Any, truth: np.ndarray, seed: int, C: float) -> Scorer:
-    return _on_standard_columns(LogisticRegression(C=C, max_iter=200), X, truth)
+    model = LogisticRegression(max_iter=200)
+    penalty = {"alpha": 1 / C} if "alpha" in model.get_params() else {"C": C}  # scikit-learn 1.10 replaces C.
+    return _on_standard_columns(model.set_params(**penalty), X, truth)
 
 
 def _fit_network(X: Any, truth: np.ndarray, seed: int, hidden_units: int, penalty: float) -> Scorer:

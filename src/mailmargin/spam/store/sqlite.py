@@ -136,7 +136,9 @@ class SqliteStore(Store):
 
     def _connect(self) -> sqlite3.Connection:
         address = f"{self.path.as_uri()}?mode=rw"
-        connection = sqlite3.connect(address, WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+        connection = sqlite3.connect(
+            address, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+        )
         try:
             for setting in ("synchronous = FULL", "secure_delete = ON", "journal_size_limit = 33554432"):
                 connection.execute(f"PRAGMA {setting}")
