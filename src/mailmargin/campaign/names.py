@@ -21,6 +21,11 @@ def find_column(columns: Sequence[str], name: str) -> str:
     return found
 
 
+def optional_column(columns: Sequence[str], name: str | None) -> str | None:
+    """The one of `columns` that `name` means, if there is a name and such a column."""
+    return match_columns(columns, [name]).get(name) if name else None
+
+
 def match_columns(columns: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     """For each of `names` that is there, its column: the exact name, or else the same but for case and spacing."""
     exact = set(columns) & set(names)

@@ -40,6 +40,11 @@ def proportion_interval(hits: float, trials: float) -> Estimate:
     return Estimate(share, min(max(centre - reach, 0.0), share), max(min(centre + reach, 1.0), share))
 
 
+def share_interval(happened: np.ndarray) -> Estimate:
+    """The share of true values, with its `proportion_interval`."""
+    return proportion_interval(int(happened.sum()), len(happened))
+
+
 def resampled_interval(value: float, resamples: ArrayLike) -> Estimate:
     """The percentile interval of a bootstrap, widened if need be to hold the figure itself."""
     low, high = np.percentile(np.asarray(resamples), [2.5, 97.5])

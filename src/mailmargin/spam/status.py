@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from mailmargin.ranking.intervals import Estimate, proportion_interval
+from mailmargin.ranking.intervals import Estimate, share_interval
 from mailmargin.ranking.roc import auc_interval
 from mailmargin.spam.judge import Judge
 from mailmargin.spam.results import Prediction, Record, Status, Thresholds
@@ -60,15 +60,11 @@ def predict(record: Record, thresholds: Thresholds) -> Prediction | None:
     area = auc_interval(truth, margins)
     return Prediction(
         len(truth),
-        ham_misfiled=_share(called_spam[~truth]),
-        spam_missed=_share(~called_spam[truth]),
-        unsure=_share(unsure),
+        ham_misfiled=share_interval(called_spam[~truth]),
+        spam_missed=share_interval(~called_spam[truth]),
+        unsure=share_interval(unsure),
         one_minus_auc=Estimate(1 - area.value, 1 - area.high, 1 - area.low),
     )
-
-
-def _share(happened: np.ndarray) -> Estimate:
-    return proportion_interval(int(happened.sum()), len(happened))
 
 
 def _evidence(record: Record) -> float:

@@ -1,4 +1,4 @@
-"""Keeping users' text as text in a terminal or a spreadsheet."""
+"""Users' text: keeping it as text in a terminal or a spreadsheet, and putting names in order."""
 
 import re
 
@@ -9,6 +9,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u
 FORMULA_START = r"^\s*[=+\-@]"
 HARMLESS_SIGNED = r"^\s*[+\-][0-9 .,()/%$€£\-]*([eE][+\-]?[0-9]+)?$"
 _formula_start, _harmless_signed = re.compile(FORMULA_START), re.compile(HARMLESS_SIGNED)
+_NUMBERS = re.compile(r"\d+")
 
 
 def printable(text: str) -> str:
@@ -19,3 +20,8 @@ def printable(text: str) -> str:
 def spreadsheet_text(cell: str) -> str:
     """`cell`, behind an apostrophe if a spreadsheet would run it as a formula."""
     return f"'{cell}" if _formula_start.match(cell) and not _harmless_signed.match(cell) else cell
+
+
+def natural_key(name: str) -> str:
+    """A key that sorts 9 before 10."""
+    return name.zfill(20) if name.isdigit() else _NUMBERS.sub(lambda number: number[0].zfill(20), name)

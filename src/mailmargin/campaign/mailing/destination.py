@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mailmargin.campaign.mailing.merging import Assembler, Stretch
-from mailmargin.campaign.names import match_columns
+from mailmargin.campaign.names import optional_column
 from mailmargin.campaign.tables.writing import output_format, write_table
 from mailmargin.campaign.workers import Run
 from mailmargin.support import progress
@@ -61,9 +61,9 @@ class Destination(NamedTuple):
             folder.replace(self.path.resolve())
             return
         batches = map(assembler.rows, progress.track(list(stretches), f"Writing {self.path.name}"))
-        ids = match_columns(assembler.template.columns, [assembler.scoring.model.options.id or ""]).values()
+        id_column = optional_column(assembler.template.columns, assembler.scoring.model.options.id)
         with atomic_output(self.path) as file:
-            yield write_table(batches, file, self.path, ids)
+            yield write_table(batches, file, self.path, [id_column] if id_column else [])
 
 
 def _write_part(shared: tuple[Assembler, Path], numbered: tuple[int, Stretch]) -> None:

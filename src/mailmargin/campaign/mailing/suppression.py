@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from mailmargin.campaign.names import find_column, listed, match_columns
+from mailmargin.campaign.names import find_column, listed, match_columns, optional_column
 from mailmargin.campaign.tables import ReadOptions, open_table
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath
@@ -24,7 +24,7 @@ class Suppression(NamedTuple):
 def read_suppression(path: StrPath, columns: Sequence[str], id_column: str | None, named: str | None) -> Suppression:
     """Match on the `named` column, else on the ID, else on the one column that the list shares with the prospects."""
     named = named and find_column(columns, named)
-    id_column = match_columns(columns, [id_column]).get(id_column) if id_column else None
+    id_column = optional_column(columns, id_column)
     table = open_table(path, ReadOptions(expected=(named,) if named else tuple(columns)))
     entries = pl.concat((batch for part in table.parts for batch in part.batches()), how="diagonal_relaxed")
     shared = match_columns(entries.columns, columns)

@@ -11,7 +11,7 @@ from mailmargin.campaign.mailing.destination import Destination
 from mailmargin.campaign.mailing.merging import Assembler, Ranking
 from mailmargin.campaign.mailing.runs import OURS, ScoredPart, Scoring, score_part
 from mailmargin.campaign.mailing.suppression import read_suppression
-from mailmargin.campaign.names import match_columns
+from mailmargin.campaign.names import optional_column
 from mailmargin.campaign.results import Drift
 from mailmargin.campaign.scored_list import free_name
 from mailmargin.campaign.tables import Table
@@ -83,7 +83,7 @@ def _plan(model: "ResponseModel", table: Table, options: ListOptions, scratch: P
     spelling = model.spelling(head, decimal=options.decimal, date_order=options.date_order)
     suppressions = [read_suppression(path, head.columns, id_name, options.suppress_on) for path in options.suppress]
     prices = options.prices if options.ranks_by_profit(model.options.amount is not None) else None
-    person_column = match_columns(head.columns, [id_name]).get(id_name) if id_name and options.control else None
+    person_column = optional_column(head.columns, id_name) if options.control else None
     return Scoring(model, spelling, prices, suppressions, person_column, scratch)
 
 

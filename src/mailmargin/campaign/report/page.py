@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import jinja2
 
 from mailmargin.campaign.advice import Advice, advise
-from mailmargin.campaign.names import match_columns
+from mailmargin.campaign.names import optional_column
 from mailmargin.campaign.performance import DECILE_HEADERS, Performance, measure
 from mailmargin.campaign.profit import Prices
 from mailmargin.campaign.report import charts
@@ -37,7 +37,8 @@ def gather_report(
     """Judge the model on `table` if it has outcomes. For prospects, the evidence is the model's own held-out rows."""
     frame = table.read()
     spelling = model.spelling(frame, decimal=decimal, date_order=date_order)
-    has_outcomes = any(frame[name].count() for name in match_columns(frame.columns, [model.options.target]).values())
+    target = optional_column(frame.columns, model.options.target)
+    has_outcomes = target is not None and frame[target].count() > 0
     held_out = model.judge(frame, spelling) if has_outcomes else model.held_out
     performance = measure(held_out, model.options.true_rate, prices, depths)
     advice = advise(performance, None if has_outcomes else model.predict(frame, spelling))

@@ -1,6 +1,5 @@
 """Parquet: one file, or a folder of them with `key=value` partitions."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +11,7 @@ import pyarrow.parquet
 
 from mailmargin.campaign.tables.source import Part, batch_rows
 from mailmargin.support.errors import InputError
+from mailmargin.support.text import natural_key
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
@@ -41,7 +41,7 @@ def partitions(folder: Path) -> list[Part]:
     files = [file for file in found if (folder / file).is_file() and not any(n[0] in "._" for n in file.parts)]
     if not files:
         raise InputError(f"The folder {folder} holds no Parquet files. Name a table file, or a folder of Parquet.")
-    files.sort(key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
+    files.sort(key=lambda file: natural_key(str(file)))
     return [ParquetFile(folder.absolute() / file, _partition_values(file)) for file in files]
 
 

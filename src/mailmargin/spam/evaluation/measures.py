@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mailmargin.ranking.intervals import Estimate, proportion_interval
+from mailmargin.ranking.intervals import Estimate, share_interval
 from mailmargin.ranking.roc import OperatingPoint, auc_interval, roc_curve
 
 HAM_MISFILED_LIMITS = (0.0, 0.001, 0.01)
@@ -45,19 +45,15 @@ def measure(
     return Measures(
         spam=int(truth.sum()),
         ham=int((~truth).sum()),
-        error_rate=_share(wrong),
-        ham_misfiled=_share(wrong[~truth]),
-        spam_missed=_share(wrong[truth]),
-        unsure=_share(verdicts == "unsure"),
+        error_rate=share_interval(wrong),
+        ham_misfiled=share_interval(wrong[~truth]),
+        spam_missed=share_interval(wrong[truth]),
+        unsure=share_interval(verdicts == "unsure"),
         one_minus_auc=Estimate(1 - area.value, 1 - area.high, 1 - area.low),
         equal_error=curve.equal_error(),
         at_ham_misfiled=[_tradeoff(limit, curve.at_false_positive(limit)) for limit in ham_misfiled_limits],
         at_spam_missed=[_tradeoff(limit, curve.at_false_negative(limit)) for limit in spam_missed_limits],
     )
-
-
-def _share(hits: np.ndarray) -> Estimate:
-    return proportion_interval(hits.sum(), len(hits))
 
 
 def _tradeoff(limit: float, point: OperatingPoint) -> Tradeoff:

@@ -11,7 +11,7 @@ from mailmargin.spam.sources.refs import MessageRef
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath
-from mailmargin.support.text import printable
+from mailmargin.support.text import natural_key, printable
 
 # In a folder of more files than this, opening each one to see whether it is an mbox would slow the listing sixfold.
 # There only a name without digits, or one that says so, is suspected.
@@ -19,7 +19,6 @@ MAX_MBOXES = 1000
 _MBOX_NAME = re.compile(r"^\D*$|mbo?x$", re.IGNORECASE)
 
 _OPENING_BYTES = 256
-_NUMBERS = re.compile(r"\d+")
 _NUMBERED = re.compile(r"(.+):([1-9]\d{0,11})", re.DOTALL)
 # What mail programs and file managers keep beside the mail.
 _BOOKKEEPING = re.compile(
@@ -72,7 +71,7 @@ def _scan_folder(folder: str, newest_first: bool) -> Iterator[MessageRef]:
     names, subfolders = _list_folder(folder)
     if names and subfolders:
         progress.announce(f"The subfolders of {printable(folder)} are read only when named.")
-    names.sort(key=_natural, reverse=newest_first)
+    names.sort(key=natural_key, reverse=newest_first)
     return _scan_files(os.path.join(folder, ""), names)
 
 
@@ -81,7 +80,7 @@ def _by_arrival(times: dict[str, float], newest_first: bool) -> list[str]:
     arrivals = Counter(times.values())
     return sorted(
         times,
-        key=lambda file: (times[file], _natural(os.path.basename(file)) if arrivals[times[file]] > 1 else ""),
+        key=lambda file: (times[file], natural_key(os.path.basename(file)) if arrivals[times[file]] > 1 else ""),
         reverse=newest_first,
     )
 
@@ -128,11 +127,6 @@ def _refuse_other_formats(path: str) -> None:
             raise InputError(f"{path} {remedy}.")
     if b"\n" not in opening and opening.count(b"\r") > 1:
         raise InputError(f"{path} has the line ends of Mac OS 9. Convert them first, with: tr '\\r' '\\n'")
-
-
-def _natural(name: str) -> str:
-    """A key that sorts 9 before 10."""
-    return name.zfill(20) if name.isdigit() else _NUMBERS.sub(lambda number: number[0].zfill(20), name)
 
 
 def _list_folder(folder: str) -> tuple[list[str], list[str]]:
