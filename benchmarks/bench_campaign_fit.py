@@ -11,8 +11,8 @@ import polars as pl
 from benchmarks import data
 from benchmarks.harness import MAILMARGIN, measured_command, print_table, timed
 from mailmargin.campaign import FitOptions, ResponseModel
-from mailmargin.campaign.dataset import prepare
-from mailmargin.campaign.rows import Rows
+from mailmargin.campaign.fit.dataset import prepare
+from mailmargin.campaign.models.training_rows import Rows
 from mailmargin.campaign.tables import read_table
 from mailmargin.ranking.folds import assign_folds
 from mailmargin.ranking.roc import auc

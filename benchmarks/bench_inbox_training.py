@@ -8,9 +8,9 @@ from benchmarks.data import corpus
 from benchmarks.harness import print_table
 from mailmargin.ranking.roc import auc
 from mailmargin.spam import Filter
-from mailmargin.spam.serve.inbox.catalog import parse
-from mailmargin.spam.serve.inbox.mail import Delivery
-from mailmargin.spam.serve.inbox.training import most_informative_first, spot_checks
+from mailmargin.spam.inbox.catalog import parse
+from mailmargin.spam.inbox.mail import Delivery
+from mailmargin.spam.inbox.suggestions import most_informative_first, spot_checks
 
 CORPORA = ("spamassassin", "trec06p", "enron1", "enron2", "enron3")
 MAILBOX, LATER = 3000, 1500

@@ -9,7 +9,7 @@ from benchmarks.harness import print_table, timed
 from benchmarks.kernel_problems import Problem, rare_responders
 from mailmargin.support.errors import MailmarginError
 from mailmargin.svm import SVC
-from mailmargin.svm.devices import check_device
+from mailmargin.svm.compute.devices import check_device
 
 
 def device_rows(task: Problem, full: bool) -> Iterator[list[str]]:

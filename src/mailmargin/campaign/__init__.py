@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from mailmargin.support.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from mailmargin.campaign.model import ResponseModel
     from mailmargin.campaign.options import FitOptions
+    from mailmargin.campaign.response_model import ResponseModel
 
 __all__ = ["FitOptions", "ResponseModel"]
-__getattr__ = lazy_exports(__name__, {"FitOptions": "options", "ResponseModel": "model"})
+__getattr__ = lazy_exports(__name__, {"FitOptions": "options", "ResponseModel": "response_model"})

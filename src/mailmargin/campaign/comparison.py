@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from mailmargin.campaign.dataset import prepare
+from mailmargin.campaign.fit.dataset import prepare
+from mailmargin.campaign.fit.held_out import trained_on
 from mailmargin.campaign.models.methods import cross_validate, train
+from mailmargin.campaign.models.training_rows import Rows, fingerprints
 from mailmargin.campaign.options import FitOptions
-from mailmargin.campaign.record import trained_on
-from mailmargin.campaign.rows import Rows, fingerprints
 from mailmargin.campaign.workers import Run, in_turn, local, workers
 from mailmargin.ranking import lift, roc
 from mailmargin.ranking.intervals import Estimate

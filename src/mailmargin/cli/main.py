@@ -43,7 +43,7 @@ class _Root(LazyGroup):
         "demo": "demo:demo",
         "spam": "spam:spam",
         "campaign": "campaign:campaign",
-        "svm": "svm:svm",
+        "svm": "svm.commands:svm",
         "study": "study:study",
     },
     context_settings={"max_content_width": 110},

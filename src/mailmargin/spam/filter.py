@@ -2,17 +2,17 @@
 
 import json
 import logging
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self, overload
 
-from mailmargin.spam import bulk
-from mailmargin.spam.judge import Judge
 from mailmargin.spam.learning.thresholds import RECORD_WINDOW, read_record
+from mailmargin.spam.lessons import bulk
+from mailmargin.spam.lessons.facts import Facts
+from mailmargin.spam.lessons.replica import Replica
+from mailmargin.spam.lessons.settings import SETTINGS, checked_settings
 from mailmargin.spam.message import Message, identity_of, read_message
-from mailmargin.spam.replica import Facts, Replica
 from mailmargin.spam.results import (
     Explanation,
     Label,
@@ -25,17 +25,16 @@ from mailmargin.spam.results import (
     Training,
     Verdict,
 )
-from mailmargin.spam.settings import SETTINGS, checked_settings
 from mailmargin.spam.store import MemoryStore, Store, find_home, open_store
-from mailmargin.spam.store.ledger import MAIN
+from mailmargin.spam.store.queries import MAIN
 from mailmargin.spam.streams import Source, is_spam, read_lessons, score_messages
-from mailmargin.support.errors import InputError
+from mailmargin.spam.user_names import user_name
+from mailmargin.spam.verdicts.judge import Judge
 from mailmargin.support.files import StrPath
 
 if TYPE_CHECKING:
     import numpy as np
 
-MAX_USER_LENGTH = 255
 _REVIEWS = {256, 512, 1024, 2048, 4096}  # The numbers of lessons at which a user may stop leaning on the main model.
 
 
@@ -54,7 +53,7 @@ class Filter:
         self.user = None if user is None else user_name(user)
         self._owns_store = not isinstance(store, Store)
         self._store = store if isinstance(store, Store) else open_store(self.home, store)
-        self._bind(Replica(self._store, MAIN))
+        self._bind(Replica(self._store, MAIN, bulk.rebuild))
 
     @classmethod
     def in_memory(cls) -> Self:
@@ -74,8 +73,8 @@ class Filter:
         copy = Filter(self.home, self.user, store=MemoryStore())
         copy._owns_store = True
         for replica in {self._main, self._own}:
-            with replica.reading() as ledger, copy._store.writing(replica.owner) as connection:
-                ledger.copy_to(connection)
+            with replica.reading() as queries, copy._store.writing(replica.owner) as connection:
+                queries.copy_to(connection)
         return copy
 
     def close(self) -> None:
@@ -117,7 +116,7 @@ class Filter:
         return self.judge().verdict(float(margin), accepted)
 
     def explain(self, raw: bytes) -> Explanation:
-        from mailmargin.spam.explaining import explain
+        from mailmargin.spam.verdicts.explaining import explain
 
         return explain(self.judge(), read_message(raw))
 
@@ -161,7 +160,7 @@ class Filter:
             changed = session.teach(message.identity, message.excerpt, spam, typical)
         if changed:
             self._own.expire()
-            if session.account.lessons in _REVIEWS and bulk.should_stand_alone(self._own):
+            if session.manifest.lessons in _REVIEWS and bulk.should_stand_alone(self._own):
                 bulk.rebuild(self._own, leans=False)
         return changed
 
@@ -171,7 +170,7 @@ class Filter:
         if self._label(identity) is None:
             return False
         with self._own.session() as session:
-            if entry := session.ledger.find([identity]).get(identity):
+            if entry := session.queries.find([identity]).get(identity):
                 session.forget(entry)
         return entry is not None
 
@@ -192,18 +191,18 @@ class Filter:
 
     def taught_labels(self) -> dict[bytes, Label]:
         """The label of every lesson, by its message's `identity`."""
-        with self._own.reading() as ledger:
-            return {identity: "spam" if spam else "ham" for identity, spam in ledger.labels().items()}
+        with self._own.reading() as queries:
+            return {identity: "spam" if spam else "ham" for identity, spam in queries.labels().items()}
 
     def export_lessons(self, path: StrPath, *, all_users: bool = False) -> int:
         """Write the lessons, senders and settings to a file that only its owner can read. Returns the lesson count."""
-        from mailmargin.spam.transfer import export_lessons
+        from mailmargin.spam.lessons.transfer import export_lessons
 
         return export_lessons(self._store, None if all_users else self._own.owner, path)
 
     def import_lessons(self, path: StrPath) -> Training:
         """Add what `export_lessons` wrote. A file of all users gives each their own."""
-        from mailmargin.spam.transfer import import_lessons
+        from mailmargin.spam.lessons.transfer import import_lessons
 
         return import_lessons(self._own, path)
 
@@ -217,7 +216,7 @@ class Filter:
     def revision(self) -> str:
         """Changes whenever a verdict might."""
         judge = self.judge()
-        return judge.own.account.revision + (judge.main.account.revision if judge.main else "")
+        return judge.own.manifest.revision + (judge.main.manifest.revision if judge.main else "")
 
     @property
     def nbytes(self) -> int:
@@ -236,23 +235,23 @@ class Filter:
         return settings
 
     def status(self) -> Status:
-        from mailmargin.spam.status import report
+        from mailmargin.spam.verdicts.status import report
 
         self._own.current()  # A status must not hide that the store is out of reach.
         judge, main_record = self.judge(), None
         if judge.leans:
-            with self._main.reading() as ledger:
-                main_record = read_record(ledger)
-        with self._own.reading() as ledger:
-            return report(judge, read_record(ledger), main_record, ledger.pending_count())
+            with self._main.reading() as queries:
+                main_record = read_record(queries)
+        with self._own.reading() as queries:
+            return report(judge, read_record(queries), main_record, queries.pending_count())
 
     def record(self, limit: int = RECORD_WINDOW) -> Record:
-        with self._own.reading() as ledger:
-            return read_record(ledger, limit)
+        with self._own.reading() as queries:
+            return read_record(queries, limit)
 
     def _bind(self, main: Replica) -> None:
         self._main = main
-        self._own = main if self.user is None else Replica(self._store, self.user, main)
+        self._own = main if self.user is None else Replica(self._store, self.user, bulk.rebuild, main)
         self._cut_off = False
         self.facts = Facts(self._own)
 
@@ -264,13 +263,6 @@ class Filter:
         return judge
 
     def _label(self, identity: bytes) -> Label | None:
-        with self._own.reading() as ledger:
-            entry = ledger.find([identity]).get(identity)
+        with self._own.reading() as queries:
+            entry = queries.find([identity]).get(identity)
         return None if entry is None else "spam" if entry.spam else "ham"
-
-
-def user_name(name: str) -> str:
-    """The one spelling of a user's name. It is only ever a value in the store, never part of a path."""
-    if not name.strip() or len(name) > MAX_USER_LENGTH or not name.isprintable():
-        raise InputError(f"A user's name must be 1 to {MAX_USER_LENGTH} printable characters, not {name[:40]!r}.")
-    return unicodedata.normalize("NFC", name.strip().lower())

@@ -6,7 +6,7 @@ import re
 
 from mailmargin.spam.reading.charsets import ESCAPE, header_to_utf8
 from mailmargin.spam.reading.excerpt import make_excerpt
-from mailmargin.spam.reading.head import split_head
+from mailmargin.spam.reading.header_scan import split_head
 from mailmargin.spam.reading.html import read_html
 from mailmargin.spam.reading.mime import media_type, read_body
 from mailmargin.support.errors import InputError

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
 from mailmargin.spam.batches import in_batches
-from mailmargin.spam.bulk import NewLesson
-from mailmargin.spam.judge import Judge
+from mailmargin.spam.lessons.bulk import NewLesson
 from mailmargin.spam.message import identity_of, read_message
 from mailmargin.spam.results import Label, Scored
+from mailmargin.spam.verdicts.judge import Judge
 from mailmargin.support.errors import InputError
 
 _REMEMBERED = 200_000  # Identities, so that a copy of a message need not be read again.

@@ -4,12 +4,13 @@ import threading
 from collections import OrderedDict
 from typing import Self
 
-from mailmargin.spam.filter import Filter, user_name
-from mailmargin.spam.judge import Judge
+from mailmargin.spam.filter import Filter
 from mailmargin.spam.results import UserSummary
-from mailmargin.spam.status import moment
 from mailmargin.spam.store import Store, find_home, open_store
-from mailmargin.spam.store.ledger import MAIN, Ledger, accounts
+from mailmargin.spam.store.queries import MAIN, Queries, manifests
+from mailmargin.spam.user_names import user_name
+from mailmargin.spam.verdicts.judge import Judge
+from mailmargin.spam.verdicts.status import moment
 from mailmargin.support.files import StrPath
 
 _OVERHEAD = 8192  # Bytes for a filter, beside its model.
@@ -64,17 +65,17 @@ class Filters:
 
     def users(self) -> list[UserSummary]:
         with self._store.reading() as connection:
-            stored = accounts(connection)
+            stored = manifests(connection)
         return [UserSummary(name, a.spam, a.ham, moment(a.last_lesson)) for name, a in stored.items() if name != MAIN]
 
     def delete(self, user: str) -> bool:
         """Erase a user's lessons, senders and settings. Returns False if there were none."""
         name = user_name(user)
         with self._store.reading() as connection:
-            if not Ledger(connection, name).account().revision:
+            if not Queries(connection, name).manifest().revision:
                 return False
         with self._store.writing(name) as connection:
-            Ledger(connection, name).delete_owner()
+            Queries(connection, name).delete_owner()
         self._store.erase_deleted()
         with self._lock:
             self._known.pop(name)

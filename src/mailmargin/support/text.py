@@ -25,3 +25,8 @@ def spreadsheet_text(cell: str) -> str:
 def natural_key(name: str) -> str:
     """A key that sorts 9 before 10."""
     return name.zfill(20) if name.isdigit() else _NUMBERS.sub(lambda number: number[0].zfill(20), name)
+
+
+def count(number: int, noun: str) -> str:
+    """As in 1 lesson, or 1,200 lessons."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

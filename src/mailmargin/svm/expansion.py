@@ -7,12 +7,12 @@ import numpy as np
 
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
-from mailmargin.svm.arrays import as_matrix, row_range, thinned
-from mailmargin.svm.devices import Device, DeviceSources, check_device
+from mailmargin.support.threads import Threads, slices
+from mailmargin.svm.compute.devices import Device, DeviceSources, check_device
+from mailmargin.svm.compute.inputs import as_matrix, row_range, thinned
+from mailmargin.svm.compute.layout import choose_layout
+from mailmargin.svm.compute.packing import Layout, Packed, error_bound, too_large
 from mailmargin.svm.kernels import Kernel
-from mailmargin.svm.packing import Layout, Packed, error_bound, too_large
-from mailmargin.svm.survey import choose_layout
-from mailmargin.svm.threads import Threads, slices
 
 _SINGLE_ERROR = 2e-4  # The most that the bound on a float32 margin's error may be.
 _FEWEST_SINGLE_VECTORS = 1000  # Below this, float64 costs next to nothing.

@@ -13,19 +13,19 @@ import numpy as np
 
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
-from mailmargin.svm import tiles
-from mailmargin.svm.arrays import as_matrix, thinned
-from mailmargin.svm.devices import check_device
-from mailmargin.svm.exact import check_problem, single_suffices, solve_matrix
+from mailmargin.support.threads import Threads, slices
+from mailmargin.svm.compute import tiles
+from mailmargin.svm.compute.cpu import Panels, Sources
+from mailmargin.svm.compute.devices import check_device
+from mailmargin.svm.compute.inputs import as_matrix, thinned
+from mailmargin.svm.compute.layout import choose_layout
+from mailmargin.svm.compute.packing import is_representable, rounding
+from mailmargin.svm.compute.simd import aligned_empty, lane_count
+from mailmargin.svm.exact.matrices import Matrix, StoredMatrix, kernel_matrix
+from mailmargin.svm.exact.solver import check_problem, single_suffices, solve_matrix
+from mailmargin.svm.exact.starts import next_cost_start
 from mailmargin.svm.kernels import Kernel
-from mailmargin.svm.lanes import aligned_empty, lane_count
-from mailmargin.svm.matrices import Matrix, StoredMatrix, kernel_matrix
-from mailmargin.svm.packing import is_representable, rounding
-from mailmargin.svm.panels import Panels, Sources
-from mailmargin.svm.starts import next_cost_start
 from mailmargin.svm.stopping import Budget, Stop
-from mailmargin.svm.survey import choose_layout
-from mailmargin.svm.threads import Threads, slices
 
 _ROOM = 2 << 30  # Bytes, for the shared distances and the kernel matrices made from them.
 _MOST_ROWS_A_THREAD = 16_000  # Larger problems are solved one at a time, by all the threads.

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from mailmargin.svm.exact import KernelSolution
-from mailmargin.svm.linear import LinearSolution, solve_linear
-from mailmargin.svm.rows import Rows, add_rows, as_rows, margins
+from mailmargin.svm.exact.solver import KernelSolution
+from mailmargin.svm.linear.rows import Rows, add_rows, as_rows, margins
+from mailmargin.svm.linear.solver import LinearSolution, solve_linear
 from mailmargin.svm.stopping import Budget, Stop
 
 WIDEST = 2**24  # The linear solver keeps a weight for every column, used or not.

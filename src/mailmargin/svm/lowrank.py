@@ -11,17 +11,17 @@ import numpy as np
 
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
-from mailmargin.svm import tiles
-from mailmargin.svm.arrays import as_matrix, row_range
-from mailmargin.svm.exact import KernelSolution, check_problem, solve_kernel
+from mailmargin.support.threads import Threads, slices
+from mailmargin.svm.compute import tiles
+from mailmargin.svm.compute.cpu import Panels, Sources
+from mailmargin.svm.compute.inputs import as_matrix, row_range
+from mailmargin.svm.compute.layout import choose_layout
+from mailmargin.svm.compute.packing import Packed, too_large
+from mailmargin.svm.exact.solver import KernelSolution, check_problem, solve_kernel
 from mailmargin.svm.kernels import Kernel
-from mailmargin.svm.linear import solve_linear
-from mailmargin.svm.packing import Packed, too_large
-from mailmargin.svm.panels import Panels, Sources
-from mailmargin.svm.rows import as_rows, margins
+from mailmargin.svm.linear.rows import as_rows, margins
+from mailmargin.svm.linear.solver import solve_linear
 from mailmargin.svm.stopping import Budget
-from mailmargin.svm.survey import choose_layout
-from mailmargin.svm.threads import Threads, slices
 
 _SINGLE_ERROR = 3e-5  # Relative to the kernel's largest value.
 _CHUNK_ROWS = 480

@@ -13,8 +13,8 @@ import numpy as np
 
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
-from mailmargin.svm.devices import check_device
-from mailmargin.svm.exact import KernelSolution, solve_kernel
+from mailmargin.svm.compute.devices import check_device
+from mailmargin.svm.exact.solver import KernelSolution, solve_kernel
 from mailmargin.svm.expansion import Expansion
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.linear_kernel import WIDEST, is_hard_for_smo, solve_linear_kernel

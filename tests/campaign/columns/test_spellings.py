@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from mailmargin.campaign import FitOptions, ResponseModel
-from mailmargin.campaign.dataset import prepare
+from mailmargin.campaign.fit.dataset import prepare
 from mailmargin.campaign.synthetic import synthetic_customers
 from mailmargin.support.errors import InputError
 

@@ -7,20 +7,20 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 from mailmargin.campaign import FitOptions, ResponseModel
-from mailmargin.campaign.dataset import prepare
-from mailmargin.campaign.models import additive
-from mailmargin.campaign.models.basis import fit_basis
+from mailmargin.campaign.fit.dataset import prepare
+from mailmargin.campaign.models.additive import selection
+from mailmargin.campaign.models.additive.basis import fit_basis
+from mailmargin.campaign.models.additive.design import Design, Problem
+from mailmargin.campaign.models.additive.fold_svm import FoldSvm
+from mailmargin.campaign.models.base import EVERY_ROW, fold_numbers
 from mailmargin.campaign.models.blend import Link, fit_link, fit_shares
-from mailmargin.campaign.models.boosting import as_trees
-from mailmargin.campaign.models.design import Design, Problem
-from mailmargin.campaign.models.fitted import EVERY_ROW, fold_numbers
-from mailmargin.campaign.models.fold_svm import FoldSvm
-from mailmargin.campaign.models.logistic import fit_logistic
 from mailmargin.campaign.models.methods import train
-from mailmargin.campaign.models.paper import balanced_sample
-from mailmargin.campaign.models.preparation import fit_preparation
-from mailmargin.campaign.models.trees import mean_of
-from mailmargin.campaign.rows import Rows
+from mailmargin.campaign.models.paper.logistic import fit_logistic
+from mailmargin.campaign.models.paper.preparation import fit_preparation
+from mailmargin.campaign.models.paper.recipes import balanced_sample
+from mailmargin.campaign.models.training_rows import Rows
+from mailmargin.campaign.models.trees.boosting import as_trees
+from mailmargin.campaign.models.trees.forest import mean_of
 from mailmargin.campaign.synthetic import synthetic_customers
 from mailmargin.campaign.workers import in_turn
 from mailmargin.ranking.calibration import logistic
@@ -56,7 +56,7 @@ def test_a_fold_never_sees_its_own_outcomes(rows):
 
     def held_out(truth):
         problem = Problem(rows.values, rows.levels, truth, np.ones(len(folds)), folds)
-        return additive.fit_additive(problem, 100, in_turn, [0.1], [0.5]).held_out
+        return selection.fit_additive(problem, 100, in_turn, [0.1], [0.5]).held_out
 
     honest, flipped = held_out(rows.truth), held_out(rows.truth ^ (folds == 0))
     np.testing.assert_allclose(flipped[folds == 0], honest[folds == 0], atol=1e-4)
@@ -65,7 +65,7 @@ def test_a_fold_never_sees_its_own_outcomes(rows):
 
 def test_the_default_svm_minimises_the_squared_hinge_loss(rows):
     truth = rows.values[:, 5] - rows.values[:, 6] / 5 + np.random.default_rng(0).normal(0, 0.7, len(rows.truth)) > 0
-    problem = Problem(rows.values, rows.levels, truth, additive.response_weights(truth), fold_numbers(rows, 5, 0))
+    problem = Problem(rows.values, rows.levels, truth, selection.response_weights(truth), fold_numbers(rows, 5, 0))
     design, everyone = Design(problem, *fit_basis(rows.values, rows.levels, 400)), np.arange(len(truth))
     products = design.products(everyone)
     svm = FoldSvm(design, EVERY_ROW, products, [0.5]).fit(cost=0.3)

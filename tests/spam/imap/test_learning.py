@@ -9,8 +9,8 @@ import pytest
 
 from benchmarks.harness import MAILMARGIN
 from mailmargin.spam import Filter, read_message
-from mailmargin.spam.marking import mark
 from mailmargin.spam.results import Verdict
+from mailmargin.spam.verdicts.marking import mark
 
 
 def lessons():

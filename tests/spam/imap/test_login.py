@@ -79,10 +79,10 @@ def test_a_saved_password_command_never_serves_another_account():
 
 
 def test_newer_or_damaged_files_are_refused(person, home):
-    with closing(sqlite3.connect(ledger := next((home / "imap").glob("*.sqlite")))) as database:
+    with closing(sqlite3.connect(journal := next((home / "imap").glob("*.sqlite")))) as database:
         database.execute("PRAGMA user_version = 99")
     assert "newer Mailmargin" in person.run(status=1)
-    ledger.write_bytes(b"not a database" * 100)
+    journal.write_bytes(b"not a database" * 100)
     assert "delete it" in person.run(status=1)
     settings = next((home / "imap").glob("*.json"))
     settings.write_text(json.dumps({"format": 1, "account": {"host": "imap.example.org", "login": "ann"}}))

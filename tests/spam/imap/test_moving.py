@@ -3,7 +3,7 @@
 import pytest
 
 from mailmargin.spam.imap.account import Credentials, saved_account
-from mailmargin.spam.imap.connection import Connection
+from mailmargin.spam.imap.connection import ImapConnection
 from mailmargin.support.errors import InputError
 
 MOVED = {"MailmarginSpam", "MailmarginMoved"}
@@ -54,7 +54,7 @@ def test_a_rescue_cancels_a_move_that_was_cut_short(new_person):
 def test_a_move_for_the_user_is_learnt_from_and_checks_the_numbering(person, home):
     (uid,) = person.find(person.ham[0])
     account = saved_account(home, None)
-    with Connection(account, Credentials(account)) as connection:
+    with ImapConnection(account, Credentials(account)) as connection:
         validity = connection.select("INBOX").validity
         with pytest.raises(InputError, match="no longer"):
             connection.move_for_user("INBOX", validity + 1, uid, "Junk")

@@ -3,7 +3,7 @@ import numpy as np
 from mailmargin.spam import read_message
 from mailmargin.spam.learning.features import LAYOUT, PARTS, WIDTH, feature_rows
 from mailmargin.spam.learning.weights import ZERO, Weights, margins
-from mailmargin.svm.rows import squared_lengths
+from mailmargin.svm.linear.rows import squared_lengths
 from tests.spam.mail import UNSEEN, message
 
 EXCERPTS = [read_message(raw).excerpt for raw, _ in UNSEEN * 2]

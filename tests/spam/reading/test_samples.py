@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from benchmarks.data import data_path
 from mailmargin.spam import read_message
-from mailmargin.spam.reading.head import split_head
+from mailmargin.spam.reading.header_scan import split_head
 from mailmargin.spam.reading.html import read_html
 from mailmargin.spam.reading.mime import read_body
 from tests.spam.mail import real

@@ -14,13 +14,13 @@ import uvloop
 
 from benchmarks.daemon import connect, exchange, read_all, spamd_request, tell_request, wait_for
 from mailmargin.spam import Filter
-from mailmargin.spam.marking import MAX_SCORE
 from mailmargin.spam.serve.metrics import Metrics
 from mailmargin.spam.serve.options import ServeOptions
 from mailmargin.spam.serve.service import Service
 from mailmargin.spam.serve.sockets import listening, parse_address
 from mailmargin.spam.serve.spamd import server
 from mailmargin.spam.serve.spamd.protocol import SCANNING_VERBS
+from mailmargin.spam.verdicts.marking import MAX_SCORE
 from tests.spam.serve.filters import margin, note, spamc
 
 

@@ -17,7 +17,7 @@ from benchmarks.daemon import daemon, spamd_request, tell_request, wait_for
 from benchmarks.postgresql import PASSWORD, postgresql
 from mailmargin.spam import Filter, Filters, StoreError, read_message
 from mailmargin.spam.store import open_store
-from mailmargin.spam.store.ledger import Ledger
+from mailmargin.spam.store.queries import Queries
 from tests.spam.serve.filters import LESSONS, TOKEN, margin, note, train
 
 MESSAGES = [raw for raw, _ in LESSONS[100:120]]
@@ -92,10 +92,10 @@ def test_writers_that_start_together_on_an_empty_database_lose_nothing(url):
 def test_a_failed_write_leaves_nothing(home, url):
     store = open_store(home, url)
     with pytest.raises(StoreError), store.writing("ann") as connection:
-        Ledger(connection, "ann").write_facts("senders", {"a": "b"})
+        Queries(connection, "ann").write_facts("senders", {"a": "b"})
         connection.execute("SELECT 1 / 0")
     with store.reading() as connection:
-        assert Ledger(connection, "ann").facts("senders") == {}
+        assert Queries(connection, "ann").facts("senders") == {}
     store.close()
 
 

@@ -12,8 +12,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mailmargin.spam import Filter, StoreError, bulk
-from mailmargin.spam.learning import teaching, training
+from mailmargin.spam import Filter, StoreError
+from mailmargin.spam.learning import bulk_solver
+from mailmargin.spam.lessons import bulk, session
 from tests.spam.mail import TAUGHT, margins, message, odd, trained
 
 ROOT = Path(__file__).parents[3]
@@ -114,7 +115,7 @@ def test_two_open_filters_stay_in_step():
 
 
 def test_lessons_taught_and_forgotten_during_a_bulk_solve_are_respected(monkeypatch):
-    learn = training.BulkSolver.learn
+    learn = bulk_solver.BulkSolver.learn
 
     def interrupted(*arguments):
         held_out = learn(*arguments)
@@ -123,7 +124,7 @@ def test_lessons_taught_and_forgotten_during_a_bulk_solve_are_respected(monkeypa
             other.forget(odd(3))
         return held_out
 
-    monkeypatch.setattr(training.BulkSolver, "learn", interrupted)
+    monkeypatch.setattr(bulk_solver.BulkSolver, "learn", interrupted)
     with trained(Filter(), [*TAUGHT, (odd(3), "spam")]) as spam_filter:
         assert [spam_filter.classify(odd(n)).margin > 0.9 for n in (1, 3)] == [True, False]
 
@@ -138,7 +139,7 @@ def test_an_interrupted_train_is_finished_by_the_next(monkeypatch):
 
 
 def test_the_model_stays_within_its_budget(monkeypatch):
-    for module in (teaching, training):
+    for module in (session, bulk_solver):
         monkeypatch.setattr(module, "MAX_SUPPORT", 30)
     with trained(Filter()) as spam_filter, Filter() as other:
         for number in range(5):

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from mailmargin.support.errors import InputError
-from mailmargin.svm.libsvm import reading
+from mailmargin.svm.libsvm import parsing
 from mailmargin.svm.libsvm.lines import Lines, as_matrices
-from mailmargin.svm.libsvm.reading import parse_lines, read_data
+from mailmargin.svm.libsvm.parsing import parse_lines, read_data
 from mailmargin.svm.libsvm.writing import format_lines
 
 CLEAN = "+1 1:0.5 3:-2e-1\n-1\n1.0 0:.25 7:4.\n"
@@ -67,7 +67,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, name, saved):
 
 def test_chunks_join_up_and_keep_their_line_numbers(monkeypatch):
     whole = parse_lines(CLEAN.encode() * 50, 1, "test")
-    monkeypatch.setattr(reading, "_CHUNK_BYTES", 40)
+    monkeypatch.setattr(parsing, "_CHUNK_BYTES", 40)
     assert listed(parse_lines(CLEAN.encode() * 50, 1, "test")) == listed(whole)
     with pytest.raises(InputError, match="line 151,"):
         parse_lines(CLEAN.encode() * 50 + b"1 x", 1, "test")

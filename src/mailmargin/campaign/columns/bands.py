@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mailmargin.campaign.columns.schema import CATEGORY, DATE, FLAG, Column
-from mailmargin.campaign.rows import quantile_knots
+from mailmargin.campaign.models.training_rows import quantile_knots
 
 GAP_LABEL = "(missing)"
 OTHER_LABEL = "(other)"

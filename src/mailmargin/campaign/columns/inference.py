@@ -18,8 +18,8 @@ from mailmargin.campaign.columns.schema import (
     settle_reading,
 )
 from mailmargin.campaign.columns.survey import Habits, Survey
-from mailmargin.campaign.names import name_words
 from mailmargin.campaign.results import Finding
+from mailmargin.campaign.tables.names import name_words
 
 MOST_LEVELS = 200
 FEWEST_ROWS_A_LEVEL = 5  # A rarer value teaches nothing, and might identify a person in the model file.

@@ -6,7 +6,7 @@ import polars as pl
 from mailmargin.campaign.columns import cells
 from mailmargin.campaign.columns.schema import NUMBER, read_quantities, settle_reading
 from mailmargin.campaign.columns.survey import Habits, Survey, unclear_decimal
-from mailmargin.campaign.names import listed
+from mailmargin.campaign.tables.names import listed
 from mailmargin.support.errors import InputError
 
 _MOST_OUTCOMES = 20

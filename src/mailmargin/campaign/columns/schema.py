@@ -16,8 +16,8 @@ from mailmargin.campaign.columns.survey import (
     survey_columns,
     table_habits,
 )
-from mailmargin.campaign.names import listed, match_columns
 from mailmargin.campaign.options import check_spelling_options
+from mailmargin.campaign.tables.names import listed, match_columns
 from mailmargin.support.errors import InputError
 
 NUMBER, FLAG, DATE, CATEGORY = "number", "flag", "date", "category"

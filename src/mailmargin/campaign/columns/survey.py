@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from mailmargin.campaign.columns import cells, dates, numbers
+from mailmargin.campaign.models.training_rows import some_rows
 from mailmargin.campaign.options import DATE_ORDERS
-from mailmargin.campaign.rows import some_rows
 from mailmargin.support.errors import InputError
 
 _MOST_CELLS = 600_000

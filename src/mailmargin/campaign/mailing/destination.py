@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mailmargin.campaign.mailing.merging import Assembler, Stretch
-from mailmargin.campaign.names import optional_column
+from mailmargin.campaign.tables.names import optional_column
 from mailmargin.campaign.tables.writing import output_format, write_table
 from mailmargin.campaign.workers import Run
 from mailmargin.support import progress

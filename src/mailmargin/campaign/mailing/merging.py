@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from mailmargin.campaign.columns.scored_list import best_first, rank_columns, with_added
 from mailmargin.campaign.mailing.runs import OURS, ScoredPart, Scoring, read_run
-from mailmargin.campaign.scored_list import best_first, rank_columns, with_added
 from mailmargin.campaign.tables.source import batch_rows
 
 INPUT_COLUMNS = pl.exclude(f"^{OURS}.*$")

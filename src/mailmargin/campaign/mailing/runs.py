@@ -10,14 +10,14 @@ import polars as pl
 import pyarrow as pa
 
 from mailmargin.campaign.columns.schema import Spelling
+from mailmargin.campaign.columns.scored_list import best_first, prediction_columns
 from mailmargin.campaign.mailing.suppression import Suppression, match_keys
 from mailmargin.campaign.profit import Prices
-from mailmargin.campaign.scored_list import best_first, prediction_columns
 from mailmargin.campaign.tables import Part
 from mailmargin.support import progress
 
 if TYPE_CHECKING:
-    from mailmargin.campaign.model import ResponseModel
+    from mailmargin.campaign.response_model import ResponseModel
 
 OURS = "\x1fmailmargin "  # Marks our columns in a run's file, apart from any of the input's.
 

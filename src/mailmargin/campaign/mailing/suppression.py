@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from mailmargin.campaign.names import find_column, listed, match_columns, optional_column
 from mailmargin.campaign.tables import ReadOptions, open_table
+from mailmargin.campaign.tables.names import find_column, listed, match_columns, optional_column
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath
 

@@ -6,20 +6,20 @@ from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from mailmargin.campaign.columns.scored_list import free_name
 from mailmargin.campaign.mailing.cuts import ListOptions
 from mailmargin.campaign.mailing.destination import Destination
 from mailmargin.campaign.mailing.merging import Assembler, Ranking
 from mailmargin.campaign.mailing.runs import OURS, ScoredPart, Scoring, score_part
 from mailmargin.campaign.mailing.suppression import read_suppression
-from mailmargin.campaign.names import optional_column
 from mailmargin.campaign.results import Drift
-from mailmargin.campaign.scored_list import free_name
 from mailmargin.campaign.tables import Table
+from mailmargin.campaign.tables.names import optional_column
 from mailmargin.campaign.workers import in_turn, workers
 from mailmargin.support.files import StrPath
 
 if TYPE_CHECKING:
-    from mailmargin.campaign.model import ResponseModel
+    from mailmargin.campaign.response_model import ResponseModel
 
 DRIFT_SAMPLE = 20_000
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mailmargin.campaign.models.additive import fit_additive
-from mailmargin.campaign.models.design import Problem
-from mailmargin.campaign.models.fitted import Validated
-from mailmargin.campaign.models.fold_svm import AdditiveSvm
-from mailmargin.campaign.rows import Rows, take_rows
+from mailmargin.campaign.models.additive.design import Problem
+from mailmargin.campaign.models.additive.fold_svm import AdditiveSvm
+from mailmargin.campaign.models.additive.selection import fit_additive
+from mailmargin.campaign.models.base import Validated
+from mailmargin.campaign.models.training_rows import Rows, take_rows
 from mailmargin.campaign.workers import Run
 from mailmargin.ranking.folds import assign_folds
 

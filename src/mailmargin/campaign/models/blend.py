@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mailmargin.campaign.models.fitted import losses
-from mailmargin.campaign.models.fold_svm import AdditiveSvm
-from mailmargin.campaign.models.paper import PreparedModel
-from mailmargin.campaign.models.trees import Trees
+from mailmargin.campaign.models.additive.fold_svm import AdditiveSvm
+from mailmargin.campaign.models.base import losses
+from mailmargin.campaign.models.paper.recipes import PreparedModel
+from mailmargin.campaign.models.trees.forest import Trees
 from mailmargin.ranking.calibration import fit_sigmoid, logistic
 
 # How far the held-out rows may move a share from its prior: on a weak table they are mostly noise.

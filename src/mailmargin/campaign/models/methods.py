@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mailmargin.campaign.models import additive
+from mailmargin.campaign.models.additive import selection
+from mailmargin.campaign.models.additive.design import Problem
+from mailmargin.campaign.models.base import EVERY_ROW, Validated, fold_numbers, losses
 from mailmargin.campaign.models.blend import Blend, Link, Part, fit_link, fit_shares
-from mailmargin.campaign.models.boosting import TreesUnavailable, fit_trees
-from mailmargin.campaign.models.design import Problem
-from mailmargin.campaign.models.fitted import EVERY_ROW, Validated, fold_numbers, losses
-from mailmargin.campaign.models.paper import Trained, train_prepared
+from mailmargin.campaign.models.paper.recipes import Trained, train_prepared
+from mailmargin.campaign.models.training_rows import Rows, some_rows, take_rows
+from mailmargin.campaign.models.trees.boosting import TreesUnavailable, fit_trees
 from mailmargin.campaign.options import BLENDED_METHODS, FitOptions
-from mailmargin.campaign.rows import Rows, some_rows, take_rows
 from mailmargin.campaign.workers import Run, in_turn, local
 from mailmargin.ranking.calibration import fit_sigmoid
 from mailmargin.ranking.roc import auc
@@ -54,9 +54,12 @@ def _with_summary(fitted: Validated, summary: str) -> Validated:
 
 
 def _svm(rows: Rows, folds: np.ndarray, options: FitOptions, run: Run) -> Validated:
-    problem = Problem(rows.values, rows.levels, rows.truth, additive.response_weights(rows.truth), folds, options.seed)
-    costs, gammas = [options.C] if options.C else additive.COSTS, [options.gamma] if options.gamma else additive.GAMMAS
-    scorer, margins, details = additive.fit_additive(problem, int(np.bincount(rows.truth).min()), run, costs, gammas)
+    problem = Problem(rows.values, rows.levels, rows.truth, selection.response_weights(rows.truth), folds, options.seed)
+    costs, gammas = (
+        [options.C] if options.C else selection.COSTS,
+        [options.gamma] if options.gamma else selection.GAMMAS,
+    )
+    scorer, margins, details = selection.fit_additive(problem, int(np.bincount(rows.truth).min()), run, costs, gammas)
     link = fit_link(rows.truth, margins)
     summary = f"an additive + RBF SVM (C={details['C']:.3g}, gamma={details['gamma']:g})"
     details |= {"svm_weight": 1.0, "svm_auc": auc(rows.truth, margins), "summary": summary}

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import jinja2
 
 from mailmargin.campaign.advice import Advice, advise
-from mailmargin.campaign.names import optional_column
 from mailmargin.campaign.performance import DECILE_HEADERS, Performance, measure
 from mailmargin.campaign.profit import Prices
 from mailmargin.campaign.report import charts
 from mailmargin.campaign.results import Drift
 from mailmargin.campaign.tables import Table
+from mailmargin.campaign.tables.names import optional_column
 
 if TYPE_CHECKING:
-    from mailmargin.campaign.model import ResponseModel
+    from mailmargin.campaign.response_model import ResponseModel
 
 
 class Report(NamedTuple):

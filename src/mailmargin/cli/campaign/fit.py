@@ -37,9 +37,9 @@ def fit(table: str, model_path: str, test: str | None, depths: tuple[float, ...]
 
     TABLE is a CSV, TSV, gzip, Excel or Parquet file with a row for each customer who was mailed.
     """
-    from mailmargin.campaign.dataset import prepare
-    from mailmargin.campaign.model import ResponseModel
+    from mailmargin.campaign.fit.dataset import prepare
     from mailmargin.campaign.performance import measure
+    from mailmargin.campaign.response_model import ResponseModel
     from mailmargin.campaign.tables import open_table
 
     reading, prices = shared.take_read_options(given, [given["target"]]), shared.take_prices(given)

@@ -21,8 +21,8 @@ def report(table: str, model_path: str, out: str, depths: tuple[float, ...], **g
 
     TABLE is the training table, a later mailing with its outcomes, or a list of prospects.
     """
-    from mailmargin.campaign.model import ResponseModel
     from mailmargin.campaign.report import gather_report, render_report
+    from mailmargin.campaign.response_model import ResponseModel
     from mailmargin.campaign.tables import open_table
 
     check_output(out, [table, model_path])

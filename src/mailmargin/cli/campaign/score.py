@@ -31,7 +31,7 @@ def score(table: str, model_path: str, out: str, **given: Any) -> None:
     model of amounts), the list ends at the last prospect who is expected to repay the piece.
     """
     from mailmargin.campaign.mailing import ListOptions, write_list
-    from mailmargin.campaign.model import ResponseModel
+    from mailmargin.campaign.response_model import ResponseModel
     from mailmargin.campaign.tables import open_table
 
     model = ResponseModel.load(model_path)

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import click
 
 from mailmargin.cli.output import print_table
+from mailmargin.cli.spam.inputs import refuse_overlap
 from mailmargin.cli.spam.options import Place, place_options, report_format
-from mailmargin.cli.spam.status import as_json, percent, print_facts
-from mailmargin.cli.spam.teach import refuse_overlap
+from mailmargin.cli.spam.printing import percent, print_facts
+from mailmargin.cli.spam.status import as_json
 from mailmargin.support.files import check_output
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import click
 
 from mailmargin.cli.output import print_table
+from mailmargin.cli.spam.inputs import read_piped
 from mailmargin.cli.spam.options import Place, place_options, report_format
-from mailmargin.cli.spam.reading import read_piped
-from mailmargin.cli.spam.rows import COLOURS
+from mailmargin.cli.spam.ranked_lines import COLOURS
 from mailmargin.spam.sources import scan
 from mailmargin.support.errors import InputError
 from mailmargin.support.text import printable

@@ -7,7 +7,7 @@ from typing import NoReturn, TextIO
 import click
 
 from mailmargin.cli.spam.options import Place, place_options
-from mailmargin.spam.marking import mark, mark_unscored
+from mailmargin.spam.verdicts.marking import mark, mark_unscored
 from mailmargin.support.errors import MailmarginError
 from mailmargin.support.text import printable
 

@@ -9,23 +9,22 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mailmargin.cli.spam.options import Place, place_options
-from mailmargin.cli.spam.reading import count
-from mailmargin.cli.spam.rows import COLOURS, LABELS
-from mailmargin.cli.spam.teach import describe_readiness
+from mailmargin.cli.spam.printing import describe_readiness
+from mailmargin.cli.spam.ranked_lines import COLOURS, LABELS
 from mailmargin.spam.imap import keywords
 from mailmargin.spam.imap.account import (
     SECURITIES,
     Account,
     Credentials,
-    ledger_path,
+    journal_path,
     resolve_account,
     save_account,
     saved_account,
 )
-from mailmargin.support.text import printable
+from mailmargin.support.text import count, printable
 
 if TYPE_CHECKING:
-    from mailmargin.spam.imap.connection import Connection
+    from mailmargin.spam.imap.connection import ImapConnection
     from mailmargin.spam.imap.sync import Outcome, Sync
 
 
@@ -50,8 +49,8 @@ def imap(place: Place, move: bool, watch: bool, dry_run: bool, **options: Any) -
     The account's settings are saved, so later runs need none. The password is not: it comes from a prompt, from
     MAILMARGIN_IMAP_PASSWORD (MAILMARGIN_IMAP_TOKEN for OAuth), or from a command.
     """
-    from mailmargin.spam.imap.connection import Connection
-    from mailmargin.spam.imap.ledger import open_ledger
+    from mailmargin.spam.imap.connection import ImapConnection
+    from mailmargin.spam.imap.journal import open_journal
     from mailmargin.spam.imap.sync import Sync
     from mailmargin.spam.imap.watch import watch_account
 
@@ -63,22 +62,22 @@ def imap(place: Place, move: bool, watch: bool, dry_run: bool, **options: Any) -
         home = spam_filter.home
         account = resolve_account(saved_account(home, place.user), **options)
         secret = credentials(account)
-        first = stack.enter_context(Connection(account, secret))
-        ledger = stack.enter_context(open_ledger(ledger_path(account, home, place.user), rehearsal=dry_run))
+        first = stack.enter_context(ImapConnection(account, secret))
+        journal = stack.enter_context(open_journal(journal_path(account, home, place.user), rehearsal=dry_run))
         if dry_run:
             spam_filter = stack.enter_context(spam_filter.copy_in_memory())
         else:
             save_account(account, home, place.user)
 
-        def one_pass(connection: Connection) -> None:
-            sync = Sync(connection, spam_filter, ledger, move=move, dry_run=dry_run)
+        def one_pass(connection: ImapConnection) -> None:
+            sync = Sync(connection, spam_filter, journal, move=move, dry_run=dry_run)
             _report(sync, sync.run(), quiet_if_idle=watch)
 
         if watch:
             click.echo(f"Watching {printable(str(account))}. Stop with Ctrl-C.")
             stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
             with suppress(KeyboardInterrupt):
-                watch_account(first, lambda: Connection(account, secret), one_pass)
+                watch_account(first, lambda: ImapConnection(account, secret), one_pass)
         else:
             one_pass(first)
 
@@ -120,13 +119,13 @@ def _report(sync: "Sync", outcome: "Outcome", quiet_if_idle: bool) -> None:
         click.echo(printable(line))
 
 
-def _describe_folders(connection: "Connection") -> str:
+def _describe_folders(connection: "ImapConnection") -> str:
     inbox, junk, sent = connection.folders
     return f"Inbox: {inbox}. Junk: {junk or 'not found (see --junk)'}. Sent: {sent or 'not found (see --sent)'}."
 
 
 def _advice(sync: "Sync", outcome: "Outcome") -> list[str]:
-    from mailmargin.spam.senders import trust_advice
+    from mailmargin.spam.verdicts.senders import trust_advice
 
     advice = [describe_readiness(sync.spam_filter)] if outcome.first_run else []
     if outcome.proposed_server:

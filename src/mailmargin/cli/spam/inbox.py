@@ -10,7 +10,7 @@ from mailmargin.support.errors import InputError
 
 if TYPE_CHECKING:
     from mailmargin.spam import Filter
-    from mailmargin.spam.serve.inbox.mail import AccountMail
+    from mailmargin.spam.inbox.mail import AccountMail
 
 
 @click.command()
@@ -24,9 +24,9 @@ def inbox(place: Place, paths: tuple[str, ...], no_browser: bool, port: int) -> 
     A PATH is an mbox, a Maildir, a folder of messages or one message, and is only read. Without one, the page shows the
     Inbox and Junk of the account that `spam imap` is set up for.
     """
-    from mailmargin.spam.serve.inbox.app import build_page
-    from mailmargin.spam.serve.inbox.mail import LocalMail
-    from mailmargin.spam.serve.inbox.review import Review
+    from mailmargin.spam.inbox.app import build_page
+    from mailmargin.spam.inbox.mail import LocalMail
+    from mailmargin.spam.inbox.review import Review
     from mailmargin.spam.serve.sockets import LOOPBACK, listening
     from mailmargin.spam.serve.web import run_app
 
@@ -44,14 +44,14 @@ def inbox(place: Place, paths: tuple[str, ...], no_browser: bool, port: int) -> 
 def _account_mail(spam_filter: "Filter", place: Place) -> "AccountMail":
     from mailmargin.cli.spam.imap import credentials
     from mailmargin.spam.imap.account import saved_account
-    from mailmargin.spam.imap.connection import Connection
-    from mailmargin.spam.serve.inbox.mail import AccountMail
+    from mailmargin.spam.imap.connection import ImapConnection
+    from mailmargin.spam.inbox.mail import AccountMail
 
     account = saved_account(spam_filter.home, place.user)
     if account is None:
         raise InputError("Name an mbox, a Maildir or a folder, or first set up an account with: mailmargin spam imap")
     secret = credentials(account)
-    return AccountMail(lambda: Connection(account, secret))
+    return AccountMail(lambda: ImapConnection(account, secret))
 
 
 def _open_browser(address: str) -> None:

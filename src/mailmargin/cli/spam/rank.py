@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mailmargin.cli.spam.inputs import NOTHING_READABLE, find_messages
 from mailmargin.cli.spam.options import Place, place_options
-from mailmargin.cli.spam.reading import NOTHING_READABLE, find_messages
-from mailmargin.cli.spam.rows import LABELS, LAYOUTS, Layout
+from mailmargin.cli.spam.ranked_lines import LABELS, LAYOUTS, Layout
 from mailmargin.spam.sources import MessageRef, log_skipped
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError

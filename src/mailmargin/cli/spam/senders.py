@@ -5,9 +5,9 @@ import os
 import click
 
 from mailmargin.cli.spam.options import Place, place_options
-from mailmargin.cli.spam.reading import count
-from mailmargin.spam.senders import Senders, read_vcard
+from mailmargin.spam.verdicts.senders import Senders, read_vcard
 from mailmargin.support.errors import InputError
+from mailmargin.support.text import count
 
 
 @click.command()

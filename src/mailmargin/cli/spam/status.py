@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mailmargin.cli.spam.options import Place, place_options, report_format
-from mailmargin.cli.spam.reading import count
-from mailmargin.support.text import printable
+from mailmargin.cli.spam.printing import describe_thresholds, percent, print_facts
+from mailmargin.support.text import count, printable
 
 if TYPE_CHECKING:
-    from mailmargin.ranking.intervals import Estimate
-    from mailmargin.spam.results import Status, Thresholds
-    from mailmargin.spam.senders import Senders
+    from mailmargin.spam.results import Status
+    from mailmargin.spam.verdicts.senders import Senders
 
 
 @click.command()
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 @place_options
 def status(place: Place, form: str) -> None:
     """Say what the filter knows and needs, and how well it should do."""
-    from mailmargin.spam.senders import Senders
+    from mailmargin.spam.verdicts.senders import Senders
 
     with place.open() as spam_filter:
         state, senders = spam_filter.status(), Senders(spam_filter)
@@ -49,22 +48,6 @@ def status(place: Place, form: str) -> None:
                 ("1-AUC", percent(prediction.one_minus_auc, 3)),
             ]
         )
-
-
-def print_facts(facts: Iterable[tuple[str, str]]) -> None:
-    for name, value in facts:
-        click.echo(f"{name:18}{printable(value)}")
-
-
-def percent(estimate: "Estimate", digits: int = 2) -> str:
-    value, low, high = (f"{share:.{digits}%}" for share in estimate)
-    return f"{value}  (95% interval {low} to {high})" if not math.isnan(estimate.value) else "not known yet"
-
-
-def describe_thresholds(thresholds: "Thresholds") -> str:
-    ham = f"ham below a margin of {thresholds.ham:+.2f}" if math.isfinite(thresholds.ham) else "nothing is ham yet"
-    spam = f"spam from {thresholds.spam:+.2f}" if math.isfinite(thresholds.spam) else "nothing is spam yet"
-    return f"{ham}; {spam}"
 
 
 def as_json(value: Any) -> Any:

@@ -1,22 +1,22 @@
 """`spam train` and `spam learn`."""
 
 import itertools
-import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import click
 
+from mailmargin.cli.spam.inputs import NOTHING_READABLE, find_messages, read_piped, refuse_overlap
 from mailmargin.cli.spam.options import Place, place_options
-from mailmargin.cli.spam.reading import NOTHING_READABLE, count, find_messages, read_piped
+from mailmargin.cli.spam.printing import describe_readiness, describe_training
 from mailmargin.spam.sources import MessageRef, read_each
 from mailmargin.support.errors import InputError
-from mailmargin.support.text import printable
+from mailmargin.support.text import count, printable
 
 if TYPE_CHECKING:
     from mailmargin.spam import Filter
-    from mailmargin.spam.results import Label, Training
+    from mailmargin.spam.results import Label
 
 # Up to this many messages are corrections, each learnt so that its verdict changes. More are learnt in bulk.
 _CORRECTIONS = 100
@@ -32,7 +32,7 @@ def train(place: Place, spam: tuple[str, ...], ham: tuple[str, ...], sent: tuple
 
     A PATH is an mbox, a Maildir, a folder of messages or one message. Each option may repeat.
     """
-    from mailmargin.spam.senders import PROPOSAL_SAMPLE, Senders, trust_advice
+    from mailmargin.spam.verdicts.senders import PROPOSAL_SAMPLE, Senders, trust_advice
 
     if not (spam or ham or sent):
         raise click.UsageError("Name the mail to learn from, with --spam PATH and --ham PATH.")
@@ -76,24 +76,6 @@ def learn(place: Place, spam: bool, ham: bool, forget: bool, paths: tuple[str, .
     raws = _raws(find_messages(paths, "Reading")) if paths else iter(read_piped())
     with place.open() as spam_filter:
         click.echo(_forget(spam_filter, raws) if forget else _learn(spam_filter, raws, "spam" if spam else "ham"))
-
-
-def refuse_overlap(spam: Iterable[str], ham: Iterable[str]) -> None:
-    wanted = set(map(os.path.realpath, ham))
-    if both := [path for path in spam if os.path.realpath(path) in wanted]:
-        raise InputError(f"{both[0]} is named as both spam and ham. Give each its own mail.")
-
-
-def describe_training(training: "Training") -> str:
-    relabelled = f", and relabelled {training.relabelled:,}" if training.relabelled else ""
-    known = f"; {training.known:,} known already" if training.known else ""
-    return f"Learnt {count(training.added, 'new message')}{relabelled}{known}."
-
-
-def describe_readiness(spam_filter: "Filter") -> str:
-    status = spam_filter.status()
-    readiness = "ready" if status.ready else "not ready"
-    return f"The filter knows {status.spam:,} spam and {status.ham:,} ham, and is {readiness}. {status.advice}"
 
 
 def _raws(refs: Iterable[MessageRef]) -> Iterator[bytes]:

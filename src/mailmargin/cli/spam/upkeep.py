@@ -6,9 +6,8 @@ from typing import Any
 import click
 
 from mailmargin.cli.spam.options import Place, place_options
-from mailmargin.cli.spam.reading import count
-from mailmargin.cli.spam.status import describe_thresholds, print_facts
-from mailmargin.cli.spam.teach import describe_readiness, describe_training
+from mailmargin.cli.spam.printing import describe_readiness, describe_thresholds, describe_training, print_facts
+from mailmargin.support.text import count
 
 _UNSET = ("auto", "automatic", "none", "unlimited")
 

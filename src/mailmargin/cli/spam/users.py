@@ -31,7 +31,7 @@ def users(place: Place, action: str, name: str | None) -> None:
 
 
 def _list(filters: "Filters", name: str | None) -> None:
-    from mailmargin.spam.filter import user_name
+    from mailmargin.spam.user_names import user_name
 
     found = [user for user in filters.users() if name is None or user.name == user_name(name)]
     if not found:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mailmargin.spam.dates import delivered_at
 from mailmargin.spam.message import read_message
+from mailmargin.spam.reading.headers import delivered_at
 from mailmargin.spam.sources import Labelled, MessageRef, read_each, read_index, scan
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mailmargin.ranking.folds import assign_folds
-from mailmargin.spam import Filter
 from mailmargin.spam.evaluation.corpus import Corpus
+from mailmargin.spam.filter import Filter
 from mailmargin.spam.results import Label, Settings, Verdict
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError

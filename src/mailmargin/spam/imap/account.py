@@ -121,7 +121,7 @@ def resolve_account(saved: Account | None, **options: Any) -> Account:
     return Account(**given)
 
 
-def ledger_path(account: Account, home: StrPath, user: str | None) -> Path:
+def journal_path(account: Account, home: StrPath, user: str | None) -> Path:
     return _file(home, user, ".sqlite", *account.identity)
 
 

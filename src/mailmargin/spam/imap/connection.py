@@ -40,7 +40,7 @@ class Fetched(NamedTuple):
     raw: bytes
 
 
-class Connection:
+class ImapConnection:
     """A signed-in session, for one thread at a time. Every failure of the server is a `ServerError`."""
 
     def __init__(self, account: Account, credentials: Callable[[], Secret]) -> None:

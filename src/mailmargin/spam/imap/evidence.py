@@ -3,11 +3,11 @@
 import hashlib
 from typing import Literal, NamedTuple
 
-from mailmargin.spam.authentication import raw_fields
 from mailmargin.spam.imap import keywords
 from mailmargin.spam.imap.connection import Fetched
-from mailmargin.spam.imap.ledger import Copy, History
-from mailmargin.spam.marking import header_end, is_marked_as_spam
+from mailmargin.spam.imap.journal import Copy, History
+from mailmargin.spam.reading.headers import header_end, raw_fields
+from mailmargin.spam.verdicts.marking import is_marked_as_spam
 
 
 class Reading(NamedTuple):

@@ -4,12 +4,14 @@ import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from mailmargin.spam import Filter, Label, Scored, read_message
+from mailmargin.spam.filter import Filter
 from mailmargin.spam.imap import evidence, keywords
-from mailmargin.spam.imap.connection import Connection, Fetched
-from mailmargin.spam.imap.ledger import Copy, Ledger, Move, Role
-from mailmargin.spam.marking import header_end
-from mailmargin.spam.senders import PROPOSAL_SAMPLE, Senders
+from mailmargin.spam.imap.connection import Fetched, ImapConnection
+from mailmargin.spam.imap.journal import Copy, Journal, Move, Role
+from mailmargin.spam.message import read_message
+from mailmargin.spam.reading.headers import header_end
+from mailmargin.spam.results import Label, Scored
+from mailmargin.spam.verdicts.senders import PROPOSAL_SAMPLE, Senders
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 
@@ -35,9 +37,9 @@ class Sync:
     """One pass. `dry_run` opens folders read-only; the caller supplies a filter and a ledger that it can throw away."""
 
     def __init__(
-        self, connection: Connection, spam_filter: Filter, ledger: Ledger, *, move: bool, dry_run: bool
+        self, connection: ImapConnection, spam_filter: Filter, journal: Journal, *, move: bool, dry_run: bool
     ) -> None:
-        self.connection, self.spam_filter, self.ledger = connection, spam_filter, ledger
+        self.connection, self.spam_filter, self.journal = connection, spam_filter, journal
         self.move, self.dry_run = move, dry_run
         self._outcome = Outcome()
         self._lessons: list[tuple[bytes, Label]] = []
@@ -57,23 +59,23 @@ class Sync:
             if folders.junk:
                 self._move_spam(folders.junk)
         finally:
-            self.ledger.rollback()
+            self.journal.rollback()
         return self._outcome
 
     def _read_sent(self, folder: str) -> None:
-        state = self.ledger.open_folder("sent", folder, self.connection.select(folder).validity)
+        state = self.journal.open_folder("sent", folder, self.connection.select(folder).validity)
         uids = self.connection.uids()
         if new := [uid for uid in uids if uid > state.last_uid]:
             heads = (message.raw for batch in self._fetch(new, "HEADER.FIELDS (MESSAGE-ID)") for message in batch)
             self._outcome.sent = Senders(self.spam_filter).record_sent(heads)
-        self.ledger.finish_folder("sent", uids)
+        self.journal.finish_folder("sent", uids)
         self._commit()
 
     def _survey(self, role: Role, folder: str) -> None:
         selected = self.connection.select(folder, writable=not self.dry_run)
-        first_run = not self.ledger.open_folder(role, folder, selected.validity).surveyed
+        first_run = not self.journal.open_folder(role, folder, selected.validity).surveyed
         present = self.connection.uids()
-        known = {copy.uid: copy for copy in self.ledger.copies(role)}
+        known = {copy.uid: copy for copy in self.journal.copies(role)}
         new = [uid for uid in present if uid not in known]
         if role == "inbox":
             self._outcome.first_run, self._outcome.keeps_keywords = first_run, selected.keeps_keywords or self.dry_run
@@ -86,7 +88,7 @@ class Sync:
         if not self.dry_run:  # A move may have been cut short between marking the original deleted and expunging it.
             copied = {uid for uid, copy in known.items() if uid > 0 and copy.move == Move.COPIED}
             self.connection.remove_copied(sorted(copied.difference(present)))
-        self.ledger.finish_folder(role, present)
+        self.journal.finish_folder(role, present)
         self._commit()
 
     def _learn_from_flags(self, copies: list[Copy]) -> None:
@@ -97,11 +99,11 @@ class Sync:
             for message in batch:
                 copy, label = changed[message.uid], keywords.flagged_as(message.flags)
                 if label is not None and label != copy.flag:
-                    self.ledger.note(copy.key, copy.role, rescued=label == "ham")
+                    self.journal.note(copy.key, copy.role, rescued=label == "ham")
                     decided.append((message, label))
                     copy.verdict = None
                 copy.flag = label
-                self.ledger.keep(copy)
+                self.journal.keep(copy)
             self._learn(decided)
 
     def _examine(self, role: Role, uids: list[int], first_run: bool) -> None:
@@ -127,10 +129,10 @@ class Sync:
     def _enter(self, role: Role, message: Fetched, first_run: bool) -> tuple[Copy, evidence.Reading]:
         """Put a message with a new UID in the ledger, and say what its being there means."""
         key = evidence.delivery_key(message.raw)
-        copies, history = self.ledger.copies_of(key), self.ledger.history(key)
+        copies, history = self.journal.copies_of(key), self.journal.history(key)
         if renumbered := next((copy for copy in copies if copy.role == role and copy.uid < 0), None):
-            self.ledger.drop(role, renumbered.uid)
-            self.ledger.keep(copy := dataclasses.replace(renumbered, uid=message.uid))
+            self.journal.drop(role, renumbered.uid)
+            self.journal.keep(copy := dataclasses.replace(renumbered, uid=message.uid))
             return copy, evidence.Reading()
         if role == "inbox":
             reading = evidence.read_inbox_arrival(message, history, copies, first_run)
@@ -138,9 +140,9 @@ class Sync:
             reading = evidence.read_junk_arrival(message, history)
             for original in copies:
                 if original.move == Move.STARTED and original.arrived == message.arrived:
-                    self.ledger.keep(dataclasses.replace(original, move=Move.COPIED))
-        self.ledger.keep(copy := Copy(role, message.uid, key, message.arrived, keywords.flagged_as(message.flags)))
-        self.ledger.note(key, role, rescued=reading.rescued)
+                    self.journal.keep(dataclasses.replace(original, move=Move.COPIED))
+        self.journal.keep(copy := Copy(role, message.uid, key, message.arrived, keywords.flagged_as(message.flags)))
+        self.journal.note(key, role, rescued=reading.rescued)
         return copy, reading
 
     def _learn(self, decided: Sequence[tuple[Fetched, Label]]) -> None:
@@ -159,7 +161,7 @@ class Sync:
         for fetched, copy in undecided:
             verdict = judge.classify(message := read_message(fetched.raw))
             labelled.append((fetched, verdict.label))
-            self.ledger.keep(dataclasses.replace(copy, verdict=verdict.label))
+            self.journal.keep(dataclasses.replace(copy, verdict=verdict.label))
             self._judged.add(copy.uid)
             self._outcome.marked[verdict.label] += 1
             if verdict.label != "ham":
@@ -187,25 +189,25 @@ class Sync:
         if self.dry_run or not moving:
             return
         for copy in moving:
-            self.ledger.keep(dataclasses.replace(copy, move=Move.STARTED))
-            self.ledger.note(copy.key, "junk")
+            self.journal.keep(dataclasses.replace(copy, move=Move.STARTED))
+            self.journal.note(copy.key, "junk")
         self._commit()
         self.connection.remove_copied([copy.uid for copy in moving if copy.move == Move.COPIED])
         uncopied = [copy.uid for copy in moving if copy.move != Move.COPIED]
         self.connection.change_keywords(uncopied, add=[keywords.MOVED])
         self.connection.move(uncopied, junk)
         for copy in moving:
-            self.ledger.drop("inbox", copy.uid)
+            self.journal.drop("inbox", copy.uid)
         self._commit()
 
     def _movable(self) -> list[Copy]:
         """Spam that the user has not touched, and never anything that they have rescued."""
-        spam = [copy for copy in self.ledger.copies("inbox") if copy.verdict == "spam" and copy.flag != "ham"]
+        spam = [copy for copy in self.journal.copies("inbox") if copy.verdict == "spam" and copy.flag != "ham"]
         untouched = set(self.connection.uids("UNSEEN", "UNFLAGGED", "UNANSWERED")) if spam else set()
         return [
             copy
             for copy in spam
-            if copy.uid in untouched and not ((history := self.ledger.history(copy.key)) and history.rescued)
+            if copy.uid in untouched and not ((history := self.journal.history(copy.key)) and history.rescued)
         ]
 
     def _fetch(self, uids: list[int], section: str = "") -> Iterator[list[Fetched]]:
@@ -218,7 +220,7 @@ class Sync:
     def _commit(self) -> None:
         """Lessons first: teaching one twice is harmless, but the ledger must not say that a lost one was taught."""
         self._teach()
-        self.ledger.commit()
+        self.journal.commit()
 
     def _teach(self) -> None:
         if len(self._lessons) > _CORRECTIONS:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from mailmargin.spam.imap.account import CommandError
-from mailmargin.spam.imap.connection import Connection
+from mailmargin.spam.imap.connection import ImapConnection
 from mailmargin.spam.imap.login import ServerError
 from mailmargin.support.text import printable
 
@@ -17,10 +17,10 @@ _log = logging.getLogger("mailmargin")
 
 
 def watch_account(
-    first: Connection, reconnect: Callable[[], Connection], one_pass: Callable[[Connection], None]
+    first: ImapConnection, reconnect: Callable[[], ImapConnection], one_pass: Callable[[ImapConnection], None]
 ) -> None:
     """Returns only by an exception: an interruption, or something that trying again cannot mend."""
-    connection: Connection | None = first
+    connection: ImapConnection | None = first
     retry_seconds = 1.0
     while True:
         try:
@@ -35,7 +35,7 @@ def watch_account(
             connection, retry_seconds = None, min(2 * retry_seconds, _LONGEST_RETRY_SECONDS)
 
 
-def _pass_and_wait(connection: Connection, one_pass: Callable[[Connection], None]) -> None:
+def _pass_and_wait(connection: ImapConnection, one_pass: Callable[[ImapConnection], None]) -> None:
     before = connection.select(connection.folders.inbox)
     one_pass(connection)
     # IDLE would not mention mail that came during the pass.

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mailmargin.spam.reading.excerpt import END, FIELDS, ROUTE, SECTIONS, STRUCTURE, TEXT
-from mailmargin.spam.reading.search import find_byte
+from mailmargin.spam.reading.find_byte import find_byte
 from mailmargin.support.jit import compiled
-from mailmargin.svm.rows import BinaryRows
+from mailmargin.svm.linear.rows import BinaryRows
 
 RECIPE = 1  # Raise it when the features of an excerpt change: stores then solve their weights again.
 

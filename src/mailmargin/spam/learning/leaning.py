@@ -11,13 +11,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from mailmargin.spam.learning import weights
+from mailmargin.spam.learning.examples import Views, fetch, keys_of
 from mailmargin.spam.learning.features import PARTS, WIDTH, feature_rows
 from mailmargin.spam.learning.model import Model
-from mailmargin.spam.learning.solving import COST, INSISTENCE, correction_targets
-from mailmargin.spam.learning.views import Views, fetch, keys_of
-from mailmargin.spam.store.ledger import Ledger
-from mailmargin.svm.online import Examples, solve
-from mailmargin.svm.rows import BinaryRows
+from mailmargin.spam.learning.working_set import COST, INSISTENCE, correction_targets
+from mailmargin.spam.store.queries import Queries
+from mailmargin.svm.linear.online import Examples, solve
+from mailmargin.svm.linear.rows import BinaryRows
 
 TOLERANCE = 0.01
 _LATEST_LESSONS, _MAX_EARLIER, _MAX_ANCHORS = 500, 2000, 1000  # These bound the cost of a lesson.
@@ -30,11 +30,11 @@ def targets_over(views: Views, main: Model) -> np.ndarray:
     return correction_targets(views.targets, given) - given
 
 
-def fit(ledger: Ledger, main: Model, earlier: Iterable[int]) -> Model:
+def fit(queries: Queries, main: Model, earlier: Iterable[int]) -> Model:
     """Solve for the user's latest lessons, and the `earlier` examples that have mattered so far."""
-    own = fetch(ledger, sorted(earlier)[-_MAX_EARLIER:] + keys_of(ledger.latest_ids(_LATEST_LESSONS)))
+    own = fetch(queries, sorted(earlier)[-_MAX_EARLIER:] + keys_of(queries.latest_ids(_LATEST_LESSONS)))
     keys = sorted(main.support)
-    anchors = fetch(ledger.of_main(), keys[:: len(keys) // _MAX_ANCHORS + 1])
+    anchors = fetch(queries.of_main(), keys[:: len(keys) // _MAX_ANCHORS + 1])
     views, count = own.joined(anchors), len(own.keys)
     rows = _on_first_columns(feature_rows(views.excerpts), count * PARTS)
     targets, costs = np.zeros(len(views.keys)), COST * views.targets

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mailmargin.spam.learning.examples import fetch
 from mailmargin.spam.learning.features import RECIPE
-from mailmargin.spam.learning.solving import add_views
-from mailmargin.spam.learning.views import fetch
 from mailmargin.spam.learning.weights import ZERO, Weights
+from mailmargin.spam.learning.working_set import add_views
 from mailmargin.spam.results import StoreError
-from mailmargin.spam.store.ledger import MAIN, Account, Ledger, new_token
+from mailmargin.spam.store.queries import MAIN, Manifest, Queries, new_token
 
 UNDO_LESSONS = 64  # Forgetting one of the latest so many lessons is exact.
 
@@ -56,25 +56,25 @@ def at_rest(dense: np.ndarray, owner: str) -> Weights:
     return Weights(dense) if owner == MAIN else Weights.packed(dense)
 
 
-def load(ledger: Ledger, account: Account, known: Account, model: Model) -> Model:
+def load(queries: Queries, manifest: Manifest, known: Manifest, model: Model) -> Model:
     """The model of `account`, given the `model` of an earlier one."""
-    if not account.snapshot:
+    if not manifest.snapshot:
         return EMPTY
-    if account.recipe != RECIPE:
+    if manifest.recipe != RECIPE:
         raise StaleWeights
-    if account.snapshot != known.snapshot:
-        model, first = _read_snapshot(ledger), account.snapshot_before
-    elif account.last_step != known.last_step:
-        first = max(known.last_step + 1, account.snapshot_before)
+    if manifest.snapshot != known.snapshot:
+        model, first = _read_snapshot(queries), manifest.snapshot_before
+    elif manifest.last_step != known.last_step:
+        first = max(known.last_step + 1, manifest.snapshot_before)
     else:
         return model
-    steps = _read_steps(ledger, first)
+    steps = _read_steps(queries, first)
     latest = {key: after for step in steps for key, _, after in step}
-    model = with_coefficients(ledger, model, latest)
+    model = with_coefficients(queries, model, latest)
     return model._replace(unsaved=model.unsaved.union(latest), steps=model.steps + len(steps))
 
 
-def with_coefficients(ledger: Ledger, model: Model, coefficients: Mapping[int, float]) -> Model:
+def with_coefficients(queries: Queries, model: Model, coefficients: Mapping[int, float]) -> Model:
     """`model` with these examples' coefficients replaced."""
     keys = sorted(key for key, coefficient in coefficients.items() if coefficient != model.support.get(key, 0.0))
     if not keys:
@@ -82,11 +82,11 @@ def with_coefficients(ledger: Ledger, model: Model, coefficients: Mapping[int, f
     dense = model.weights.dense_copy()
     for first in range(0, len(keys), _EXAMPLES_AT_ONCE):
         some = keys[first : first + _EXAMPLES_AT_ONCE]
-        views = fetch(ledger, some)
+        views = fetch(queries, some)
         if views.keys != some:
             raise StaleWeights
         add_views(views, np.array([coefficients[key] - model.support.get(key, 0.0) for key in some]), dense)
-    return model._replace(weights=at_rest(dense, ledger.owner), support=merged(model.support, coefficients))
+    return model._replace(weights=at_rest(dense, queries.owner), support=merged(model.support, coefficients))
 
 
 def merged(support: Mapping[int, float], coefficients: Mapping[int, float]) -> dict[int, float]:
@@ -97,35 +97,35 @@ def merged(support: Mapping[int, float], coefficients: Mapping[int, float]) -> d
     return result
 
 
-def coefficients_before(ledger: Ledger, id: int) -> dict[int, float]:
+def coefficients_before(queries: Queries, id: int) -> dict[int, float]:
     """What the coefficients that have changed since lesson `id` was taught were before it."""
-    return {key: before for step in reversed(_read_steps(ledger, id)) for key, before, _ in step}
+    return {key: before for step in reversed(_read_steps(queries, id)) for key, before, _ in step}
 
 
-def save_step(ledger: Ledger, account: Account, id: int, before: Model, after: Model) -> tuple[Account, Model]:
+def save_step(queries: Queries, manifest: Manifest, id: int, before: Model, after: Model) -> tuple[Manifest, Model]:
     """Store how lesson `id` changed the model."""
     touched = {key for key, _ in before.support.items() ^ after.support.items()}
     changes = [(key, before.support.get(key, 0.0), after.support.get(key, 0.0)) for key in sorted(touched)]
-    ledger.add_step(id, _sealed(np.array(changes, _CHANGE).tobytes()))
-    account = account._replace(last_step=id)
+    queries.add_step(id, _sealed(np.array(changes, _CHANGE).tobytes()))
+    manifest = manifest._replace(last_step=id)
     after = after._replace(unsaved=before.unsaved | touched, steps=before.steps + 1)
-    if account.snapshot and len(after.unsaved) < _SNAPSHOT_AFTER_EXAMPLES and after.steps < _SNAPSHOT_AFTER_STEPS:
-        return account, after
-    return save_snapshot(ledger, account, after, before_id=id + 1)
+    if manifest.snapshot and len(after.unsaved) < _SNAPSHOT_AFTER_EXAMPLES and after.steps < _SNAPSHOT_AFTER_STEPS:
+        return manifest, after
+    return save_snapshot(queries, manifest, after, before_id=id + 1)
 
 
-def save_snapshot(ledger: Ledger, account: Account, model: Model, before_id: int) -> tuple[Account, Model]:
+def save_snapshot(queries: Queries, manifest: Manifest, model: Model, before_id: int) -> tuple[Manifest, Model]:
     """Store the whole model, which includes the steps of all lessons before `before_id`."""
     support = np.array(list(model.support.items()), _SUPPORT).tobytes()
-    ledger.save_snapshot(_sealed(support), _sealed(model.weights.to_bytes()))
-    undo_from = max(account.undo_from, before_id - UNDO_LESSONS)
-    ledger.keep_steps(undo_from, before_id)
-    account = account._replace(snapshot=new_token(), recipe=RECIPE, snapshot_before=before_id, undo_from=undo_from)
-    return account, Model(model.weights, model.support)
+    queries.save_snapshot(_sealed(support), _sealed(model.weights.to_bytes()))
+    undo_from = max(manifest.undo_from, before_id - UNDO_LESSONS)
+    queries.keep_steps(undo_from, before_id)
+    manifest = manifest._replace(snapshot=new_token(), recipe=RECIPE, snapshot_before=before_id, undo_from=undo_from)
+    return manifest, Model(model.weights, model.support)
 
 
-def _read_snapshot(ledger: Ledger) -> Model:
-    stored = ledger.snapshot()
+def _read_snapshot(queries: Queries) -> Model:
+    stored = queries.snapshot()
     if stored is None:
         raise StaleWeights
     support, packed = map(_unsealed, stored)
@@ -133,13 +133,13 @@ def _read_snapshot(ledger: Ledger) -> Model:
         weights = Weights.from_bytes(packed)
     except (ValueError, zlib.error) as error:
         raise StaleWeights from error
-    if ledger.owner == MAIN:
+    if queries.owner == MAIN:
         weights = Weights(weights.dense_copy())
     return Model(weights, dict(np.frombuffer(support, _SUPPORT).tolist()))
 
 
-def _read_steps(ledger: Ledger, first_id: int) -> list[list[tuple[int, float, float]]]:
-    return [np.frombuffer(_unsealed(step), _CHANGE).tolist() for step in ledger.steps_from(first_id)]
+def _read_steps(queries: Queries, first_id: int) -> list[list[tuple[int, float, float]]]:
+    return [np.frombuffer(_unsealed(step), _CHANGE).tolist() for step in queries.steps_from(first_id)]
 
 
 def _sealed(data: bytes) -> bytes:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mailmargin.ranking.calibration import Sigmoid, fit_sigmoid, logit
 from mailmargin.spam.results import Record, Settings, Thresholds
-from mailmargin.spam.store.ledger import Account, Ledger
+from mailmargin.spam.store.queries import Manifest, Queries
 
 RECORD_WINDOW = 4000  # Of each label.
 
@@ -41,8 +41,8 @@ class Calibration(NamedTuple):
         return 1 / (1 + math.exp(min(-self.slope * margin - self.offset, 700)))
 
 
-def read_record(ledger: Ledger, limit: int = RECORD_WINDOW) -> Record:
-    rows = [(id, spam, margin) for spam in (False, True) for id, margin in ledger.record(spam, limit)]
+def read_record(queries: Queries, limit: int = RECORD_WINDOW) -> Record:
+    rows = [(id, spam, margin) for spam in (False, True) for id, margin in queries.record(spam, limit)]
     table = np.array(sorted(rows), np.float64).reshape(-1, 3)
     return Record(table[:, 1] > 0, table[:, 2])
 
@@ -71,14 +71,14 @@ def _end_of_tail(ham: np.ndarray) -> float:
     return float(tail[0] + (tail[1:] - tail[0]).mean() * math.log((1 - _TAIL_FROM) / _HAM_MISFILED))
 
 
-def has_started(account: Account) -> bool:
-    enough_ham = account.ham >= min(_LEAST_HAM_SHARE * account.spam, _FAIR_SAMPLE)
-    return min(account.spam, account.ham) >= LEAST_OF_EACH and enough_ham
+def has_started(manifest: Manifest) -> bool:
+    enough_ham = manifest.ham >= min(_LEAST_HAM_SHARE * manifest.spam, _FAIR_SAMPLE)
+    return min(manifest.spam, manifest.ham) >= LEAST_OF_EACH and enough_ham
 
 
-def choose_thresholds(account: Account, calibration: Calibration, settings: Settings) -> Thresholds:
+def choose_thresholds(manifest: Manifest, calibration: Calibration, settings: Settings) -> Thresholds:
     """The user's own, or else the calibrated ones."""
-    ham, spam = (calibration.ham, calibration.spam) if has_started(account) else (-math.inf, math.inf)
+    ham, spam = (calibration.ham, calibration.spam) if has_started(manifest) else (-math.inf, math.inf)
     if settings.spam_threshold is not None:
         spam = settings.spam_threshold
         ham = min(ham, spam)

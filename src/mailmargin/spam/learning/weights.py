@@ -8,7 +8,7 @@ import numpy as np
 
 from mailmargin.spam.learning.features import PARTS, WIDTH, hash_excerpts
 from mailmargin.support.jit import compiled
-from mailmargin.svm.rows import binary_sum
+from mailmargin.svm.linear.rows import binary_sum
 
 _ROUNDING_DUST = 1e-6  # What adding a lesson and taking it away again may leave in float32.
 _EXCERPTS_AT_ONCE = 64  # So that their features stay in the processor's cache.

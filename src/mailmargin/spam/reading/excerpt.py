@@ -6,7 +6,7 @@ types of the parts, the names of attachments and the targets of links; and the R
 
 import numpy as np
 
-from mailmargin.spam.reading.head import FIELD_BYTES, Head
+from mailmargin.spam.reading.header_scan import FIELD_BYTES, Head
 from mailmargin.support.jit import compiled
 
 SECTIONS = 4

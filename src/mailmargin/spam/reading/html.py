@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mailmargin.spam.reading.search import find_byte
+from mailmargin.spam.reading.find_byte import find_byte
 from mailmargin.spam.reading.styles import (
     GONE,
     ON_COLOUR,

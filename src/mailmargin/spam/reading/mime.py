@@ -10,7 +10,7 @@ from typing import NamedTuple
 from fast_mail_parser import DecodeError, ParseError, PyLazyMimePart, parse_email_tree
 
 from mailmargin.spam.reading.charsets import from_base64, to_utf8
-from mailmargin.spam.reading.head import Head
+from mailmargin.spam.reading.header_scan import Head
 
 # A body that is longer than this gives its start and its end, and so does a text part.
 MAX_BODY_BYTES, MAX_TEXT_BYTES = 8 << 20, 4 << 20

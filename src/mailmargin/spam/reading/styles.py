@@ -6,7 +6,7 @@ digests, which ignore case and spaces.
 
 import numpy as np
 
-from mailmargin.spam.reading.search import find_byte
+from mailmargin.spam.reading.find_byte import find_byte
 from mailmargin.support.jit import compiled
 
 GONE, TINY, WHITE, ON_COLOUR = 1, 2, 4, 8

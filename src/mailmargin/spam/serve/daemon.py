@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import uvloop
 
-from mailmargin.spam import Filter
+from mailmargin.spam.filter import Filter
 from mailmargin.spam.serve.api.tokens import find_token
 from mailmargin.spam.serve.logs import log
 from mailmargin.spam.serve.metrics import Metrics

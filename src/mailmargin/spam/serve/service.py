@@ -7,14 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
-from mailmargin.spam import Filter, Filters, StoreError
+from mailmargin.spam.filter import Filter
 from mailmargin.spam.message import read_message
-from mailmargin.spam.results import Label, Verdict
+from mailmargin.spam.results import Label, StoreError, Verdict
 from mailmargin.spam.serve.logs import log
 from mailmargin.spam.serve.metrics import LESSONS, VERDICTS, Metrics
 from mailmargin.spam.serve.options import ServeOptions
 from mailmargin.spam.store import find_home, open_store
-from mailmargin.spam.store.ledger import MAIN, Ledger
+from mailmargin.spam.store.queries import MAIN, Queries
+from mailmargin.spam.users import Filters
 
 T = TypeVar("T")
 
@@ -99,7 +100,7 @@ class Service:
     async def store_answers(self) -> bool:
         def probe() -> None:
             with self._store.reading() as connection:
-                Ledger(connection, MAIN).account()
+                Queries(connection, MAIN).manifest()
 
         try:
             await asyncio.wait_for(asyncio.wrap_future(self._probing.submit(probe)), _HEALTH_SECONDS)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
-from mailmargin.spam.marking import header_end
+from mailmargin.spam.reading.headers import header_end
 
 BLOCK_BYTES = 1 << 20
 _HEADER_BYTES = 1 << 16  # How far into a message a Content-Length is looked for.

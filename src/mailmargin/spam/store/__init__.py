@@ -1,14 +1,14 @@
-"""Where lessons are kept: `Store` is a database's side of it, and `Ledger` holds all the SQL."""
+"""Where lessons are kept: `Store` is a database's side of it, and `Queries` holds all the SQL."""
 
 import os
 from pathlib import Path
 
-from mailmargin.spam.store.base import Connection, Store
+from mailmargin.spam.store.base import SqlConnection, Store
 from mailmargin.spam.store.sqlite import MemoryStore, SqliteStore
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath
 
-__all__ = ["Connection", "MemoryStore", "SqliteStore", "Store", "default_home", "find_home", "open_store"]
+__all__ = ["MemoryStore", "SqlConnection", "SqliteStore", "Store", "default_home", "find_home", "open_store"]
 
 
 def default_home() -> Path:

@@ -28,7 +28,7 @@ _INDEXES = (
 )
 
 
-class Connection(Protocol):
+class SqlConnection(Protocol):
     """Takes `?` placeholders. `execute` returns a cursor."""
 
     def execute(self, sql: str, parameters: Sequence[Any] = ..., /) -> Any: ...
@@ -39,11 +39,11 @@ class Store(ABC):
     """Safe to share between threads. Every failure of the database is raised as a `StoreError`."""
 
     @abstractmethod
-    def reading(self) -> AbstractContextManager[Connection]:
+    def reading(self) -> AbstractContextManager[SqlConnection]:
         """A transaction whose statements all see one state of the database."""
 
     @abstractmethod
-    def writing(self, owner: str) -> AbstractContextManager[Connection]:
+    def writing(self, owner: str) -> AbstractContextManager[SqlConnection]:
         """A transaction that no other writer of `owner` overlaps. It is durable once the block has ended."""
 
     @abstractmethod
@@ -58,7 +58,7 @@ class Store(ABC):
     def close(self) -> None: ...
 
 
-def create_tables(connection: Connection, blob: str) -> None:
+def create_tables(connection: SqlConnection, blob: str) -> None:
     """Lay out an empty store. `blob` is the database's type for bytes."""
     for table in _TABLES:
         connection.execute("CREATE TABLE " + table.format(blob=blob))
@@ -67,7 +67,7 @@ def create_tables(connection: Connection, blob: str) -> None:
     connection.execute("INSERT INTO format VALUES (?)", (VERSION,))
 
 
-def check_version(connection: Connection, name: str) -> None:
+def check_version(connection: SqlConnection, name: str) -> None:
     (version,) = connection.execute("SELECT max(version) FROM format").fetchone()
     if version != VERSION:
         raise StoreError(

@@ -11,7 +11,7 @@ from multiprocessing.connection import wait
 from typing import TYPE_CHECKING, Any
 
 from mailmargin.spam.results import StoreError
-from mailmargin.spam.store.base import Connection, Store, check_version, create_tables
+from mailmargin.spam.store.base import SqlConnection, Store, check_version, create_tables
 from mailmargin.support.errors import InputError, import_extra
 
 if TYPE_CHECKING:
@@ -49,11 +49,11 @@ class PostgresStore(Store):
         self._idle: list[psycopg.Connection] = []
         self._watcher = _Watcher(self._connect)
 
-    def reading(self) -> AbstractContextManager[Connection]:
+    def reading(self) -> AbstractContextManager[SqlConnection]:
         return self._transaction("read", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     @contextmanager
-    def writing(self, owner: str) -> Iterator[Connection]:
+    def writing(self, owner: str) -> Iterator[SqlConnection]:
         with self._transaction("write", f"{_begin_locked(owner)}; NOTIFY {_NAME}") as connection:
             yield connection
         self._watcher.note_change()
@@ -70,7 +70,7 @@ class PostgresStore(Store):
             self._idle.pop().close()
 
     @contextmanager
-    def _transaction(self, action: str, begin: str) -> Iterator[Connection]:
+    def _transaction(self, action: str, begin: str) -> Iterator[SqlConnection]:
         try:
             connection = self._begun(begin)
             try:

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
 from mailmargin.spam.results import StoreError
-from mailmargin.spam.store.base import Connection, Store, check_version, create_tables
+from mailmargin.spam.store.base import SqlConnection, Store, check_version, create_tables
 
 FILE_NAME = "lessons.sqlite"
 WAIT_SECONDS = 120  # For another process's write to end.
@@ -35,11 +35,11 @@ class MemoryStore(Store):
         create_tables(self._connection, "BLOB")
 
     @contextmanager
-    def reading(self) -> Iterator[Connection]:
+    def reading(self) -> Iterator[SqlConnection]:
         with self._lock, _transaction(self._connection, "BEGIN"):
             yield self._connection
 
-    def writing(self, owner: str) -> AbstractContextManager[Connection]:
+    def writing(self, owner: str) -> AbstractContextManager[SqlConnection]:
         return self.reading()
 
     def changes(self) -> Hashable:
@@ -62,7 +62,7 @@ class SqliteStore(Store):
         self._watching = threading.Lock()
 
     @contextmanager
-    def reading(self) -> Iterator[Connection]:
+    def reading(self) -> Iterator[SqlConnection]:
         with self._errors("read"):
             exists = bool(self._idle) or self._exists()
         if exists:
@@ -77,7 +77,7 @@ class SqliteStore(Store):
             empty.close()
 
     @contextmanager
-    def writing(self, owner: str) -> Iterator[Connection]:
+    def writing(self, owner: str) -> Iterator[SqlConnection]:
         with self._errors("write"):
             if not self._idle and not self._exists():
                 self._create()

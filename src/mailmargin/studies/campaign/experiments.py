@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from mailmargin.campaign.comparison import Contest, Entry, fit_and_score
-from mailmargin.campaign.models.fitted import fold_numbers
+from mailmargin.campaign.models.base import fold_numbers
+from mailmargin.campaign.models.training_rows import Rows
 from mailmargin.campaign.options import FEATURES, SAMPLES, FitOptions
-from mailmargin.campaign.rows import Rows
 from mailmargin.campaign.workers import workers
 
 

@@ -14,7 +14,7 @@ from mailmargin.spam.evaluation.protocols import Judged, Learner, Split
 from mailmargin.spam.message import read_message
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
-from mailmargin.svm.linear import solve_linear
+from mailmargin.svm.linear.solver import solve_linear
 from mailmargin.svm.stopping import Budget, Stop
 
 TEXT_CHARACTERS = 200_000

@@ -9,10 +9,10 @@ from mailmargin.ranking.calibration import Sigmoid, fit_sigmoid, logistic
 from mailmargin.support import progress
 from mailmargin.svm.estimators.base import MarginClassifier, Training, gives_probabilities
 from mailmargin.svm.estimators.parameters import seed_from
-from mailmargin.svm.linear import LinearSolution, LinearState, solve_linear
-from mailmargin.svm.rows import Rows, as_rows, margins
+from mailmargin.svm.linear.rows import Rows, as_rows, margins
+from mailmargin.svm.linear.solver import LinearSolution, LinearState, solve_linear
+from mailmargin.svm.multiclass.cross_validation import calibration_folds
 from mailmargin.svm.stopping import Budget, Stop
-from mailmargin.svm.validation import calibration_folds
 
 
 class LinearSVC(MarginClassifier):

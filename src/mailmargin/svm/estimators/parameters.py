@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from mailmargin.support.errors import InputError
-from mailmargin.svm.linear import LOSSES
+from mailmargin.svm.linear.solver import LOSSES
 
 
 class _Rule(NamedTuple):

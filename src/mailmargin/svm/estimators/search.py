@@ -18,8 +18,8 @@ from mailmargin.svm.estimators.base import Training
 from mailmargin.svm.estimators.parameters import check_parameters
 from mailmargin.svm.estimators.svc import SVC
 from mailmargin.svm.kernels import Kernel
+from mailmargin.svm.multiclass.cross_validation import held_out_votes
 from mailmargin.svm.stopping import Stop
-from mailmargin.svm.validation import held_out_votes
 
 _SEARCHABLE = ("C", "gamma", "kernel", "degree", "coef0")
 

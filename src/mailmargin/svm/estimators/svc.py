@@ -8,15 +8,15 @@ from sklearn.utils.metaestimators import available_if
 
 from mailmargin.support.errors import InputError
 from mailmargin.support.jit import compiled
-from mailmargin.svm.coupling import class_probabilities
 from mailmargin.svm.estimators.base import MarginClassifier, Training, gives_probabilities
 from mailmargin.svm.estimators.parameters import seed_from
 from mailmargin.svm.kernels import Kernel
+from mailmargin.svm.linear.rows import REORDER
+from mailmargin.svm.multiclass.coupling import class_probabilities
+from mailmargin.svm.multiclass.cross_validation import Calibration, calibrate_pairs
+from mailmargin.svm.multiclass.votes import Votes
 from mailmargin.svm.pairwise import Labelled, Method, PairwiseFit, fit_pairwise
-from mailmargin.svm.rows import REORDER
 from mailmargin.svm.stopping import Stop
-from mailmargin.svm.validation import Calibration, calibrate_pairs
-from mailmargin.svm.votes import Votes
 
 
 class SVC(MarginClassifier):

@@ -12,7 +12,7 @@ from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.libsvm.lines import Lines
-from mailmargin.svm.libsvm.reading import parse_lines, read_text
+from mailmargin.svm.libsvm.parsing import parse_lines, read_text
 from mailmargin.svm.libsvm.writing import format_lines
 from mailmargin.svm.pairwise import MAX_CLASSES
 

@@ -9,10 +9,10 @@ import numpy as np
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath
+from mailmargin.support.threads import Threads, slices
 from mailmargin.svm.libsvm.lines import MAX_INDEX, Lines
-from mailmargin.svm.libsvm.reading import read_text
+from mailmargin.svm.libsvm.parsing import read_text
 from mailmargin.svm.libsvm.writing import CHUNK_PAIRS, format_lines, format_table
-from mailmargin.svm.threads import Threads, slices
 
 _DIGITS = 6  # As svm-scale writes them.
 

@@ -7,15 +7,15 @@ import numpy as np
 
 from mailmargin.ranking.folds import assign_folds
 from mailmargin.support.errors import InputError
-from mailmargin.svm.coupling import class_probabilities
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.libsvm.lines import Lines, as_matrices, kernel_values, serial_numbers
 from mailmargin.svm.libsvm.model_file import Model
 from mailmargin.svm.libsvm.writing import format_table
+from mailmargin.svm.multiclass.coupling import class_probabilities
+from mailmargin.svm.multiclass.cross_validation import calibrate_pairs, held_out_votes
+from mailmargin.svm.multiclass.votes import Votes
 from mailmargin.svm.pairwise import Labelled, Method, PairwiseModel, class_pairs, fit_pairwise
 from mailmargin.svm.stopping import Budget, Stop
-from mailmargin.svm.validation import calibrate_pairs, held_out_votes
-from mailmargin.svm.votes import Votes
 
 _BLOCK_CELLS = 2_000_000
 

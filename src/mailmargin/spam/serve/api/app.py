@@ -14,14 +14,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from mailmargin.spam import StoreError
-from mailmargin.spam.marking import spam_score
-from mailmargin.spam.results import Label, Verdict
+from mailmargin.spam.results import Label, StoreError, Verdict
 from mailmargin.spam.serve import metrics
 from mailmargin.spam.serve.api.openapi import document
 from mailmargin.spam.serve.logs import log
 from mailmargin.spam.serve.service import Service
 from mailmargin.spam.serve.web import secret_matches
+from mailmargin.spam.verdicts.marking import spam_score
 from mailmargin.support.errors import InputError
 
 Endpoint = Callable[[Request], Awaitable[Response]]

@@ -70,10 +70,10 @@ class SpamdServer:
                 self._deadlines.pop(deadline, None)
 
     def _accept(self, listener: socket.socket, most: int) -> None:
-        batch: list[_Connection] = []
+        batch: list[_SpamdClient] = []
         try:
             while len(batch) < most:
-                batch.append(_Connection(self, listener.accept()[0], self._listeners[listener]))
+                batch.append(_SpamdClient(self, listener.accept()[0], self._listeners[listener]))
         except BlockingIOError:
             pass
         except OSError as error:  # Most likely out of file descriptors.
@@ -98,7 +98,7 @@ class SpamdServer:
                 oldest.reschedule(self.loop.time())
 
 
-class _Connection:
+class _SpamdClient:
     """One client: first its request is read, then the reply is made, then that is sent."""
 
     def __init__(self, server: SpamdServer, client: socket.socket, teaching: bool) -> None:

@@ -2,11 +2,11 @@
 
 import asyncio
 
-from mailmargin.spam import StoreError
-from mailmargin.spam.marking import MAX_SCORE, REQUIRED_SCORE, header_end, mark, mark_unscored, spam_score
-from mailmargin.spam.results import Label, Verdict
+from mailmargin.spam.reading.headers import header_end
+from mailmargin.spam.results import Label, StoreError, Verdict
 from mailmargin.spam.serve.service import INLINE_BYTES, Service
 from mailmargin.spam.serve.spamd.protocol import PONG, Code, Refusal, Request, scan_reply, tell_reply
+from mailmargin.spam.verdicts.marking import MAX_SCORE, REQUIRED_SCORE, mark, mark_unscored, spam_score
 
 _LABELS: dict[str, Label] = {"spam": "spam", "ham": "ham"}
 _UNSCORED = "the filter's store could not be read"

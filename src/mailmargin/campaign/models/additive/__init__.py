@@ -1,0 +1,1 @@
+"""The default SVM: an additive kernel plus a low-rank RBF kernel."""

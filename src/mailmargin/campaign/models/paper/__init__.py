@@ -1,0 +1,1 @@
+"""Pion and Hamel's recipes."""

@@ -1,0 +1,1 @@
+"""Boosted trees: grown by LightGBM, kept as plain arrays."""

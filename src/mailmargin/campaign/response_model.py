@@ -1,0 +1,178 @@
+"""`ResponseModel`: fit on last campaign's results, then score prospects."""
+
+import types
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from mailmargin.campaign.columns.drift import find_drift
+from mailmargin.campaign.columns.outcome import read_amount
+from mailmargin.campaign.columns.schema import Encoded, Spelling
+from mailmargin.campaign.columns.scored_list import ranked
+from mailmargin.campaign.columns.survey import Habits, survey_columns
+from mailmargin.campaign.fit import effects
+from mailmargin.campaign.fit.dataset import Dataset, prepare, with_outcomes
+from mailmargin.campaign.fit.held_out import Record
+from mailmargin.campaign.fit.model_file import Fitted, load_model, save_model
+from mailmargin.campaign.fit.pipeline import fit_everything
+from mailmargin.campaign.models.training_rows import fingerprints, some_rows
+from mailmargin.campaign.options import FitOptions
+from mailmargin.campaign.results import Drift, Driver, Finding, HeldOut, Prediction
+from mailmargin.campaign.tables.frames import as_polars, is_pandas, ranked_pandas
+from mailmargin.campaign.tables.names import match_columns
+from mailmargin.ranking.calibration import logistic
+from mailmargin.support.errors import InputError
+from mailmargin.support.files import StrPath, check_output
+
+_DRIFT_ROWS = 20_000
+
+
+class _OnClassOrInstance:
+    """A method that makes its own instance when it is called on the class."""
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self._method = method
+
+    def __get__(self, instance: Any, owner: type) -> Callable[..., "ResponseModel"]:
+        def on_new_instance(*arguments: Any, **options: Any) -> Any:
+            return self._method(owner(), *arguments, **options)
+
+        on_new_instance.__doc__ = self._method.__doc__
+        return on_new_instance if instance is None else types.MethodType(self._method, instance)
+
+
+class ResponseModel:
+    """Ranks customers by how likely they are to respond.
+
+        model = ResponseModel.fit(results, target="responded", id="customer_id")
+        model.score(prospects)
+
+    Frames are Polars or pandas. The options are those of `FitOptions`, given here or to `fit`.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        self._given = options
+        self._fitted: Fitted | None = None
+
+    @_OnClassOrInstance
+    def fit(self, frame: Any, target: str | None = None, **options: Any) -> Self:
+        """Learn from a frame with a row for each customer who was mailed. `target` says who responded."""
+        given: dict[str, Any] = self._given | options | ({} if target is None else {"target": target})
+        known = [field.name for field in fields(FitOptions)]
+        if unknown := [name for name in given if name not in known]:
+            raise InputError(f"There is no option {unknown[0]!r}. The options are {', '.join(known)}.")
+        if "target" not in given:
+            raise InputError('Name the column that says who responded, as in fit(frame, target="responded").')
+        self._fitted = fit_everything(prepare(as_polars(frame), FitOptions(**given)))
+        return self
+
+    @classmethod
+    def fit_prepared(cls, data: Dataset) -> Self:
+        """The second half of `fit`, so that a large table's text can be freed after `dataset.prepare`."""
+        return cls._of(fit_everything(data))
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        return cls._of(load_model(path))
+
+    def save(self, path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
+        """Write the model atomically, and never over one of `inputs`."""
+        check_output(path, inputs)
+        save_model(path, self._parts)
+
+    def score(self, frame: Any, *, decimal: str | None = None, date_order: str | None = None) -> Any:
+        """The frame, best prospect first, with `row`, `score`, `probability`, `rank` and `decile` added."""
+        table = as_polars(frame)
+        scored = ranked(table, self.predict(table, self.spelling(table, decimal, date_order)))
+        return ranked_pandas(frame, scored, table.width) if is_pandas(frame) else scored
+
+    def spelling(self, sample: Any, decimal: str | None = None, date_order: str | None = None) -> Spelling:
+        """How a table spells its names and cells. Settle it once for a table that is then scored in batches."""
+        return self._parts.schema.spelling(as_polars(sample), decimal, date_order)
+
+    def predict(self, frame: Any, spelling: Spelling | None = None) -> Prediction:
+        """Scores in the frame's own order."""
+        values, unreadable = self._encode(as_polars(frame), spelling)
+        score, amount = self._parts.response.margins(values), self._parts.amount
+        return Prediction(score, logistic(score), None if amount is None else amount.margins(values), unreadable)
+
+    def reasons(self, frame: Any, spelling: Spelling | None = None, count: int = 3) -> pl.DataFrame:
+        """What raises each row's score most, in the frame's own order."""
+        values = self._encode(as_polars(frame), spelling).values
+        return effects.reasons(self._parts.bands, self._parts.effects, values, count)
+
+    def drift(self, frame: Any, spelling: Spelling | None = None) -> list[Drift]:
+        """The columns in which these rows differ from the training rows, worst first."""
+        table = as_polars(frame)
+        values = self._encode(table[some_rows(table.height, _DRIFT_ROWS)], spelling).values
+        return find_drift(self._parts.bands, values, self.options.true_rate)
+
+    def judge(self, frame: Any, spelling: Spelling | None = None) -> HeldOut:
+        """Honest scores for a table with known outcomes. Any training rows in it get their held-out scores."""
+        parts = self._parts
+        table, truth = with_outcomes(as_polars(frame), self.options, trained=True)
+        spelling = spelling or self.spelling(table)
+        values = self._encode(table, spelling).values
+        spent = expected = None
+        if parts.amount is not None:
+            expected = parts.amount.margins(values)
+            spent = self._spent(table, truth, spelling, expected)
+        scores = parts.response.margins(values), parts.baseline.margins(values)
+        return parts.record.correct(Record(fingerprints(values), truth, *scores, spent, expected))
+
+    @property
+    def options(self) -> FitOptions:
+        return self._parts.options
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that a table needs in order to be scored."""
+        return self._parts.schema.names
+
+    @property
+    def description(self) -> str:
+        return f"The model is {self.details['summary']}."
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """What cross-validation chose, such as `C`, `gamma` and `svm_weight`."""
+        return self._parts.details
+
+    @property
+    def findings(self) -> list[Finding]:
+        return list(self._parts.findings)
+
+    @property
+    def drivers(self) -> list[Driver]:
+        return effects.drivers(self._parts.bands, self._parts.effects, self.options.true_rate)
+
+    @property
+    def held_out(self) -> HeldOut:
+        """The training rows, each scored by a model that was fitted without it."""
+        return self._parts.record.held_out(len(self._parts.record.truth))
+
+    @classmethod
+    def _of(cls, fitted: Fitted) -> Self:
+        model = cls()
+        model._fitted = fitted
+        return model
+
+    @property
+    def _parts(self) -> Fitted:
+        if self._fitted is None:
+            raise InputError("This model is not fitted yet. Call fit, or use ResponseModel.load.")
+        return self._fitted
+
+    def _encode(self, table: pl.DataFrame, spelling: Spelling | None) -> Encoded:
+        return self._parts.schema.encode(table, spelling or self.spelling(table))
+
+    def _spent(self, table: pl.DataFrame, truth: np.ndarray, spelling: Spelling, expected: np.ndarray) -> np.ndarray:
+        """What the rows spent. Where the table does not say, a responder is taken to spend what is expected."""
+        spent = np.where(truth, np.nan, 0.0)
+        for name in match_columns(table.columns, [str(self.options.amount)]).values():
+            habits = Habits(next(filter(None, (reading.decimal for reading in spelling.values())), None))
+            spent = read_amount(table[name], truth, survey_columns(table[name].to_frame())[name], Habits(), habits)
+        return np.where(np.isnan(spent), expected, spent)

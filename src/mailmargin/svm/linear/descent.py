@@ -1,0 +1,181 @@
+"""Dual coordinate descent with shrinking, the method of Hsieh and others (2008) that LIBLINEAR uses.
+
+A round sweeps the active rows in random order, dropping those that rest on a bound, then checks every row and makes
+a new active set. When a sweep gains little, a few rows that nearly repeat one another are usually the cause, as in
+mail, and they get sweeps of their own.
+
+The intercept is the multiplier of the constraint `sum alpha_i y_i = 0`, found by the method of multipliers: each
+step feels a penalty `stiffness * imbalance^2 / 2`, and each sweep ends by moving the intercept by
+`stiffness * imbalance`. The penalty vanishes at the solution, so the intercept is not shrunk.
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from mailmargin.support.jit import compiled
+from mailmargin.svm.linear.problem import LinearProblem, LinearState, row_violation, worst_violation
+from mailmargin.svm.linear.rows import DenseRows, Rows, chunk_rows, margins, narrowed, row_add, row_dot
+from mailmargin.svm.stopping import Budget
+
+SWEEP_OVERHEAD = 400  # Python's share of a sweep, in visits to a row.
+_ROUND_PASSES = 4  # A round may cost this many passes over all rows before it checks that it shrank the right ones.
+_ROUND_GAIN = 0.03  # Or it ends once the violation has fallen to this share.
+_MAX_REPEATS = 30
+_NARROW = 0.4  # The share of rows still active at which copying them to fit the cache pays.
+CACHED_WIDTH = 2**18  # More weights than this do not fit the cache.
+
+# As shares of the last sweep's worst violation:
+_SHRINK = 0.2  # Pressed against its bound by more than this, a row is dropped.
+_STUBBORN = 0.2  # Above this, it gets the extra sweeps.
+_NEGLIGIBLE = 0.03  # Below this, a step is not worth its writes.
+
+
+@compiled
+def dual_step(alpha: float, signed_margin: float, curvature: float, upper: float, ridge: float = 0.0) -> float:
+    """The best alpha for one row while the others stay. `curvature` is the row's squared length."""
+    if curvature + ridge == 0:
+        return upper if signed_margin < 1 else 0.0
+    return min(max(alpha - (signed_margin - 1 + ridge * alpha) / (curvature + ridge), 0.0), upper)
+
+
+class Descent:
+    """Improves `state` in place. Its weights must equal `sum alpha_i y_i x_i`."""
+
+    def __init__(self, problem: LinearProblem, state: LinearState, lengths: np.ndarray, seed: int) -> None:
+        self.problem, self.state = problem, state
+        self.violation = math.inf
+        self.passes = 0.0  # The work so far, in passes over all rows.
+        self._active = np.flatnonzero(problem.costs)
+        self._violations = np.empty(len(lengths))
+        self._chunk = chunk_rows(problem.rows)
+        # What the sweeps work on: the problem's own rows and weights, or the active rows on their `_used` columns.
+        self._rows, self._weights = problem.rows, state.weights
+        self._used: np.ndarray | None = None
+        self._random = np.array([seed], np.uint64)
+        self._stiffness = 0.0
+        if problem.fit_intercept:
+            # Large enough to move the intercept when costs are tiny, small enough not to slow the steps.
+            self._stiffness = 0.1 * (lengths.mean() + 1 / problem.costs[self._active].mean())
+        self._curvatures = lengths + self._stiffness
+        if state.alphas.any():
+            self._check()
+
+    @property
+    def converged(self) -> bool:
+        return self.violation <= self.problem.tol
+
+    def advance(self, budget: Budget) -> None:
+        """Run one round."""
+        target = max(0.5 * self.problem.tol, _ROUND_GAIN * min(self.violation, 1.0))
+        last_pass = self.passes + _ROUND_PASSES
+        worst = min(self.violation, 1.0)
+        while True:
+            previous = worst
+            self._narrow()
+            self._active, worst = self._sweep(self._active, previous, budget)
+            if max(worst, self._imbalance_error()) <= target or self.passes >= last_pass or budget.spent():
+                break
+            if worst > 0.7 * previous:
+                stubborn = self._active[self._violations[self._active] > _STUBBORN * worst]
+                if repeats := min(len(self._active) // (2 * len(stubborn)), _MAX_REPEATS):
+                    self._sweep(np.tile(stubborn, repeats), 0.0, budget)
+        if self._used is not None:
+            self.state.weights[self._used] = self._weights
+            self._rows, self._weights, self._used = self.problem.rows, self.state.weights, None
+        self._check()
+
+    def _narrow(self) -> None:
+        rows, few = self._rows, len(self._active) <= _NARROW * len(self._violations)
+        if few and self._used is None and rows.width > CACHED_WIDTH and not isinstance(rows, DenseRows):
+            self._rows, self._used = narrowed(rows, self._active, self._scratch)
+            self._weights = self.state.weights[self._used]
+
+    @cached_property
+    def _scratch(self) -> np.ndarray:
+        return np.zeros(self.problem.rows.width, np.uint32)
+
+    def _sweep(self, order: np.ndarray, last_worst: float, budget: Budget) -> tuple[np.ndarray, float]:
+        """Step on each row of `order`. Returns the rows that stay active, and the worst violation that it met."""
+        problem, state = self.problem, self.state
+        _shuffle(order, self._random)
+        worst, kept = 0.0, 0
+        for first in range(0, len(order), self._chunk):
+            worst, kept, state.intercept = _visit(
+                self._rows, problem.signs, problem.upper, problem.ridge, self._curvatures, self._stiffness,
+                state.alphas, self._weights, state.intercept, self._violations,
+                order, first, min(first + self._chunk, len(order)), kept, worst, last_worst,
+            )  # fmt: skip
+            if budget.spent():
+                break
+        self.passes += (len(order) + SWEEP_OVERHEAD) / len(problem.signs)
+        state.intercept += self._stiffness * self._imbalance()
+        return order[:kept], worst
+
+    def _check(self) -> None:
+        problem, state = self.problem, self.state
+        signed = problem.signs * (margins(problem.rows, state.weights, n_jobs=problem.n_jobs) + state.intercept)
+        gradients = signed - 1 + problem.ridge * state.alphas
+        self.violation = max(worst_violation(state.alphas, gradients, problem.upper), self._imbalance_error())
+        self._active = _unsettled(state.alphas, gradients, problem.upper, _SHRINK * self.violation)
+        self.passes += 0.5
+
+    def _imbalance(self) -> float:
+        return float(np.einsum("i,i", self.problem.signs, self.state.alphas)) if self._stiffness else 0.0
+
+    def _imbalance_error(self) -> float:
+        """About how far margins would move if the imbalance were put right."""
+        return 10 * self._stiffness * abs(self._imbalance())
+
+
+@compiled
+def _rests(alpha: float, gradient: float, upper: float, slack: float) -> bool:
+    """Whether a row is pressed against a bound firmly enough to be left out."""
+    return (alpha <= 0 and gradient > slack) or (alpha >= upper and gradient < -slack)
+
+
+@compiled
+def _unsettled(alphas: np.ndarray, gradients: np.ndarray, upper: np.ndarray, slack: float) -> np.ndarray:
+    found = np.empty(len(alphas), np.int64)
+    count = 0
+    for i in range(len(alphas)):
+        found[count] = i
+        count += upper[i] > 0 and not _rests(alphas[i], gradients[i], upper[i], slack)
+    return found[:count]
+
+
+@compiled
+def _shuffle(order: np.ndarray, random: np.ndarray) -> None:
+    state = random[0]
+    for k in range(len(order) - 1, 0, -1):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)  # Knuth's generator.
+        other = ((state >> np.uint64(32)) * np.uint64(k + 1)) >> np.uint64(32)
+        order[k], order[other] = order[other], order[k]
+    random[0] = state
+
+
+@compiled
+def _visit(
+    rows: Rows, signs: np.ndarray, upper: np.ndarray, ridge: np.ndarray, curvatures: np.ndarray, stiffness: float,
+    alphas: np.ndarray, weights: np.ndarray, intercept: float, violations: np.ndarray,
+    active: np.ndarray, first: int, last: int, kept: int, worst: float, last_worst: float,
+) -> tuple[float, int, float]:  # fmt: skip
+    """Step on `active[first:last]`, packing the rows that stay active into `active[kept:]`."""
+    for k in range(first, last):
+        i = active[k]
+        alpha = alphas[i]
+        signed_margin = signs[i] * (row_dot(rows, i, weights) + intercept)
+        gradient = signed_margin - 1 + ridge[i] * alpha
+        if _rests(alpha, gradient, upper[i], _SHRINK * last_worst):
+            continue
+        active[kept] = i
+        kept += 1
+        violations[i] = row_violation(alpha, gradient, upper[i])
+        worst = max(worst, violations[i])
+        if violations[i] > _NEGLIGIBLE * min(last_worst, worst):
+            alphas[i] = dual_step(alpha, signed_margin, curvatures[i], upper[i], ridge[i])
+            change = signs[i] * (alphas[i] - alpha)
+            row_add(rows, i, change, weights)
+            intercept += stiffness * change
+    return worst, kept, intercept

@@ -1,0 +1,1 @@
+"""From one-against-one machines to a class: votes, probabilities and cross-validation."""
