@@ -206,9 +206,18 @@ def test_weights_are_solved_again_from_the_lessons(home, damage):
 
 def test_a_newer_store_is_refused(home):
     trained(Filter()).close()
-    alter(home, "UPDATE format SET version = 2")
+    alter(home, "UPDATE format SET version = version + 1")
     with Filter() as spam_filter, pytest.raises(StoreError, match="Upgrade"):
         spam_filter.learn(odd(1), "spam")
+
+
+def test_a_store_that_is_upgraded_under_a_running_filter_is_not_called_damaged(home):
+    with trained(Filter()) as spam_filter:
+        alter(home, "UPDATE format SET version = version + 1")
+        alter(home, """UPDATE accounts SET state = '{"a_later_field": 1}'""")
+        with pytest.raises(StoreError, match="Upgrade"):
+            spam_filter.learn(odd(1), "spam")
+        assert spam_filter.classify(odd(1)).label in ("ham", "unsure", "spam")
 
 
 @pytest.mark.parametrize("content", [b"", b"not a database" * 100])

@@ -1,6 +1,6 @@
 """The model file: a `Fitted`, as JSON beside arrays. Reading it builds only the classes that `Fitted` names.
 
-The names of those classes and of their fields are the format. To change one, raise VERSION and convert older files.
+The names of those classes and of their fields are the format. To change one, add to model_versions.py.
 """
 
 import dataclasses
@@ -17,6 +17,7 @@ import numpy as np
 from mailmargin.campaign.columns.bands import Bands
 from mailmargin.campaign.columns.schema import Schema, empty_values
 from mailmargin.campaign.fit.held_out import Record
+from mailmargin.campaign.fit.model_versions import VERSION, upgraded
 from mailmargin.campaign.models.amount import AmountModel
 from mailmargin.campaign.models.blend import Blend
 from mailmargin.campaign.options import FitOptions
@@ -26,7 +27,6 @@ from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath
 
 KIND = "Mailmargin campaign model"
-VERSION = 1
 _ARRAY_TYPES = (np.bool, np.int32, np.int64, np.uint64, np.float32, np.float64)
 
 
@@ -55,7 +55,8 @@ def load_model(path: StrPath) -> Fitted:
     except OSError as error:
         raise InputError(f"Cannot read the model {path}: {error.strerror}. Make one with `campaign fit`.") from error
     try:
-        fitted = _typed(stored.facts, Fitted, dict(stored.arrays))
+        current = upgraded(stored)
+        fitted = _typed(current.facts, Fitted, dict(current.arrays))
         _check(fitted)
     except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:
         raise InputError(f"{path} is damaged: its parts do not fit together. Fit the model again.") from error
@@ -121,7 +122,8 @@ def _typed(plain: Any, kind: Any, arrays: dict[str, np.ndarray]) -> Any:
             raise ValueError("an array that is not finite")
         return array
     if fields := _fields(kind):
-        return kind(**{name: _typed(plain[name], field, arrays) for name, field in fields.items()})
+        # A field that was added after the file was written takes its default.
+        return kind(**{name: _typed(plain[name], field, arrays) for name, field in fields.items() if name in plain})
     if kind is float:
         if not math.isfinite(plain):
             raise ValueError("a number that is not finite")

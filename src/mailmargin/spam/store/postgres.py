@@ -11,7 +11,8 @@ from multiprocessing.connection import wait
 from typing import TYPE_CHECKING, Any
 
 from mailmargin.spam.results import StoreError
-from mailmargin.spam.store.base import SqlConnection, Store, check_version, create_tables
+from mailmargin.spam.store.base import SqlConnection, Store
+from mailmargin.spam.store.schema import VERSION, create_tables, stored_version, upgrade_tables
 from mailmargin.support.errors import InputError, import_extra
 
 if TYPE_CHECKING:
@@ -107,7 +108,6 @@ class PostgresStore(Store):
         try:
             connection.execute(_SESSION_SETTINGS)
             _ensure_tables(connection)
-            check_version(_QuestionMarks(connection), "The PostgreSQL database")
         except BaseException:
             connection.close()
             raise
@@ -115,7 +115,7 @@ class PostgresStore(Store):
 
 
 class _QuestionMarks:
-    """A connection that takes the ledger's placeholders."""
+    """A connection that takes SQLite's placeholders."""
 
     def __init__(self, connection: "psycopg.Connection") -> None:
         self._connection = connection
@@ -212,11 +212,15 @@ def _ensure_tables(connection: "psycopg.Connection") -> None:
         return connection.execute(query).fetchone() is not None
 
     find_tables = f"SELECT FROM pg_tables WHERE schemaname = '{_NAME}' AND tablename = 'format'"
-    if exists(find_tables):
+    portable = _QuestionMarks(connection)
+    if exists(find_tables) and stored_version(portable) == VERSION:
         return
     connection.execute(_begin_locked("\n"))  # No user has this name. Several daemons may be starting at once.
-    if not exists(find_tables):
+    if exists(find_tables):
+        connection.execute("LOCK TABLE format")  # Every transaction reads it, so this waits for them to end.
+        upgrade_tables(portable, "BYTEA")
+    else:
         if not exists(f"SELECT FROM pg_namespace WHERE nspname = '{_NAME}'"):
             connection.execute(f"CREATE SCHEMA {_NAME}")
-        create_tables(_QuestionMarks(connection), "BYTEA")
+        create_tables(portable, "BYTEA")
     connection.commit()

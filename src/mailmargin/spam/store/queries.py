@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from mailmargin.spam.results import StoreError
 from mailmargin.spam.store.base import SqlConnection
+from mailmargin.spam.store.schema import stored_version
 
 MAIN = ""  # The owner of the main model. No user may have this name.
 _OWNED_TABLES = ("accounts", "lessons", "excerpts", "facts", "snapshots", "steps")
@@ -56,6 +57,7 @@ def new_token() -> str:
 
 
 def manifests(connection: SqlConnection) -> dict[str, Manifest]:
+    stored_version(connection)
     rows = connection.execute("SELECT owner, state FROM accounts").fetchall()
     return {owner: _manifest(state) for owner, state in sorted(rows)}
 
@@ -70,6 +72,7 @@ class Queries:
         return Queries(self._connection, MAIN)
 
     def manifest(self) -> Manifest:
+        stored_version(self._connection)
         rows = self._select("SELECT state FROM accounts WHERE owner = ?")
         return _manifest(rows[0][0]) if rows else Manifest()
 

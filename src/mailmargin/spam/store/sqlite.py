@@ -9,7 +9,8 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
 from mailmargin.spam.results import StoreError
-from mailmargin.spam.store.base import SqlConnection, Store, check_version, create_tables
+from mailmargin.spam.store.base import SqlConnection, Store
+from mailmargin.spam.store.schema import VERSION, create_tables, stored_version, upgrade_tables
 
 FILE_NAME = "lessons.sqlite"
 WAIT_SECONDS = 120  # For another process's write to end.
@@ -142,7 +143,9 @@ class SqliteStore(Store):
         try:
             for setting in ("synchronous = FULL", "secure_delete = ON", "journal_size_limit = 33554432"):
                 connection.execute(f"PRAGMA {setting}")
-            check_version(connection, str(self.path))
+            if stored_version(connection) < VERSION:
+                with _transaction(connection, "BEGIN IMMEDIATE"):
+                    upgrade_tables(connection, "BLOB")
         except BaseException:
             connection.close()
             raise

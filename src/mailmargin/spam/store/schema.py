@@ -1,0 +1,64 @@
+"""The store's tables, and the one place where a store of an older version is converted.
+
+A new store is laid out as version 1 and then upgraded, so new and upgraded stores cannot differ. To change a table
+or the fields of a `Manifest`, add an upgrade, and a fixture of the new version to the tests.
+"""
+
+from mailmargin.spam.results import StoreError
+from mailmargin.spam.store.base import SqlConnection
+
+# Version 1, as it was released. `{blob}` stands for the database's type for bytes.
+_TABLES = (
+    "format (version BIGINT NOT NULL)",
+    "accounts (owner TEXT PRIMARY KEY, state TEXT NOT NULL)",
+    """lessons (owner TEXT NOT NULL, id BIGINT NOT NULL, identity {blob} NOT NULL, spam SMALLINT NOT NULL,
+        taught DOUBLE PRECISION NOT NULL, margin DOUBLE PRECISION, pending SMALLINT NOT NULL,
+        PRIMARY KEY (owner, id))""",
+    "excerpts (owner TEXT NOT NULL, id BIGINT NOT NULL, excerpt {blob} NOT NULL, PRIMARY KEY (owner, id))",
+    "facts (owner TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL,"
+    " PRIMARY KEY (owner, kind, name))",
+    "snapshots (owner TEXT PRIMARY KEY, support {blob} NOT NULL, weights {blob} NOT NULL)",
+    "steps (owner TEXT NOT NULL, id BIGINT NOT NULL, changes {blob} NOT NULL, PRIMARY KEY (owner, id))",
+)
+_INDEXES = (
+    "UNIQUE INDEX lessons_by_identity ON lessons (owner, identity)",
+    "INDEX lessons_by_label ON lessons (owner, spam, id)",
+    "INDEX lessons_by_time ON lessons (owner, taught, id)",
+)
+
+
+# The statements that lead to each later version from the one before it.
+_UPGRADES: dict[int, tuple[str, ...]] = {}
+
+VERSION = max(_UPGRADES, default=1)
+
+
+def create_tables(connection: SqlConnection, blob: str) -> None:
+    """Lay out an empty store."""
+    for table in _TABLES:
+        connection.execute("CREATE TABLE " + table.format(blob=blob))
+    for index in _INDEXES:
+        connection.execute("CREATE " + index)
+    connection.execute("INSERT INTO format VALUES (1)")
+    upgrade_tables(connection, blob)
+
+
+def upgrade_tables(connection: SqlConnection, blob: str) -> None:
+    """Bring a store up to `VERSION`, in a transaction that shuts out every other writer."""
+    for version in range(stored_version(connection) + 1, VERSION + 1):
+        for statement in _UPGRADES[version]:
+            connection.execute(statement.format(blob=blob))
+        connection.execute("UPDATE format SET version = ?", (version,))
+
+
+def stored_version(connection: SqlConnection) -> int:
+    """Refuses a newer store. Another process may upgrade it at any time, so a connection asks again and again."""
+    (version,) = connection.execute("SELECT max(version) FROM format").fetchone()
+    if not isinstance(version, int) or version < 1:
+        raise StoreError("The store is damaged: it has no version. Restore it from a backup.")
+    if version > VERSION:
+        raise StoreError(
+            f"The store is of version {version}, and this Mailmargin reads up to version {VERSION}. "
+            "Upgrade Mailmargin, and restart whatever was running."
+        )
+    return version
