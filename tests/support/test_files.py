@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from mailmargin.support.errors import InputError
@@ -12,6 +15,16 @@ def test_a_failed_write_leaves_the_old_file_and_no_scratch(tmp_path):
         scratch.write_text("half")
         raise KeyboardInterrupt
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1"])
+def test_standard_output_is_appended_to_when_the_shell_says_so(tmp_path, name):
+    log = tmp_path / "log"
+    log.write_text("old\n")
+    code = f"import mailmargin.support.files as f\nwith f.atomic_output('{name}') as out: out.write_text('new')"
+    with log.open("a") as appended:
+        subprocess.run([sys.executable, "-c", code], stdout=appended, check=True)
+    assert log.read_text() == "old\nnew"
 
 
 def test_an_input_is_never_overwritten_even_through_a_link(tmp_path):

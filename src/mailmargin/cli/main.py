@@ -3,6 +3,8 @@
 import atexit
 import errno
 import gc
+import signal
+import sys
 from typing import Any
 
 import click
@@ -58,9 +60,19 @@ def start() -> None:
     # Imports make half a million objects and no garbage. Searching them, then and at exit, is a quarter of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    for name in ("SIGTERM", "SIGHUP"):
+        stop = getattr(signal, name, None)  # Windows has no SIGHUP.
+        if stop is not None and signal.getsignal(stop) is signal.SIG_DFL:  # `nohup` has it ignored.
+            signal.signal(stop, _unwind)
     main()
 
 
+def _unwind(number: int, frame: object) -> None:
+    """End as Ctrl-C does, so that scratch files, which hold users' data, are removed on the way out."""
+    sys.exit(128 + number)
+
+
 # CPython maps and unmaps a chunk of its frame stack each time a call crosses the end of one, which a loop in Numba's
-# import can do thousands of times. One large frame reserves a chunk that all later frames fit in.
+# import can do thousands of times. One large frame reserves a chunk that all later frames fit in. The start-up
+# benchmark measures what this saves.
 start.__code__ = start.__code__.replace(co_stacksize=70_000)

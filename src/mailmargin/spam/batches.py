@@ -19,8 +19,9 @@ from mailmargin.support.errors import MailmarginError
 T = TypeVar("T")
 R = TypeVar("R")
 
-_BATCH_ITEMS, _BATCH_BYTES = 256, 4 << 20
-_QUEUED_PER_WORKER = 8
+_BATCH_ITEMS = 256  # Enough messages that handing them to a worker costs little beside reading them.
+_BATCH_BYTES = 4 << 20  # Large messages end a batch sooner, which bounds memory.
+_QUEUED_PER_WORKER = 8  # Batches in hand, so that one slow batch leaves no worker idle.
 
 _work: Callable[[Any], Any]  # In a worker: what it was forked to do.
 
@@ -58,6 +59,7 @@ def _adopt(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # The pool ends a worker with it.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

@@ -12,6 +12,7 @@ StrPath = str | os.PathLike[str]
 
 # In order of preference. Among all code pages a guess is a toss-up on names and prices, and turns £ into Ł.
 _ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
+_MOST_LINKS = 40  # Symbolic links in a row; Linux follows no more.
 
 
 def text_encoding(data: bytes, name: StrPath) -> str:
@@ -43,9 +44,39 @@ def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
 def atomic_output(path: StrPath, inputs: Iterable[StrPath] = (), *, private: bool = False) -> Iterator[Path]:
     """Yield a scratch file that replaces `path` only if the block succeeds. `private` makes it the owner's alone."""
     check_output(path, inputs)
-    if os.path.exists(path) and not os.path.isfile(path):  # /dev/stdout or a pipe must be written, not replaced.
+    if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a terminal must be written, not replaced.
         yield Path(path)
-        return
+    elif (descriptor := _descriptor_named(path)) is not None:
+        yield from _through_descriptor(descriptor)
+    else:
+        yield from _replacing(path, private)
+
+
+def _descriptor_named(path: StrPath) -> int | None:
+    """The open file that a name such as /dev/stdout or /dev/fd/3 stands for."""
+    name = Path(path).absolute()
+    for _ in range(_MOST_LINKS):
+        if name.name.isdecimal() and name.parent.resolve() == Path("/dev/fd").resolve():
+            return int(name.name)
+        if not name.is_symlink():
+            break
+        name = name.parent / name.readlink()
+    return None
+
+
+def _through_descriptor(descriptor: int) -> Iterator[Path]:
+    """Opening the name again would empty a file that the shell opened with `>>`."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="mailmargin-") as folder:
+        scratch = Path(folder, "output")
+        scratch.touch()
+        yield scratch
+        with scratch.open("rb") as written, open(descriptor, "wb", closefd=False) as stream:
+            shutil.copyfileobj(written, stream)
+
+
+def _replacing(path: StrPath, private: bool) -> Iterator[Path]:
     target = Path(path).resolve()
     scratch = target.with_name(f".{os.urandom(6).hex()}{target.suffix}")
     try:
