@@ -9,6 +9,7 @@ import click
 
 import benchmarks
 from benchmarks.data import Unavailable
+from benchmarks.harness import forget_user_settings
 
 PREFIX = "bench_"
 MODULES = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
@@ -20,6 +21,7 @@ NAMES = [name.removeprefix(PREFIX) for name in MODULES if name.startswith(PREFIX
 @click.option("--full", is_flag=True, help="Add the largest inputs and the slowest peers.")
 def main(names: tuple[str, ...], full: bool) -> None:
     """Measure Mailmargin beside its peers, and print Markdown tables. Without NAMES, run every benchmark."""
+    forget_user_settings()
     if len(names) != 1:
         # A process each, so that one benchmark's threads and memory do not colour the next.
         flags = ["--full"] if full else []

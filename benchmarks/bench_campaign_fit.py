@@ -10,6 +10,7 @@ import polars as pl
 
 from benchmarks import data
 from benchmarks.harness import MAILMARGIN, measured_command, print_table, timed
+from benchmarks.mailing_shape import mailing
 from mailmargin.campaign import FitOptions, ResponseModel
 from mailmargin.campaign.fit.dataset import prepare
 from mailmargin.campaign.models.training_rows import Rows
@@ -103,7 +104,7 @@ def large_file() -> Iterator[list[str]]:
 
 
 def _mailing(rows: int, seed: int) -> pl.DataFrame:
-    features, labels = data.mailing(rows, seed)
+    features, labels = mailing(rows, seed)
     return pl.DataFrame(features).with_columns(responded=labels)
 
 

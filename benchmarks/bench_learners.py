@@ -6,6 +6,7 @@ from sklearn.base import clone
 
 from benchmarks import data
 from benchmarks.harness import print_table, timed
+from benchmarks.mailing_shape import mailing
 from benchmarks.stepwise_peer import statsmodels_stepwise
 from benchmarks.weka import J48, JRIP, weka_folds
 from mailmargin.learners import BoostedC45, C45Classifier, Ripper, Rocchio, StepwiseLogistic, WordCounter, WordFeatures
@@ -90,7 +91,7 @@ def text_learners(best_words: tuple):
 
 
 def beside_statsmodels(rows: int) -> list:
-    X, truth = data.mailing(rows, 1, rate=0.3)
+    X, truth = mailing(rows, 1, rate=0.3)
     X = X[:, :120].astype(float)  # The plain numbers: statsmodels cannot drop collinear columns.
     ours, model = timed(lambda: StepwiseLogistic().fit(X, truth))
     theirs, (_, peer) = timed(lambda: statsmodels_stepwise(X, truth))
@@ -100,6 +101,6 @@ def beside_statsmodels(rows: int) -> list:
 
 
 def full_size_stepwise() -> list:
-    X, truth = data.mailing(250_994, 1)
+    X, truth = mailing(250_994, 1)
     seconds, model = timed(lambda: StepwiseLogistic().fit(X, truth))
     return ["250,994 x 577", model.support_.sum(), f"{seconds:.1f}", "not run", ""]

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from benchmarks import data
 from benchmarks.harness import print_table, timed
+from benchmarks.mailing_shape import mailing
 from mailmargin.svm import LinearSVC
 
 SLOTS = 2**22
@@ -40,7 +41,7 @@ def problems(full):
     rows, labels = data.svm_set("a9a")
     yield "a9a, CSR", rows, labels > 0
     for count in (4250, 20_000) if full else (4250,):
-        rows, labels = data.mailing(count, 1, 0.5)
+        rows, labels = mailing(count, 1, 0.5)
         yield f"mailing({count})", rows, labels > 0
 
 

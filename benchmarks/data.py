@@ -7,7 +7,6 @@ import functools
 import gzip
 import json
 import os
-import runpy
 import tarfile
 import tempfile
 from pathlib import Path
@@ -20,10 +19,14 @@ class Unavailable(Exception):
     """Data or a peer program is missing. A test skips on it, and a benchmark says so and goes on."""
 
 
+class MissingData(Unavailable):
+    """A file of the public data is missing."""
+
+
 def data_path(relative: str) -> Path:
     path = ROOT / relative
     if not path.exists():
-        raise Unavailable(f"needs {relative} in the folder that MAILMARGIN_DATA names")
+        raise MissingData(f"needs {relative} in the folder that MAILMARGIN_DATA names")
     return path
 
 
@@ -58,8 +61,3 @@ def svm_set(name: str, part: str = "train", columns: int | None = None) -> tuple
 
     with gzip.open(data_path(f"data/libsvm/{name}/{part}.svm.gz")) as lines:
         return load_svmlight_file(lines, n_features=columns)
-
-
-def mailing(rows: int, seed: int, rate: float = 0.0085) -> tuple:
-    """(features, 0/1 labels) of a synthetic matrix with the shape of Pion and Hamel's mailing."""
-    return runpy.run_path(str(data_path("tools/mailing_shape.py")))["mailing"](rows, seed, rate)

@@ -28,6 +28,13 @@ class Cost(NamedTuple):
     megabytes: float  # The peak of the largest process.
 
 
+def forget_user_settings() -> None:
+    """Keep this process and its children away from a live store, which a postmaster's shell may name."""
+    for name in list(os.environ):
+        if name.startswith("MAILMARGIN_") and name != "MAILMARGIN_DATA":
+            del os.environ[name]
+
+
 def program(name: str) -> str:
     """The path of an outside program. Daemons are often in sbin, which is not on every user's PATH."""
     found = shutil.which(name, path=os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin", "/sbin"]))

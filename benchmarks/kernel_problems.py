@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from benchmarks import data
+from benchmarks.mailing_shape import mailing
 
 FULL_ROWS = 250_994
 _PUBLIC = {  # Columns, C and gamma.
@@ -35,7 +36,7 @@ def problem(name: str) -> Problem:
     """ "mailing ROWS" with half responding, "enron" as TF-IDF words, or a LIBSVM set."""
     if name.startswith("mailing"):
         rows = int(name.split()[1])
-        return Problem(*data.mailing(rows, 1, 0.5), *data.mailing(10_000, 2, 0.5), {"C": 1, "gamma": 1 / 577})
+        return Problem(*mailing(rows, 1, 0.5), *mailing(10_000, 2, 0.5), {"C": 1, "gamma": 1 / 577})
     if name == "enron":
         return _enron()
     columns, cost, gamma = _PUBLIC[name]
@@ -46,9 +47,9 @@ def problem(name: str) -> Problem:
 
 def rare_responders(rows: int = FULL_ROWS) -> Problem:
     """Pion and Hamel's whole mailing: C is 1 for the 0.85% who respond, and the other class is balanced with them."""
-    features, labels = data.mailing(rows, 1)
+    features, labels = mailing(rows, 1)
     weights = {1: 1.0, 0: labels.mean() / (1 - labels.mean())}
-    return Problem(features, labels, *data.mailing(100_000, 2), {"C": 1, "gamma": 1 / 577, "class_weight": weights})
+    return Problem(features, labels, *mailing(100_000, 2), {"C": 1, "gamma": 1 / 577, "class_weight": weights})
 
 
 def _enron() -> Problem:

@@ -6,9 +6,11 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
-from benchmarks.data import Unavailable
+from benchmarks.data import ROOT, MissingData, Unavailable
+from benchmarks.harness import forget_user_settings
 from mailmargin.cli.main import main
 
+forget_user_settings()
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=50, suppress_health_check=list(HealthCheck)
 )
@@ -17,13 +19,14 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
-    """Missing data or programs skip a test. In CI, only the lack of a GPU may."""
+    """Missing data or programs skip a test. In CI only the lack of a GPU may, or of the whole data folder."""
     report = yield
+    lacks_all_data = call.excinfo and call.excinfo.errisinstance(MissingData) and not ROOT.exists()
     if call.excinfo and call.excinfo.errisinstance(Unavailable):
         report.outcome = "skipped"
         report.longrepr = (str(item.path), item.location[1] + 1, f"Skipped: {call.excinfo.value}")
     skipped = report.skipped and not hasattr(report, "wasxfail")
-    if skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
+    if skipped and os.environ.get("CI") and not (item.get_closest_marker("gpu") or lacks_all_data):
         report.outcome = "failed"
         report.longrepr = f"Only GPU tests may skip in CI. {report.longrepr[2]}"
     return report

@@ -40,7 +40,7 @@ def test_a_missing_scheduler_is_named(monkeypatch):
 
 
 def test_local_jobs_run_side_by_side_and_return_in_order(monkeypatch):
-    monkeypatch.setattr(workers, "usable_cores", lambda: 2)
+    monkeypatch.setattr("mailmargin.support.threads.usable_cores", lambda: 2)
 
     def meet(barrier, item):
         barrier.wait(timeout=30)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from benchmarks.data import mailing
+from benchmarks.mailing_shape import mailing
 from mailmargin.support.errors import InputError
 from mailmargin.svm.expansion import Expansion
 from mailmargin.svm.kernels import Kernel
@@ -79,7 +79,7 @@ def test_rows_of_another_width_or_beyond_float64_are_refused():
 def test_the_tiles_are_right_without_wide_vectors(tmp_path):
     """A generic processor gets the narrow tiles that AVX2 and Arm use, and has no FMA or popcount instruction."""
     code = (
-        "from tests.svm.kernel.test_expansion import *; from mailmargin.svm.lanes import VECTOR_BYTES;"
+        "from tests.svm.test_expansion import *; from mailmargin.svm.compute.simd import VECTOR_BYTES;"
         "model, rows = model_and_rows(KERNELS[0], 1100, 300); rows = rows[6:];"
         "plain = kernel_values(KERNELS[0], rows, model.vectors) @ model.coefficients + 0.25;"
         "print(VECTOR_BYTES, abs(model.margins(rows) - plain).max() < 1e-5)"

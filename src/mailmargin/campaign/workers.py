@@ -2,16 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from mailmargin.support import progress
-from mailmargin.support.cores import usable_cores
 from mailmargin.support.errors import InputError, MailmarginError, import_extra
+from mailmargin.support.threads import map_with_progress
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -39,12 +36,7 @@ def local(
     work: Callable[[Shared, Item], Result], items: Sequence[Item], shared: Shared, description: str
 ) -> list[Result]:
     """A thread for each core. BLAS, LightGBM and the compiled loops all release the GIL."""
-    pool = ThreadPoolExecutor(usable_cores())
-    try:
-        with threadpool_limits(1, "blas"):
-            return list(progress.track(pool.map(partial(work, shared), items), description, len(items)))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    return map_with_progress(partial(work, shared), items, description)
 
 
 @contextmanager

@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 
+from mailmargin.support import progress
 from mailmargin.support.cores import usable_cores
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_WAKE_UP_SECONDS = 25e-6
+_WAKE_UP_SECONDS = 25e-6  # What it costs to hand work to a sleeping thread.
 
 
 class Threads:
@@ -62,8 +63,20 @@ class Threads:
         return results
 
 
+def map_with_progress(work: Callable[[T], R], items: Sequence[T], description: str) -> list[R]:
+    """`work(item)` for a few long jobs, such as folds, on a thread for each core. Ctrl-C does not wait for them."""
+    from threadpoolctl import threadpool_limits
+
+    pool = ThreadPoolExecutor(usable_cores())
+    try:
+        with threadpool_limits(1, "blas"):
+            return list(progress.track(pool.map(work, items), description, len(items)))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
 def slices(count: int, longest: int, parts: int = 1, multiple: int = 1) -> list[slice]:
     """Cut `range(count)` evenly into a multiple of `parts` slices of about `longest` at most, at each `multiple`."""
-    pieces = max(1, -(-count // (max(1, longest) * parts))) * parts
-    size = max(1, -(-count // (pieces * multiple))) * multiple
+    pieces = max(1, math.ceil(count / (max(1, longest) * parts))) * parts
+    size = max(1, math.ceil(count / (pieces * multiple))) * multiple
     return [slice(first, min(first + size, count)) for first in range(0, count, size)]

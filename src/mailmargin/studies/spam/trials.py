@@ -3,7 +3,6 @@
 import functools
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from mailmargin.spam.evaluation.protocols import Judged, Split, fold_splits
 from mailmargin.spam.message import read_message
 from mailmargin.studies.spam.learners import Recipe, judged_at_zero, read_spellings
 from mailmargin.support import progress
-from mailmargin.support.cores import usable_cores
+from mailmargin.support.threads import map_with_progress
 
 # RIPPER's few rules give few distinct scores. Other loss ratios give it more operating points.
 OTHER_LOSS_RATIOS = (0.125, 8.0)
@@ -95,11 +94,7 @@ class Trials:
 
     def _cross_validate(self, recipe: Recipe) -> Trial:
         run = functools.partial(self._fold, recipe, self._counts(recipe.words))
-        pool = ThreadPoolExecutor(usable_cores())
-        try:
-            return self._pool(list(progress.track(pool.map(run, self.splits), recipe.learner, len(self.splits))))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        return self._pool(map_with_progress(run, self.splits, recipe.learner))
 
     def _fold(self, recipe: Recipe, counts: Any, split: Split) -> _Fold:
         training, test = recipe.features(counts, self.corpus.truth, split)
