@@ -20,7 +20,12 @@ YOUR_OWN = """\
   {program} campaign fit last_mailing.csv --target responded --model response.model
   {program} campaign score prospects.csv --model response.model --out ranked.csv
   {program} campaign report prospects.csv --model response.model --out report.html"""
-LESSONS, NEW_MESSAGES, CUSTOMERS, PROSPECTS = 400, 12, 3000, 1000
+
+# Enough to learn from, and few enough to finish in seconds.
+LESSONS = 400
+NEW_MESSAGES = 12
+CUSTOMERS = 3000
+PROSPECTS = 1000
 
 
 @click.command()

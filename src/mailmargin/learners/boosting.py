@@ -51,8 +51,9 @@ class BoostedC45(AttributeLearner):
         truth = self._begin_fit(matrix, y)
         builder = TreeBuilder(matrix, truth, self.encoding_.level_counts(), self.min_leaf)
         random = check_random_state(self.random_state)
-        signs, equal = np.where(truth, 1, -1), np.full(len(truth), 1 / len(truth))
-        distribution, margins = equal, np.zeros(len(truth))
+        signs = np.where(truth, 1, -1)
+        distribution = equal = np.full(len(truth), 1 / len(truth))
+        margins = np.zeros(len(truth))
         self.trees_: list[Tree] = []
         self.errors_: list[float] = []
         self.alphas_: list[float] = []

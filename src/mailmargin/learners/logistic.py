@@ -31,7 +31,8 @@ class StepwiseLogistic(Learner):
         X = self._numbers(X, fitting=True)
         selection = stepwise_fit(X, self._begin_fit(X, y), self.linear_p, self.logistic_p)
         self.support_ = np.isin(np.arange(X.shape[1]), selection.columns)
-        self.coef_, self.intercept_ = np.zeros((1, X.shape[1])), np.array([selection.intercept])
+        self.coef_ = np.zeros((1, X.shape[1]))
+        self.intercept_ = np.array([selection.intercept])
         self.pvalues_, self.linear_pvalues_ = np.full((2, X.shape[1]), np.nan)
         self.coef_[0, selection.columns] = selection.weights
         self.pvalues_[selection.columns] = selection.p_values

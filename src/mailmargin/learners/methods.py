@@ -28,7 +28,8 @@ def fit_method(name: str, X: np.ndarray, truth: np.ndarray, seed: int = 0, time_
 def _stepwise(X: np.ndarray, truth: np.ndarray) -> FittedMethod:
     from mailmargin.learners.stepwise import stepwise_fit
 
-    selection, weights = stepwise_fit(X, truth), np.zeros(X.shape[1])
+    selection = stepwise_fit(X, truth)
+    weights = np.zeros(X.shape[1])
     weights[selection.columns] = selection.weights
     summary = f"stepwise logistic regression on {len(selection.columns)} of {X.shape[1]} columns"
     return FittedMethod(NetworkScorer.linear(weights, selection.intercept), summary)
@@ -38,7 +39,8 @@ def _search(X: np.ndarray, truth: np.ndarray, seed: int, time_budget: float) -> 
     from mailmargin.learners.search import AutoSearch
 
     search = AutoSearch(time_budget, random_state=seed).fit(X, truth)
-    winner, ending = search.best_.candidate, "" if search.finished_ else " before time ran out"
+    winner = search.best_.candidate
+    ending = "" if search.finished_ else " before time ran out"
     summary = f"{winner.family} ({winner.settings}), the best of {len(search.trials_)} models tried{ending}"
     trials = ({"family": tried.family, "settings": tried.settings, "auc": auc} for tried, auc, _ in search.trials_)
     return FittedMethod(search.scorer_, summary, tuple(trials))

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from mailmargin.learners.base import Learner
 from mailmargin.ranking.roc import roc_curve
 
-BETAS = (0.0, *(2 ** (half / 2) for half in range(-6, 13)))
+BETAS = (0.0, *(2 ** (half / 2) for half in range(-6, 13)))  # None of the other class, then 1/8 to 64 times it.
 
 
 class Rocchio(Learner):

@@ -27,7 +27,10 @@ from mailmargin.ranking.roc import auc
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 
-LINEAR, LOGISTIC, CART, NETWORK = "linear regression", "logistic regression", "CART", "neural network"
+LINEAR = "linear regression"
+LOGISTIC = "logistic regression"
+CART = "CART"
+NETWORK = "neural network"
 FAMILIES = (LINEAR, LOGISTIC, CART, NETWORK)
 
 

@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse, special
+from scipy import sparse, special
 
-BLOCK_CELLS = 1 << 22
+from mailmargin.ranking.logistic_fit import LogisticFit, maximise_likelihood
+
+BLOCK_CELLS = 1 << 22  # Cells made dense at once: 32 MB.
 # A column is redundant when earlier ones leave less than this share of its variance unexplained.
 COLLINEAR = 1e-9
 # A standardised weight with a standard error above this is on its way to infinity: its column separates the classes.
@@ -27,12 +29,6 @@ class Selection(NamedTuple):
     p_values: np.ndarray
     linear_columns: np.ndarray  # Those that passed the first stage.
     linear_p_values: np.ndarray
-
-
-class _Logit(NamedTuple):
-    weights: np.ndarray  # The intercept comes last.
-    errors: np.ndarray
-    log_likelihood: float
 
 
 def stepwise_fit(X: Any, truth: np.ndarray, linear_p: float = 0.001, logistic_p: float = 0.05) -> Selection:
@@ -96,7 +92,8 @@ def _eliminate_linear(
     inverse = np.linalg.inv(correlations[np.ix_(columns, columns)])
     while len(columns):
         with_target = correlations[-1, columns]
-        weights, freedom = inverse @ with_target, rows - len(columns) - 1
+        weights = inverse @ with_target
+        freedom = rows - len(columns) - 1
         unexplained = max(1 - weights @ with_target, 1e-14)
         t = np.abs(weights) / np.sqrt(np.diag(inverse) * unexplained / freedom)
         p_values = 2 * special.stdtr(freedom, -t)
@@ -109,13 +106,15 @@ def _eliminate_linear(
     return columns, np.empty(0)
 
 
-def _eliminate_logistic(design: np.ndarray, target: np.ndarray, limit: float) -> tuple[np.ndarray, _Logit, np.ndarray]:
+def _eliminate_logistic(
+    design: np.ndarray, target: np.ndarray, limit: float
+) -> tuple[np.ndarray, LogisticFit, np.ndarray]:
     """The positions of the columns that stay, their fit and their p-values. The last column is the intercept's."""
     kept = np.arange(design.shape[1] - 1)
     fit = _fit_logit(design, target)
     while True:
-        p_values = 2 * special.ndtr(-np.abs(fit.weights / fit.errors))[:-1]
-        for at in np.flatnonzero(fit.errors[:-1] > UNBOUNDED):
+        p_values = 2 * special.ndtr(-np.abs(fit.weights / fit.standard_errors))[:-1]
+        for at in np.flatnonzero(fit.standard_errors[:-1] > UNBOUNDED):
             # Wald's test calls a perfect predictor worthless, so compare the likelihoods with and without it.
             without = _fit_logit(np.delete(design, at, axis=1), target)
             p_values[at] = special.chdtrc(1, 2 * max(fit.log_likelihood - without.log_likelihood, 0))
@@ -126,24 +125,7 @@ def _eliminate_logistic(design: np.ndarray, target: np.ndarray, limit: float) ->
         fit = _fit_logit(design, target, np.delete(fit.weights, worst))
 
 
-def _fit_logit(design: np.ndarray, target: np.ndarray, near: np.ndarray | None = None) -> _Logit:
-    """Newton's method with step halving, from `near` if that is better than the intercept alone."""
-
-    def likelihood(weights: np.ndarray) -> float:
-        return float(special.log_expit((2 * target - 1) * (design @ weights)).sum())
-
-    weights = np.append(np.zeros(design.shape[1] - 1), special.logit(target.mean()))
-    weights = weights if near is None else max(weights, near, key=likelihood)
-    best = likelihood(weights)
-    for _ in range(100):
-        predicted = special.expit(design @ weights)
-        gradient = (target - predicted) @ design
-        scaled = design * np.sqrt(predicted * (1 - predicted))[:, None]
-        covariance = linalg.pinvh(scaled.T @ scaled + 1e-10 * np.eye(len(weights)), rtol=0)
-        step = covariance @ gradient
-        while (trial := likelihood(weights + step)) < best and gradient @ step > 1e-10:
-            step /= 2
-        weights, best = weights + step, trial
-        if gradient @ step < 1e-10:
-            break
-    return _Logit(weights, np.sqrt(np.abs(np.diag(covariance))), best)
+def _fit_logit(design: np.ndarray, target: np.ndarray, near: np.ndarray | None = None) -> LogisticFit:
+    """The intercept's weight comes last. It starts from `near`, if that is better than the intercept alone."""
+    intercept_alone = np.append(np.zeros(design.shape[1] - 1), special.logit(target.mean()))
+    return maximise_likelihood(design, target, [intercept_alone] if near is None else [intercept_alone, near])

@@ -18,14 +18,14 @@ class Binned(NamedTuple):
     starts: np.ndarray  # Row r occupies bins[starts[r] : starts[r + 1]].
     bins: np.ndarray
     labels: np.ndarray  # 0 or 1 for each row.
-    bin_attribute: np.ndarray
+    bin_attribute: np.ndarray  # The attribute and the value that each bin stands for.
     bin_value: np.ndarray
     level_counts: np.ndarray  # For each attribute; 0 unless it is nominal.
 
 
 class Tally(NamedTuple):
     bins: np.ndarray  # Ascending.
-    weights: np.ndarray  # Of class 0 and class 1, for each of `bins`.
+    weights: np.ndarray  # [bins, 2]: the weight of class 0 and of class 1.
 
 
 def bin_rows(matrix: sparse.csr_array, truth: np.ndarray, level_counts: np.ndarray) -> Binned:
@@ -45,17 +45,22 @@ def bin_rows(matrix: sparse.csr_array, truth: np.ndarray, level_counts: np.ndarr
 
 @compiled
 def class_weights(labels: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The total weight of class 0 and of class 1. `rows` and `weights` are [chosen]; `labels` is [all rows]."""
     negative = positive = 0.0
     for at in range(len(rows)):
-        label = labels[rows[at]]
-        positive += weights[at] * label
-        negative += weights[at] * (1 - label)
+        if labels[rows[at]]:
+            positive += weights[at]
+        else:
+            negative += weights[at]
     return negative, positive
 
 
 @compiled
 def tally_rows(data: Binned, rows: np.ndarray, weights: np.ndarray, among: np.ndarray, scratch: np.ndarray) -> Tally:
-    """Tally `rows`, all of whose bins are in `among`. `scratch` has two zeros a bin, before and after."""
+    """Tally `rows` [chosen], each counting as its entry of `weights` [chosen].
+
+    `among` is ascending, and holds every bin that those rows occupy. `scratch` [bins, 2] is zero before and after.
+    """
     starts, bins = data.starts, data.bins
     entries = 0
     for at in range(len(rows)):
@@ -69,7 +74,9 @@ def tally_rows(data: Binned, rows: np.ndarray, weights: np.ndarray, among: np.nd
     count = 0
     for place in among:
         if scratch[place, 0] + scratch[place, 1] > 0 and count < room:
-            found[count], found_weights[count, 0], found_weights[count, 1] = place, scratch[place, 0], scratch[place, 1]
+            found[count] = place
+            found_weights[count, 0] = scratch[place, 0]
+            found_weights[count, 1] = scratch[place, 1]
             scratch[place, 0] = scratch[place, 1] = 0.0
             count += 1
     return Tally(found[:count], found_weights[:count])
@@ -77,7 +84,7 @@ def tally_rows(data: Binned, rows: np.ndarray, weights: np.ndarray, among: np.nd
 
 @compiled
 def subtract(whole: Tally, part: Tally) -> Tally:
-    """The tally of the rows that are not in `part`. It takes over the arrays of `whole`."""
+    """The tally of the rows that are not in `part`. It overwrites the arrays of `whole`, and returns views of them."""
     bins, weights = whole
     count = taken = 0
     for at in range(len(bins)):
@@ -86,7 +93,9 @@ def subtract(whole: Tally, part: Tally) -> Tally:
             negative, positive = negative - part.weights[taken, 0], positive - part.weights[taken, 1]
             taken += 1
         if negative != 0 or positive != 0:
-            bins[count], weights[count, 0], weights[count, 1] = bins[at], negative, positive
+            bins[count] = bins[at]
+            weights[count, 0] = negative
+            weights[count, 1] = positive
             count += 1
     return Tally(bins[:count], weights[:count])
 
@@ -104,6 +113,7 @@ def read_attribute(
 ) -> tuple[int, int, float, float]:
     """Fill `lines` with (value, class 0, class 1) for the attribute at `start` of a tally, ascending and with zero.
 
+    `bin_attribute` and `bin_value` are [all bins], `bins` and `weights` are a `Tally`, and `lines` is [rows + 1, 3].
     `negative` and `positive` weigh all the tallied rows. Returns where the next attribute starts, the number of
     lines, and the weight of each class among the rows whose value is known.
     """

@@ -3,6 +3,7 @@
 Each takes a matrix with a 1 where a message has a word, and the messages' classes, and gives a score for each word.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,8 +12,8 @@ from scipy import sparse
 from scipy.special import xlogy
 from sklearn.preprocessing import normalize
 
-RELATED_PER_MESSAGE = 10
-MOST_MESSAGES_COMPARED = 3000
+RELATED_PER_MESSAGE = 10  # For term strength: the mean number of messages that count as related to one.
+MOST_MESSAGES_COMPARED = 3000  # The pairs grow with the square of the messages, so a larger corpus is sampled.
 
 
 class _Counts(NamedTuple):
@@ -63,7 +64,7 @@ def term_strength(present: sparse.csr_array, classes: np.ndarray) -> np.ndarray:
 
     Two messages are related if their cosine is above the cut that gives each ten relatives on average.
     """
-    step = -(-present.shape[0] // MOST_MESSAGES_COMPARED)  # The pairs grow with the square of the messages.
+    step = math.ceil(present.shape[0] / MOST_MESSAGES_COMPARED)
     present = present[::step]
     unit = normalize(present.astype(np.float32))
     cosines = (unit @ unit.T).toarray()

@@ -21,7 +21,7 @@ Document = str | tuple[str, str]
 
 PARTS = ("subject", "body", "merged", "apart")
 SUBJECT_PREFIX = "subject:"
-LONGEST_WORD = 40
+LONGEST_WORD = 40  # Characters. Anything longer is encoded data, not a word.
 
 # Chinese and Japanese put no spaces between words, so each character counts as one. The paper counts "!!!" as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from mailmargin.ranking.intervals import Estimate
 from mailmargin.ranking.lift import DECILE_EDGES, decile_table, population_weights, top_totals
+from mailmargin.ranking.logistic_fit import maximise_likelihood
 
 # Log-odds per standard deviation of the margins: no visible effect on a probability, but the order survives.
 LEAST_SLOPE = 1e-3
@@ -53,7 +54,8 @@ def fit_sigmoid(truth: ArrayLike, margins: ArrayLike, weights: ArrayLike | None 
     if spread <= 1e-12 * max(abs(centre), 1):
         spread = 1.0
     base = logit(float(np.average(targets, weights=counts)))
-    slope, offset = _newton((scores - centre) / spread, targets, counts / counts.sum(), base)
+    design = np.column_stack([(scores - centre) / spread, np.ones(len(scores))])
+    slope, offset = maximise_likelihood(design, targets, [np.array([0.0, base])], counts / counts.sum()).weights
     if slope < LEAST_SLOPE:
         slope, offset = LEAST_SLOPE, base
     return Sigmoid(float(slope / spread), float(offset - slope * centre / spread))
@@ -64,26 +66,3 @@ def reliability(truth: ArrayLike, probabilities: ArrayLike, true_rate: float | N
     totals = top_totals(probabilities, probabilities, DECILE_EDGES, population_weights(truth, true_rate))
     deciles = decile_table(truth, probabilities, true_rate)
     return [Reliability(float(10 * total), decile.rate) for total, decile in zip(np.diff(totals), deciles, strict=True)]
-
-
-def _newton(scores: np.ndarray, targets: np.ndarray, shares: np.ndarray, base: float) -> np.ndarray:
-    """The (slope, offset) of least cross-entropy, by Newton's method with step halving."""
-    design = np.stack([scores, np.ones(len(scores))])
-
-    def loss(line: np.ndarray) -> float:
-        log_odds = line @ design
-        return float(shares @ (np.logaddexp(0, log_odds) - targets * log_odds))
-
-    line = np.array([0.0, base])
-    least = loss(line)
-    for _ in range(100):
-        predicted = logistic(line @ design)
-        gradient = design @ (shares * (predicted - targets))
-        curvature = (design * (shares * predicted * (1 - predicted))) @ design.T + 1e-12 * np.eye(2)
-        step = np.linalg.solve(curvature, gradient)
-        if gradient @ step < 1e-14:
-            return line - step
-        while (trial := loss(line - step)) > least and gradient @ step > 1e-14:
-            step /= 2
-        line, least = line - step, trial
-    return line

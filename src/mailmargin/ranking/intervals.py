@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-Z95 = 1.959963984540054
+Z95 = 1.959963984540054  # Standard deviations on each side of a normal mean that hold 95%.
 
 
 class Estimate(NamedTuple):
@@ -34,7 +34,8 @@ def proportion_interval(hits: float, trials: float) -> Estimate:
     """Wilson's interval, which stays honest when `hits` is zero. With no trials the value is NaN."""
     if trials <= 0:
         return Estimate(math.nan, 0.0, 1.0)
-    share, prior = min(max(float(hits / trials), 0.0), 1.0), Z95**2 / float(trials)
+    share = min(max(float(hits / trials), 0.0), 1.0)
+    prior = Z95**2 / float(trials)
     centre = (share + prior / 2) / (1 + prior)
     reach = math.sqrt(prior * (share * (1 - share) + prior / 4)) / (1 + prior)
     return Estimate(share, min(max(centre - reach, 0.0), share), max(min(centre + reach, 1.0), share))

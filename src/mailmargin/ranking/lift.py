@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from mailmargin.ranking.intervals import Estimate, proportion_interval, resampled_interval
 from mailmargin.ranking.ties import Ties, both_classes, group_ties
 
-RESAMPLES = 500
-BANDS = 1000
+RESAMPLES = 500  # Bootstrap draws: enough to place the ends of a 95% interval within a few per cent of its width.
+BANDS = 1000  # Groups of neighbouring scores that are drawn together, so that a draw costs the same on any list.
 DECILE_EDGES = np.linspace(0, 1, 11)
 
 
@@ -45,14 +45,16 @@ def resampled_top_totals(
     values: ArrayLike, rankings: Sequence[ArrayLike], depths: ArrayLike, weights: np.ndarray
 ) -> np.ndarray:
     """`top_totals` under a Bayesian bootstrap, indexed by ranking, draw and depth. The rankings share each draw."""
-    amounts, bands = np.asarray(values), [_bands(group_ties(scores)) for scores in rankings]
+    amounts = np.asarray(values)
+    bands = [_bands(group_ties(scores)) for scores in rankings]
     # Rows that are alike in every way are drawn as one: a sum of exponential weights is a gamma weight.
     kind = np.zeros(len(amounts), dtype=np.int64)
     for trait in (amounts, weights, *(band.group for band in bands)):
         distinct, position = np.unique(trait, return_inverse=True)
         kind = kind * len(distinct) + position
     _, first, counts = np.unique(kind, return_index=True, return_counts=True)
-    amounts, weights, bands = amounts[first], weights[first], [Ties(band.scores, band.group[first]) for band in bands]
+    amounts, weights = amounts[first], weights[first]
+    bands = [Ties(band.scores, band.group[first]) for band in bands]
     random = np.random.default_rng(0)
     draws = (weights * random.standard_gamma(counts) for _ in range(RESAMPLES))
     return np.stack([[_top_totals(amounts, band, depths, draw) for band in bands] for draw in draws], axis=1)

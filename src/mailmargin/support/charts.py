@@ -15,7 +15,11 @@ from matplotlib.figure import Figure
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath, atomic_output
 
-BLUE, ORANGE, GREEN, GREY, INK = "#1f5fa8", "#d1600f", "#1b7f5c", "#8a93a0", "#1f2733"
+BLUE = "#1f5fa8"
+ORANGE = "#d1600f"
+GREEN = "#1b7f5c"
+GREY = "#8a93a0"
+INK = "#1f2733"
 FORMATS = ("svg", "png", "pdf")
 
 _STYLE: dict[Any, Any] = {

@@ -10,6 +10,7 @@ from mailmargin.support.jit import compiled
 
 @compiled
 def _with_room(tree: Tree, nodes: int) -> Tree:
+    """`tree`, or a larger copy if it cannot hold so many nodes."""
     if nodes <= len(tree.links):
         return tree
     larger = Tree(np.zeros((2 * nodes, 3), np.int64), np.zeros(2 * nodes), np.zeros((2 * nodes, 2)))
@@ -23,7 +24,7 @@ def _with_room(tree: Tree, nodes: int) -> Tree:
 
 @compiled
 def grow(data: Binned, table: Rows, rows: np.ndarray, weights: np.ndarray, search: SplitSearch) -> Tree:
-    """The unpruned tree, followed by spare nodes."""
+    """The unpruned tree on `rows` [chosen] with `weights` [chosen], followed by spare nodes."""
     tree = Tree(np.zeros((1, 3), np.int64), np.zeros(1), np.zeros((1, 2)))
     nodes = 1
     scratch = np.zeros((len(data.bin_value), 2))
@@ -42,7 +43,9 @@ def grow(data: Binned, table: Rows, rows: np.ndarray, weights: np.ndarray, searc
             continue
         count = max(data.level_counts[attribute], 2)
         tree = _with_room(tree, nodes + count)
-        tree.links[node, ATTRIBUTE], tree.links[node, FIRST_CHILD], tree.links[node, CHILDREN] = attribute, nodes, count
+        tree.links[node, ATTRIBUTE] = attribute
+        tree.links[node, FIRST_CHILD] = nodes
+        tree.links[node, CHILDREN] = count
         tree.thresholds[node] = threshold
         parts = divide(rows, weights, branches_at(tree, node, table, rows), count)
         largest = 0

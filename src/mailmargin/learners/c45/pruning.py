@@ -15,6 +15,7 @@ SIMPLER_BY = 0.1 + 1e-6  # The simpler choice wins unless it is worse by more er
 
 @compiled
 def _upper_errors(rows: float, errors: float, deviations: float) -> float:
+    """The upper end of Wilson's interval for the errors, with a continuity correction."""
     if errors + 0.5 >= rows:
         return max(rows, errors)
     rate, prior = (errors + 0.5) / rows, deviations**2 / rows
@@ -35,7 +36,7 @@ def predicted_errors(negative: float, positive: float, confidence: float, deviat
 
 @compiled
 def collapse(tree: Tree) -> None:
-    """Make a leaf of each subtree that gets no more training rows right than a leaf would."""
+    """In place, make a leaf of each subtree that gets no more training rows right than a leaf would."""
     links, _, weights = tree
     errors = np.zeros(len(links))
     for node in range(len(links) - 1, -1, -1):
@@ -43,7 +44,8 @@ def collapse(tree: Tree) -> None:
         for child in range(links[node, FIRST_CHILD], links[node, FIRST_CHILD] + links[node, CHILDREN]):
             errors[node] += errors[child]
         if not links[node, CHILDREN] or errors[node] >= as_leaf - 1e-3:
-            links[node, CHILDREN], errors[node] = 0, as_leaf
+            links[node, CHILDREN] = 0
+            errors[node] = as_leaf
 
 
 @compiled
@@ -57,7 +59,10 @@ def _errors_added(
     added: np.ndarray,
     limit: tuple[float, float],
 ) -> float:
-    """How the predicted errors below `top` change if it takes these rows too. `added` is zero before and after."""
+    """How the predicted errors below `top` change if it takes `rows` [chosen] with `weights` [chosen] too.
+
+    `added` [nodes, 2] is working space, and is zero before and after.
+    """
     arrivals = descend(tree, top, table, rows)
     for at, leaf, share in arrivals:
         added[leaf, labels[rows[at]]] += share * weights[at]
@@ -73,12 +78,16 @@ def _errors_added(
 
 @compiled
 def _outside(rows: np.ndarray, weights: np.ndarray, branches: np.ndarray, branch: int, share: float) -> tuple:
-    """The rows, and parts of rows, that do not take `branch`, which has `share` of the weight."""
+    """The rows, and parts of rows, that do not take `branch`, which has `share` of the weight.
+
+    The three arrays are [chosen].
+    """
     other_rows, other_weights = np.empty(len(rows), np.int64), np.empty(len(rows))
     count = 0
     for at, taken in enumerate(branches):
         if taken != branch:
-            other_rows[count], other_weights[count] = rows[at], weights[at] * (1 - share if taken == UNKNOWN else 1)
+            other_rows[count] = rows[at]
+            other_weights[count] = weights[at] * (1 - share) if taken == UNKNOWN else weights[at]
             count += 1
     return other_rows[:count], other_weights[:count]
 
@@ -87,7 +96,11 @@ def _outside(rows: np.ndarray, weights: np.ndarray, branches: np.ndarray, branch
 def prune(
     tree: Tree, table: Rows, labels: np.ndarray, rows: np.ndarray, weights: np.ndarray, limit: tuple[float, float]
 ) -> None:
-    """Prune in place. `limit` is the confidence, and the normal deviate that leaves that much in the upper tail."""
+    """Prune `tree` in place, by its training `rows` [chosen] and `weights` [chosen].
+
+    `limit` is the confidence, and the normal deviate that leaves that much in the upper tail. A node is visited twice:
+    first to send its rows down, and then, once its children are pruned, to be judged.
+    """
     links, thresholds, totals = tree
     errors, added = np.zeros(len(links)), np.zeros((len(links), 2))
     unvisited = np.empty(0, np.int64)
@@ -106,7 +119,8 @@ def prune(
             for branch, (part_rows, part_weights) in enumerate(divide(rows, weights, branches, count)):
                 waiting.append((first + branch, part_rows, part_weights, unvisited))
             continue
-        as_subtree, largest, most = 0.0, first, 0.0
+        as_subtree = most = 0.0
+        largest = first
         for child in range(first, first + count):
             as_subtree += errors[child]
             if totals[child, 0] + totals[child, 1] > most + NO_WEIGHT:

@@ -8,19 +8,25 @@ from scipy import sparse
 from mailmargin.learners.tallies import NO_WEIGHT
 from mailmargin.support.jit import compiled
 
-ATTRIBUTE, FIRST_CHILD, CHILDREN = range(3)
-UNKNOWN = -1
+# The columns of `Tree.links`.
+ATTRIBUTE = 0
+FIRST_CHILD = 1
+CHILDREN = 2
+
+UNKNOWN = -1  # In place of a branch, for a row whose tested value is unknown.
 
 
 class Tree(NamedTuple):
     """Node 0 is the root, and a node's children lie side by side. A leaf has none."""
 
-    links: np.ndarray  # ATTRIBUTE, FIRST_CHILD and CHILDREN of each node.
+    links: np.ndarray  # [nodes, 3]
     thresholds: np.ndarray  # Values above it take the second branch. NaN: a branch for each nominal level.
-    weights: np.ndarray  # The training weight of each class at each node.
+    weights: np.ndarray  # [nodes, 2]: the training weight of each class.
 
 
 class Rows(NamedTuple):
+    """A CSR matrix: row r has `attributes` and `values` from `starts[r]` to `starts[r + 1]`."""
+
     starts: np.ndarray
     attributes: np.ndarray
     values: np.ndarray
@@ -32,20 +38,24 @@ def as_rows(matrix: sparse.csr_array) -> Rows:
 
 @compiled
 def _branch(attributes: np.ndarray, values: np.ndarray, low: int, high: int, attribute: int, threshold: float) -> int:
-    """The branch of the row whose entries run from `low` to `high`."""
+    """The branch of the row whose entries run from `low` to `high` in the arrays of `Rows`, by binary search."""
     size = high - low
     while size > 1:
         half = size >> 1
-        low += half * (attributes[np.uint64(low + half)] <= attribute)
+        if attributes[np.uint64(low + half)] <= attribute:
+            low += half
         size -= half
     value = values[np.uint64(low)] if size and attributes[np.uint64(low)] == attribute else 0.0
     if np.isnan(value):
         return UNKNOWN
-    return int(value) if np.isnan(threshold) else int(value > threshold)
+    if np.isnan(threshold):
+        return int(value)
+    return 1 if value > threshold else 0
 
 
 @compiled
 def branches_at(tree: Tree, node: int, table: Rows, rows: np.ndarray) -> np.ndarray:
+    """The branch that each of `rows` [chosen] takes at `node`, or UNKNOWN."""
     attribute, threshold = tree.links[node, ATTRIBUTE], tree.thresholds[node]
     starts, attributes, values = table
     branches = np.empty(len(rows), np.int64)
@@ -56,9 +66,14 @@ def branches_at(tree: Tree, node: int, table: Rows, rows: np.ndarray) -> np.ndar
 
 @compiled
 def divide(rows: np.ndarray, weights: np.ndarray, branches: np.ndarray, count: int) -> list:
-    """(rows, weights) for each branch. Rows of unknown value are shared in proportion to the known weight."""
-    sizes, known = np.zeros(count, np.int64), np.zeros(count)
-    unknown, all_known = 0, 0.0
+    """(rows, weights) for each of `count` branches, from three arrays of [chosen].
+
+    Rows of unknown value go to every branch, in proportion to its known weight.
+    """
+    sizes = np.zeros(count, np.int64)
+    known = np.zeros(count)
+    unknown = 0
+    all_known = 0.0
     for at, branch in enumerate(branches):
         if branch == UNKNOWN:
             unknown += 1
@@ -69,15 +84,16 @@ def divide(rows: np.ndarray, weights: np.ndarray, branches: np.ndarray, count: i
     ends = np.zeros(count + 1, np.int64)
     for branch in range(count):
         ends[branch + 1] = ends[branch] + sizes[branch] + (unknown if sizes[branch] else 0)
-        sizes[branch] = ends[branch]
+    filled = ends[:count].copy()
     new_rows, new_weights = np.empty(ends[count], np.int64), np.empty(ends[count])
     for at, taken in enumerate(branches):
         first, last = (0, count) if taken == UNKNOWN else (taken, taken + 1)
         for branch in range(first, last):
             if ends[branch + 1] > ends[branch]:
                 share = known[branch] / all_known if taken == UNKNOWN else 1.0
-                new_rows[sizes[branch]], new_weights[sizes[branch]] = rows[at], weights[at] * share
-                sizes[branch] += 1
+                new_rows[filled[branch]] = rows[at]
+                new_weights[filled[branch]] = weights[at] * share
+                filled[branch] += 1
     return [(new_rows[ends[b] : ends[b + 1]], new_weights[ends[b] : ends[b + 1]]) for b in range(count)]
 
 
@@ -86,7 +102,7 @@ def descend(tree: Tree, top: int | np.integer, table: Rows, rows: np.ndarray) ->
     """(position in `rows`, leaf, share of the row) for every leaf below `top` that each row reaches."""
     links, thresholds, weights = tree
     starts, attributes, values = table
-    arrivals = [(0, 0, 0.0) for _ in range(0)]
+    arrivals = [(0, 0, 0.0) for _ in range(0)]  # Empty, but Numba can tell its type.
     waiting = [(0, 0.0) for _ in range(0)]
     for at, row in enumerate(rows):
         waiting.append((int(top), 1.0))

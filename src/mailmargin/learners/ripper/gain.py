@@ -9,19 +9,28 @@ from mailmargin.learners.tallies import NO_WEIGHT, Binned, Tally, read_attribute
 from mailmargin.support.jit import compiled
 
 NO_CONDITION = -1
-_AT_MOST, _ABOVE, _EQUAL = map(int, Test)
+_LEAST_GAIN = 1e-9  # In nats. A smaller lead is a tie, and the earlier condition keeps its place.
+
+# Plain numbers, for compiled code.
+_AT_MOST = int(Test.AT_MOST)
+_ABOVE = int(Test.ABOVE)
+_EQUAL = int(Test.EQUAL)
 
 
 @compiled
 def best_condition(
     data: Binned, tally: Tally, totals: tuple[float, float], allowed: np.ndarray, min_cover: float, lines: np.ndarray
 ) -> tuple[int, int, float]:
-    """(attribute, test, value) for rows with these class `totals`, among the tests that each attribute is `allowed`."""
+    """(attribute, test, value) of the best condition on the tallied rows, whose classes weigh `totals`.
+
+    `allowed` [attributes, tests] says what may be asked. `lines` [rows + 1, 3] is working space for `read_attribute`.
+    """
     bins, weights = tally
     bin_attribute, bin_value, level_counts = data.bin_attribute, data.bin_value, data.level_counts
     negative, positive = totals
     precision = (positive + 1) / (negative + positive + 1)
-    best_attribute, best_test, best_value, best_gain = NO_CONDITION, 0, 0.0, 1e-9
+    best = (NO_CONDITION, 0, 0.0)
+    best_gain = _LEAST_GAIN
     start = 0
     while start < len(bins):
         attribute = bin_attribute[bins[start]]
@@ -49,5 +58,6 @@ def best_condition(
                         value = lines[at, 0]
                         if test != _EQUAL and at + 1 < count and value / 2 + lines[at + 1, 0] / 2 < lines[at + 1, 0]:
                             value = value / 2 + lines[at + 1, 0] / 2
-                        best_attribute, best_test, best_value, best_gain = attribute, test, value, gain + 1e-9
-    return best_attribute, best_test, best_value
+                        best = (attribute, test, value)
+                        best_gain = gain + _LEAST_GAIN
+    return best

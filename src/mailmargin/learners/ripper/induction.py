@@ -16,7 +16,7 @@ from mailmargin.learners.ripper.lengths import exception_bits, rule_bits
 from mailmargin.learners.ripper.rules import Coverage, Rule
 from mailmargin.learners.tallies import bin_rows, class_weights, tally_rows
 
-SURPLUS_BITS = 64
+SURPLUS_BITS = 64  # Cohen's allowance: rules are added until the description is this much longer than its least.
 
 
 class Constraints(NamedTuple):

@@ -10,7 +10,7 @@ from mailmargin.learners.conditions import Condition
 
 Rule = tuple[Condition, ...]
 
-CACHE_BYTES = 1 << 27
+CACHE_BYTES = 1 << 27  # For remembered masks: the same few conditions are asked about again and again.
 
 
 class Coverage:

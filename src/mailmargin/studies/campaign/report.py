@@ -15,7 +15,7 @@ from mailmargin.studies.writer import Cell, Plot, Table
 from mailmargin.support import charts
 
 TITLE = "Pion and Hamel's experiments"
-DEPTH = 0.5
+DEPTH = 0.5  # Pion and Hamel take lift in the top half of the list.
 
 METHOD_NAMES = {
     "paper-svm": "SVM",

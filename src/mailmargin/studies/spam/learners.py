@@ -17,8 +17,8 @@ from mailmargin.support.errors import InputError
 from mailmargin.svm.linear.solver import solve_linear
 from mailmargin.svm.stopping import Budget, Stop
 
-TEXT_CHARACTERS = 200_000
-_MOST_ROUNDS = 150
+TEXT_CHARACTERS = 200_000  # Of each message, so that one huge message cannot swell the dictionary.
+_MOST_ROUNDS = 150  # Boosted trees. Rows with opposite labels can keep training error from ever reaching zero.
 
 
 @dataclasses.dataclass(frozen=True)

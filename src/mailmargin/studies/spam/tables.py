@@ -6,9 +6,9 @@ from mailmargin.studies.spam.learners import LEARNERS, Recipe, Words
 from mailmargin.studies.spam.trials import Trial, Trials
 from mailmargin.studies.writer import Cell, Table
 
-BEST_WORDS = 1000
-LONG_BOOSTING = 30
-COSTS = (50_000, 5_000, 500, 50, 5, 0.5, 0.05)
+BEST_WORDS = 1000  # The size of the reduced dictionary that is set against all words.
+LONG_BOOSTING = 30  # Trees, for the run that goes on past zero training error.
+COSTS = (50_000, 5_000, 500, 50, 5, 0.5, 0.05)  # The values of C that are compared.
 
 NAMES = {
     "svm-tf": "SVM (TF)",
@@ -22,7 +22,9 @@ VARIANTS = {
     for name, parts in (("bod", "body"), ("subbod", "merged"), ("sub", "subject"))
     for stop_words in (False, True)
 }
-_ERROR, _AT_ONE_PERCENT, _AUC = "Error rate", "Spam missed at 1% ham misfiled", "1-AUC"
+_ERROR = "Error rate"
+_AT_ONE_PERCENT = "Spam missed at 1% ham misfiled"
+_AUC = "1-AUC"
 
 
 def on_variant(learner: str, variant: str) -> Recipe:
