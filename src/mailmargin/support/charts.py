@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import matplotlib
+import numpy as np
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath, atomic_output
@@ -20,6 +22,7 @@ ORANGE = "#d1600f"
 GREEN = "#1b7f5c"
 GREY = "#8a93a0"
 INK = "#1f2733"
+_ERROR_TICKS = {0.0001: "≤0.01%", 0.001: "0.1%", 0.01: "1%", 0.1: "10%", 1: "100%"}
 FORMATS = ("svg", "png", "pdf")
 
 _STYLE: dict[Any, Any] = {
@@ -51,6 +54,23 @@ def chart(x_label: str = "", y_label: str = "", size: tuple[float, float] = (6.4
         axes = Figure(figsize=size, layout="constrained").subplots()
         axes.set(xlabel=x_label, ylabel=y_label)
         yield axes
+
+
+@contextmanager
+def error_chart(size: tuple[float, float]) -> Iterator[Axes]:
+    """A ROC chart of one error against the other. The axes are logarithmic: on plain ones a good filter is a corner."""
+    with chart("Ham misfiled", "Spam missed", size) as axes:
+        axes.set(xscale="log", yscale="log", xlim=(min(_ERROR_TICKS), 1), ylim=(min(_ERROR_TICKS), 1))
+        axes.set_xticks(list(_ERROR_TICKS), _ERROR_TICKS.values())
+        axes.set_yticks(list(_ERROR_TICKS), _ERROR_TICKS.values())
+        axes.minorticks_off()
+        yield axes
+
+
+def plot_errors(axes: Axes, ham_misfiled: ArrayLike, spam_missed: ArrayLike, *form: str, **style: Any) -> None:
+    """Draw on an `error_chart`. A rate of zero lies on the edge."""
+    floor = min(_ERROR_TICKS)
+    axes.plot(np.maximum(ham_misfiled, floor), np.maximum(spam_missed, floor), *form, clip_on=False, **style)
 
 
 def svg(axes: Axes) -> str:

@@ -8,7 +8,7 @@ from mailmargin.support.files import StrPath
 
 _DECADES = 4
 _FLOOR = 10.0**-_DECADES
-_TICKS = ("≤0.01%", "0.1%", "1%", "10%", "100%")
+_TICKS = ("<=0.01%", "0.1%", "1%", "10%", "100%")
 _COLUMNS_A_DECADE, _ROWS_A_DECADE = 14, 3
 
 
@@ -19,13 +19,12 @@ def text_plot(curve: RocCurve, measures: Measures) -> str:
     missed = np.array([curve.at_false_positive(limit).false_negative for limit in np.geomspace(_FLOOR, 1, width)])
     grid[_cell(missed, _ROWS_A_DECADE), np.arange(width)] = "*"
     grid[_cell(measures.spam_missed.value, _ROWS_A_DECADE), _cell(measures.ham_misfiled.value, _COLUMNS_A_DECADE)] = "O"
-    ticks = [tick.replace("≤", "<=") for tick in _TICKS]
     lines = ["Spam missed"]
     for row in reversed(range(height)):
         decade, between = divmod(row, _ROWS_A_DECADE)
-        lines.append(f"{'' if between else ticks[decade]:>8} |{''.join(grid[row])}")
+        lines.append(f"{'' if between else _TICKS[decade]:>8} |{''.join(grid[row])}")
     lines.append(f"{'':8} +{'-' * width}")
-    lines.append(f"{'':4}{''.join(tick.center(_COLUMNS_A_DECADE) for tick in ticks)}")
+    lines.append(f"{'':4}{''.join(tick.center(_COLUMNS_A_DECADE) for tick in _TICKS)}")
     lines.append(f"{'':10}{'Ham misfiled    (O: the verdicts above)':^{width}}")
     return "\n".join(line.rstrip() for line in lines)
 
@@ -33,19 +32,15 @@ def text_plot(curve: RocCurve, measures: Measures) -> str:
 def save_plot(curve: RocCurve, measures: Measures, title: str, path: StrPath) -> None:
     from mailmargin.support import charts
 
-    with charts.chart("Ham misfiled", "Spam missed", size=(6.4, 5.2)) as axes:
-        errors = np.maximum([curve.false_positive, curve.false_negative], _FLOOR)
-        axes.loglog(*errors, clip_on=False, label=f"Every threshold (1-AUC {measures.one_minus_auc.value:.3%})")
+    with charts.error_chart(size=(6.4, 5.2)) as axes:
+        label = f"Every threshold (1-AUC {measures.one_minus_auc.value:.3%})"
+        charts.plot_errors(axes, curve.false_positive, curve.false_negative, label=label)
         for point, marker, label in [
             ([measures.ham_misfiled.value, measures.spam_missed.value], "o", "The verdicts given"),
             ([measures.equal_error] * 2, "D", f"Equal error ({measures.equal_error:.2%})"),
         ]:
-            axes.plot(*np.maximum(point, _FLOOR), marker, clip_on=False, label=label)
-        positions = np.geomspace(_FLOOR, 1, len(_TICKS))
-        axes.set(title=title, xlim=(_FLOOR, 1), ylim=(_FLOOR, 1))
-        axes.set_xticks(positions, _TICKS)
-        axes.set_yticks(positions, _TICKS)
-        axes.minorticks_off()
+            charts.plot_errors(axes, point[0], point[1], marker, label=label)
+        axes.set(title=title)
         axes.legend(loc="upper right")
         charts.save(axes, path)
 

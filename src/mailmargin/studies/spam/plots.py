@@ -9,20 +9,13 @@ from mailmargin.studies.spam.trials import Trials
 from mailmargin.studies.writer import Plot
 from mailmargin.support import charts
 
-_RATES = {0.0001: "≤0.01%", 0.001: "0.1%", 0.01: "1%", 0.1: "10%", 1: "100%"}
-
 
 def errors_plot(trials: Trials) -> Plot:
-    with charts.chart("Ham misfiled", "Spam missed", size=(9.0, 5.0)) as axes:
+    with charts.error_chart(size=(9.0, 5.0)) as axes:
         for name, trial in contenders(trials, Words()):
             curve = roc_curve(trial.truth, trial.scores)
-            errors = np.maximum([curve.false_positive, curve.false_negative], min(_RATES))
-            axes.loglog(*errors, label=name, drawstyle="steps-post", clip_on=False)
+            charts.plot_errors(axes, curve.false_positive, curve.false_negative, label=name, drawstyle="steps-post")
         axes.lines[-1].set_color(charts.INK)  # The product's own line, for which the palette has no colour left.
-        axes.set(xlim=(min(_RATES), 1), ylim=(min(_RATES), 1))
-        axes.set_xticks(list(_RATES), _RATES.values())
-        axes.set_yticks(list(_RATES), _RATES.values())
-        axes.minorticks_off()
         axes.legend(loc="upper left", bbox_to_anchor=(1.02, 1))
         return Plot("errors", "Every operating point of Table III's learners", charts.svg(axes))
 
