@@ -70,7 +70,8 @@ def test_an_explanation_adds_up(cli, trained):
     explained = verdict(cli, trained.new_spam)
     weights = [part["weight"] for part in explained["contributions"]]
     assert explained["base"] + sum(weights) == pytest.approx(explained["margin"], abs=1e-4)
-    rows = cli("spam", "explain", f"{trained.spam}:3", "--top", 5).output.splitlines()[5:]
+    assert explained["sentence"].startswith("This looks like spam, mainly because of ")
+    rows = cli("spam", "explain", f"{trained.spam}:3", "--top", 5).output.split("\n\n")[-1].splitlines()[2:]
     *parts, total = (float(row.split()[-1]) for row in rows)
     assert sum(parts) == pytest.approx(total, abs=0.005)
 

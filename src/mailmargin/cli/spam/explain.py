@@ -16,8 +16,9 @@ from mailmargin.support.text import printable
 
 if TYPE_CHECKING:
     from mailmargin.spam.results import Explanation
+    from mailmargin.spam.verdicts.reasons import Reasons
 
-_TEXT_WIDTH = 50
+_TEXT_WIDTH = 50  # Characters of a word or header in the table, so that a row fits a terminal.
 
 
 @click.command()
@@ -26,29 +27,44 @@ _TEXT_WIDTH = 50
 @report_format
 @place_options
 def explain(place: Place, path: str | None, top: int, form: str) -> None:
-    """Show the words and headers that moved one message's margin.
+    """Say why one message got its verdict, and list what moved its margin.
 
     PATH is one message, such as a `source` that `rank` printed. Without it, the message is read from standard input.
     """
+    from mailmargin.spam.verdicts.reasons import in_plain_words, topic_of
+
     raws = [ref.read() for ref in itertools.islice(scan([path]), 2)] if path else read_piped()
     if len(raws) > 1:
         raise InputError(f"{path or 'The input'} holds several messages. Name one: a file, or MBOX:3 for the third.")
     with place.open() as spam_filter:
         explanation = spam_filter.explain(raws[0])
+        reasons = in_plain_words(spam_filter.judge(), explanation)
     if form == "json":
         margin, probability, label, reason = explanation.verdict
         verdict = {"margin": margin, "probability": probability, "verdict": label, "reason": reason}
-        contributions = [contribution._asdict() for contribution in explanation.contributions]
-        click.echo(json.dumps(verdict | {"base": explanation.base, "contributions": contributions}))
+        contributions = [found._asdict() | {"topic": topic_of(found)} for found in explanation.contributions]
+        details = {"sentence": reasons.sentence, "base": explanation.base, "contributions": contributions}
+        click.echo(json.dumps(verdict | details))
     else:
-        _print_explanation(explanation, top)
+        _print_reasons(explanation, reasons)
+        _print_contributions(explanation, top)
 
 
-def _print_explanation(explanation: "Explanation", top: int) -> None:
-    verdict, listed, others = explanation.verdict, explanation.contributions[:top], explanation.contributions[top:]
+def _print_reasons(explanation: "Explanation", reasons: "Reasons") -> None:
+    verdict = explanation.verdict
     label = click.style(verdict.label, fg=COLOURS[verdict.label], bold=True)
     click.echo(f"{label}: margin {verdict.margin:+.3f}, probability of spam {verdict.probability:.1%}")
     click.echo(f"Reason: {printable(verdict.reason)}\n")
+    click.echo(click.wrap_text(reasons.sentence) + "\n")
+    cells = [
+        (topic, ", ".join(examples), _side(weight), f"{weight:+.3f}") for topic, weight, examples, _ in reasons.evidence
+    ]
+    print_table(["Evidence", "Mainly", "Towards", "Weight"], cells, left=3)
+    click.echo()
+
+
+def _print_contributions(explanation: "Explanation", top: int) -> None:
+    listed, others = explanation.contributions[:top], explanation.contributions[top:]
     rows = [(part.place, _shortened(part.text), part.weight) for part in listed]
     for side, weights in [
         ("spam", [part.weight for part in others if part.weight > 0]),
@@ -56,7 +72,10 @@ def _print_explanation(explanation: "Explanation", top: int) -> None:
     ]:
         if weights:
             rows.append(("others", f"{len(weights):,} more towards {side}", sum(weights)))
-    rows += [("base", "where every message starts", explanation.base), ("margin", "the sum", verdict.margin)]
+    rows += [
+        ("base", "where every message starts", explanation.base),
+        ("margin", "the sum", explanation.verdict.margin),
+    ]
     cells = [(where, what, _side(weight), f"{weight:+.3f}") for where, what, weight in rows]
     print_table(["Where", "What", "Towards", "Weight"], cells, left=3)
 
@@ -66,4 +85,6 @@ def _shortened(text: str) -> str:
 
 
 def _side(weight: float) -> str:
-    return "spam" if weight > 0 else "ham" if weight < 0 else ""
+    if weight == 0:
+        return ""
+    return "spam" if weight > 0 else "ham"

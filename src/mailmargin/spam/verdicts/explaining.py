@@ -16,10 +16,13 @@ from mailmargin.spam.reading.excerpt import END, SECTIONS, STRUCTURE, TEXT
 from mailmargin.spam.results import Contribution, Explanation
 from mailmargin.spam.verdicts.judge import Judge
 
-_LINE, _ITEM, _ANYTHING = re.compile(r"[^\n]+"), re.compile(r"\S+"), re.compile(r"(?s).+")
+_LINE = re.compile(r"[^\n]+")
+_ITEM = re.compile(r"\S+")
+_ANYTHING = re.compile(r"(?s).+")
 # Scripts that put no spaces between words are shown a few characters at a time.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]{{1,4}}|[$£€]?[^\W{_UNSPACED}](?:[^\s{_UNSPACED}]{{0,60}}[^\W{_UNSPACED}])?%?")
+_PIECE_OF_SECTION = {TEXT: _WORD, STRUCTURE: _ITEM}  # The other sections are header fields, one a line.
 
 
 def explain(judge: Judge, message: Message) -> Explanation:
@@ -37,21 +40,29 @@ def explain(judge: Judge, message: Message) -> Explanation:
 
 
 def _weights_by_byte(index: int, section: bytes, dense: np.ndarray) -> np.ndarray:
+    """What each byte of section number `index` adds to the margin."""
     weights = np.zeros(len(section))
     for number, part in enumerate(LAYOUT):
-        if part.section == index and len((found := occurrences(section, number)).columns):
-            distinct, which, counts = np.unique(found.columns, return_inverse=True, return_counts=True)
-            shares = dense[found.columns] / counts[which] * np.sqrt(part.squared_length / len(distinct))
-            places = np.maximum(found.ends.astype(np.int64) - (part.kind == GRAMS), 0)
-            weights += np.bincount(places, shares, len(section))
+        if part.section != index:
+            continue
+        columns, ends = occurrences(section, number)
+        if not len(columns):
+            continue
+        distinct, which, counts = np.unique(columns, return_inverse=True, return_counts=True)
+        feature_value = np.sqrt(part.squared_length / len(distinct))
+        shares = dense[columns] * feature_value / counts[which]
+        places = ends.astype(np.int64)
+        if part.kind == GRAMS:
+            places -= 1  # From the last of its four bytes towards the middle.
+        weights += np.bincount(places, shares, len(section))
     return weights
 
 
 def _shares(index: int, section: bytes, weights: np.ndarray) -> Iterator[tuple[str, str, float]]:
     """(place, text, weight) for each piece of a section. A piece also takes what lies between it and the next."""
     text = section.decode(errors="surrogateescape")
-    pieces = list((_WORD if index == TEXT else _ITEM if index == STRUCTURE else _LINE).finditer(text))
-    if not (pieces := pieces or list(_ANYTHING.finditer(text))):
+    pieces = list(_PIECE_OF_SECTION.get(index, _LINE).finditer(text)) or list(_ANYTHING.finditer(text))
+    if not pieces:
         return
     offsets = np.cumsum([0, *(len(_encoded(character)) for character in text)])
     sums = np.add.reduceat(weights, [0, *(offsets[piece.start()] for piece in pieces[1:])]).tolist()
