@@ -65,7 +65,7 @@ def test_lessons_survive_kill_9():
 
 def test_lessons_survive_a_full_disk():
     """A limit on the size of files makes writes fail part way, as a full disk does, and needs no root."""
-    with teacher(0, 999, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000,) * 2)") as process:
+    with teacher(0, 999, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (500_000,) * 2)") as process:
         printed, complaint = process.communicate()
     acknowledged = list(map(int, printed.split()))
     assert 0 < len(acknowledged) < 999
@@ -226,7 +226,7 @@ def test_a_damaged_store_is_reported_and_left_alone(home, content):
     (home / "lessons.sqlite").write_bytes(content)
     with Filter() as spam_filter:
         for action in (spam_filter.classify, lambda raw: spam_filter.learn(raw, "ham")):
-            with pytest.raises(StoreError, match="it away"):
+            with pytest.raises(StoreError, match="spam repair"):
                 action(odd(1))
     assert (home / "lessons.sqlite").read_bytes() == content
 

@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 from mailmargin.spam.store.base import SqlConnection, Store
-from mailmargin.spam.store.sqlite import MemoryStore, SqliteStore
+from mailmargin.spam.store.memory import MemoryStore
+from mailmargin.spam.store.sqlite import SqliteStore
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath
 

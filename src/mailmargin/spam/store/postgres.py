@@ -23,7 +23,10 @@ else:
 # The name of our schema and of our notifications. A mail server's database often has its own table of accounts.
 _NAME = "mailmargin"
 _LOCK_CLASS = zlib.crc32(_NAME.encode()) >> 1
-_HEARTBEAT_SECONDS, _RECONNECT_SECONDS, _SILENT_SECONDS = 1.0, 0.1, 2.0
+_UPKEEP_KEY = -1  # No owner's lock has a negative key.
+_HEARTBEAT_SECONDS = 1.0  # Between the watcher's checks that the server is still there.
+_RECONNECT_SECONDS = 0.1  # Between its attempts to connect again.
+_SILENT_SECONDS = 2.0  # A server that takes longer to answer it is taken to hang.
 
 # What the address may override. Without them, a dead network would hold a connection for a quarter of an hour.
 _CONNECTION_DEFAULTS = {
@@ -58,6 +61,19 @@ class PostgresStore(Store):
         with self._transaction("write", f"{_begin_locked(owner)}; NOTIFY {_NAME}") as connection:
             yield connection
         self._watcher.note_change()
+
+    @contextmanager
+    def writing_all(self) -> Iterator[SqlConnection]:
+        with self._transaction("write", f"BEGIN; LOCK TABLE format; NOTIFY {_NAME}") as connection:
+            yield connection
+        self._watcher.note_change()
+
+    @contextmanager
+    def upkeep_turn(self, *, wait: bool) -> Iterator[bool]:
+        with self._transaction("read", "BEGIN") as connection:
+            if wait:
+                connection.execute(f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, {_UPKEEP_KEY})")
+            yield connection.execute(f"SELECT pg_try_advisory_xact_lock({_LOCK_CLASS}, {_UPKEEP_KEY})").fetchone()[0]
 
     def changes(self) -> Hashable:
         return self._watcher.token()

@@ -5,7 +5,7 @@ or the fields of a `Manifest`, add an upgrade, and a fixture of the new version 
 """
 
 from mailmargin.spam.results import StoreError
-from mailmargin.spam.store.base import SqlConnection
+from mailmargin.spam.store.base import DAMAGE_ADVICE, DamagedStore, SqlConnection
 
 # Version 1, as it was released. `{blob}` stands for the database's type for bytes.
 _TABLES = (
@@ -55,7 +55,7 @@ def stored_version(connection: SqlConnection) -> int:
     """Refuses a newer store. Another process may upgrade it at any time, so a connection asks again and again."""
     (version,) = connection.execute("SELECT max(version) FROM format").fetchone()
     if not isinstance(version, int) or version < 1:
-        raise StoreError("The store is damaged: it has no version. Restore it from a backup.")
+        raise DamagedStore(f"The store is damaged: it has no version. {DAMAGE_ADVICE}")
     if version > VERSION:
         raise StoreError(
             f"The store is of version {version}, and this Mailmargin reads up to version {VERSION}. "

@@ -1,166 +1,184 @@
-"""The store as one SQLite file in the filter's home, or in memory."""
+"""The store as one SQLite file in the filter's home."""
 
 import errno
-import os
 import sqlite3
 import threading
+import time
 from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
 from mailmargin.spam.results import StoreError
-from mailmargin.spam.store.base import SqlConnection, Store
-from mailmargin.spam.store.schema import VERSION, create_tables, stored_version, upgrade_tables
+from mailmargin.spam.store import sqlite_file
+from mailmargin.spam.store.base import DAMAGE_ADVICE, DamagedStore, SqlConnection, Store
+from mailmargin.spam.store.memory import MemoryStore
+from mailmargin.spam.store.sqlite_file import transaction
 
 FILE_NAME = "lessons.sqlite"
-WAIT_SECONDS = 120  # For another process's write to end.
 _ERASE_SECONDS = 5  # For other processes' reads to end, before the log is emptied.
+_LOOKUP_SECONDS = 0.001  # Verdicts check this often that the file is still there, which costs 4% of one.
 
+_DAMAGE = {"SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR"}
+_UNWRITABLE = {"SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR"}
 _ADVICE = {
     "SQLITE_FULL": "Free some disk space and try again.",
     "SQLITE_IOERR": "Check that the disk is sound and not full, and try again.",
     "SQLITE_BUSY": "Another process is holding it. Try again.",
-    "SQLITE_CORRUPT": "Restore it from a backup, or move it away and import or train again.",
-    "SQLITE_NOTADB": "Restore it from a backup, or move it away and import or train again.",
-    "SQLITE_ERROR": "It is not a Mailmargin store, or is damaged. Move it away and import or train again.",
 }
-_OTHER_ADVICE = "Run as the user who owns it, or name another folder with --home."
+_OTHER_ADVICE = "Run as the user who owns it, check that its disk can be written, or name another folder with --home."
 
 
-class MemoryStore(Store):
-    """Lessons that last as long as this object."""
+class _Pool:
+    """The connections to one file. They stay with that file even when another takes its name."""
 
-    def __init__(self) -> None:
-        self._connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-        self._lock = threading.Lock()
-        create_tables(self._connection, "BLOB")
-
-    @contextmanager
-    def reading(self) -> Iterator[SqlConnection]:
-        with self._lock, _transaction(self._connection, "BEGIN"):
-            yield self._connection
-
-    def writing(self, owner: str) -> AbstractContextManager[SqlConnection]:
-        return self.reading()
-
-    def changes(self) -> Hashable:
-        return self._connection.total_changes
-
-    def erase_deleted(self) -> None:
-        pass
+    def __init__(self, inode: int) -> None:
+        self.inode = inode
+        self.idle: list[sqlite3.Connection] = []
+        self.watcher: sqlite3.Connection | None = None  # Never writes, so it sees our own writes as changes too.
 
     def close(self) -> None:
-        self._connection.close()
+        if self.watcher is not None:
+            self.watcher.close()
+            self.watcher = None
+        with suppress(IndexError):
+            while True:
+                self.idle.pop().close()
 
 
 class SqliteStore(Store):
-    """Until its first write it reads as empty, and nothing is created on disk."""
+    """Until its first write it reads as empty, and nothing is created on disk.
+
+    If the file is later deleted or moved away, every use fails until another is put in its place.
+    """
 
     def __init__(self, home: Path) -> None:
         self.path = home / FILE_NAME
-        self._idle: list[sqlite3.Connection] = []
-        self._watcher: sqlite3.Connection | None = None  # Never writes, so it sees our own writes as changes too.
-        self._watching = threading.Lock()
+        self._pool: _Pool | None = None
+        self._next_lookup = 0.0
+        self._watching = threading.RLock()
 
     @contextmanager
     def reading(self) -> Iterator[SqlConnection]:
         with self._errors("read"):
-            exists = bool(self._idle) or self._exists()
-        if exists:
-            with self._errors("read"), self._borrowed() as connection, _transaction(connection, "BEGIN"):
-                yield connection
-            return
-        empty = MemoryStore()
-        try:
-            with empty.reading() as nothing:
-                yield nothing
-        finally:
-            empty.close()
+            pool = self._current_pool()
+            if pool is not None:
+                with self._borrowed(pool, may_freeze=True) as connection, transaction(connection, "BEGIN"):
+                    yield connection
+                return
+        with closing(MemoryStore()) as empty, empty.reading() as nothing:
+            yield nothing
+
+    def writing(self, owner: str) -> AbstractContextManager[SqlConnection]:
+        return self.writing_all()
 
     @contextmanager
-    def writing(self, owner: str) -> Iterator[SqlConnection]:
+    def writing_all(self) -> Iterator[SqlConnection]:
         with self._errors("write"):
-            if not self._idle and not self._exists():
-                self._create()
-            with self._borrowed() as connection, _transaction(connection, "BEGIN IMMEDIATE"):
-                yield connection
+            while (pool := self._current_pool()) is None:
+                sqlite_file.create(self.path)
+            with self._borrowed(pool) as connection:
+                with transaction(connection, "BEGIN IMMEDIATE"):
+                    yield connection
+                if self._current_pool() is not pool:
+                    raise StoreError(f"The store {self.path} was replaced while it was being written. Try again.")
+                # So that the one file is the whole store, for anyone who copies it. The write is safe without this.
+                with suppress(sqlite3.Error):
+                    sqlite_file.empty_log(connection, wait_seconds=0)
+
+    @contextmanager
+    def upkeep_turn(self, *, wait: bool) -> Iterator[bool]:
+        with self._errors("read"), sqlite_file.folder_lock(self.path.parent, wait=wait) as held:
+            yield held
 
     def changes(self) -> Hashable:
         try:
             with self._watching:
-                if self._watcher is None:
-                    if not self._exists():
-                        return None
-                    self._watcher = self._connect()
-                return self._watcher.execute("PRAGMA data_version").fetchone()
+                pool = self._pool if time.monotonic() < self._next_lookup else self._current_pool()
+                if pool is None:
+                    return None
+                if pool.watcher is None:
+                    pool.watcher = self._connect_if_writable()
+                if pool.watcher is None:
+                    return self._file_times()
+                return pool, pool.watcher.execute("PRAGMA data_version").fetchone()
         except (sqlite3.Error, OSError) as error:
             raise self._explained("read", error) from error
 
     def erase_deleted(self) -> None:
-        with self._errors("finish erasing from"), self._borrowed() as connection:
-            connection.execute(f"PRAGMA busy_timeout = {_ERASE_SECONDS * 1000}")
-            try:
-                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            finally:
-                connection.execute(f"PRAGMA busy_timeout = {WAIT_SECONDS * 1000}")
+        with self._errors("finish erasing from"):
+            if pool := self._current_pool():
+                with self._borrowed(pool) as connection:
+                    sqlite_file.empty_log(connection, _ERASE_SECONDS)
+
+    def is_sound(self) -> bool:
+        try:
+            with self.reading() as connection:
+                return connection.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",)
+        except DamagedStore:
+            return False
+
+    def start_afresh(self) -> Path:
+        """Put an empty store in place of this one, which is kept in the folder that is returned."""
+        with self._errors("replace"):
+            with sqlite_file.folder_lock(self.path.parent, wait=True):
+                folder = sqlite_file.set_aside(self.path, "damaged")
+            sqlite_file.create(self.path)
+            return folder
 
     def close(self) -> None:
         with self._watching:
-            if self._watcher is not None:
-                self._watcher.close()
-                self._watcher = None
-        while self._idle:
-            self._idle.pop().close()
+            if self._pool is not None:
+                self._pool.close()
+                self._pool = None
+                self._next_lookup = 0.0
 
-    def _exists(self) -> bool:
+    def _current_pool(self) -> _Pool | None:
+        """The connections to the file that has the store's name now, or None if there has never been one."""
         try:
-            self.path.stat()
+            inode = self.path.stat().st_ino
         except FileNotFoundError:
-            return False
-        return True
-
-    def _create(self) -> None:
-        """Link a finished store into place, so that no process ever sees half of one."""
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        scratch = self.path.with_name(f".{os.urandom(6).hex()}.sqlite")
-        scratch.touch(0o600, exist_ok=False)  # SQLite gives its log files the same mode.
-        try:
-            with closing(sqlite3.connect(scratch, isolation_level=None)) as connection:
-                connection.execute("PRAGMA page_size = 16384")
-                with _transaction(connection, "BEGIN"):
-                    create_tables(connection, "BLOB")
-                connection.execute("PRAGMA journal_mode = WAL")
-            with suppress(FileExistsError):
-                os.link(scratch, self.path)
-        finally:
-            scratch.unlink()
-
-    def _connect(self) -> sqlite3.Connection:
-        address = f"{self.path.as_uri()}?mode=rw"
-        connection = sqlite3.connect(
-            address, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
-        )
-        try:
-            for setting in ("synchronous = FULL", "secure_delete = ON", "journal_size_limit = 33554432"):
-                connection.execute(f"PRAGMA {setting}")
-            if stored_version(connection) < VERSION:
-                with _transaction(connection, "BEGIN IMMEDIATE"):
-                    upgrade_tables(connection, "BLOB")
-        except BaseException:
-            connection.close()
-            raise
-        return connection
+            if self._pool is None:
+                return None
+            raise StoreError(
+                f"The store {self.path} was deleted or moved. Run `mailmargin spam restore`, or train again."
+            ) from None
+        with self._watching:
+            if self._pool is None or self._pool.inode != inode:
+                self.close()
+                self._pool = _Pool(inode)
+            self._next_lookup = time.monotonic() + _LOOKUP_SECONDS
+            return self._pool
 
     @contextmanager
-    def _borrowed(self) -> Iterator[sqlite3.Connection]:
+    def _borrowed(self, pool: _Pool, *, may_freeze: bool = False) -> Iterator[sqlite3.Connection]:
+        connection: sqlite3.Connection | None
         try:
-            connection = self._idle.pop()
+            connection = pool.idle.pop()
         except IndexError:
-            connection = self._connect()
+            connection = self._connect_if_writable() if may_freeze else sqlite_file.connect(self.path)
+        if connection is None:
+            with closing(sqlite_file.connect_frozen(self.path)) as frozen:
+                yield frozen
+            return
         try:
             yield connection
         finally:
-            self._idle.append(connection)
+            if pool is self._pool:
+                pool.idle.append(connection)
+            else:
+                connection.close()
+
+    def _connect_if_writable(self) -> sqlite3.Connection | None:
+        try:
+            return sqlite_file.connect(self.path)
+        except sqlite3.Error as error:
+            if _code(error) in _UNWRITABLE:
+                return None
+            raise
+
+    def _file_times(self) -> Hashable:
+        files = (self.path, sqlite_file.log_of(self.path))
+        return tuple(file.stat().st_mtime_ns for file in files if file.exists())
 
     @contextmanager
     def _errors(self, action: str) -> Iterator[None]:
@@ -170,15 +188,17 @@ class SqliteStore(Store):
             raise self._explained(action, error) from error
 
     def _explained(self, action: str, error: Exception) -> StoreError:
-        code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
-        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
-            code = "SQLITE_FULL"
-        cause = getattr(error, "strerror", None) or error
-        return StoreError(f"Cannot {action} the store {self.path}: {cause}. {_ADVICE.get(code, _OTHER_ADVICE)}")
+        code = _code(error)
+        problem = f"Cannot {action} the store {self.path}: {getattr(error, 'strerror', None) or error}."
+        if code in _DAMAGE:
+            return DamagedStore(f"{problem} {DAMAGE_ADVICE}")
+        return StoreError(f"{problem} {_ADVICE.get(code, _OTHER_ADVICE)}")
 
 
-@contextmanager
-def _transaction(connection: sqlite3.Connection, begin: str) -> Iterator[None]:
-    connection.execute(begin)
-    with connection:
-        yield
+def _code(error: Exception) -> str:
+    """SQLite's name for the kind of error, without its detail."""
+    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+        return "SQLITE_FULL"
+    # Python's own error for stored text that is not UTF-8 has no name.
+    unnamed = "SQLITE_CORRUPT" if isinstance(error, sqlite3.OperationalError) else ""
+    return "_".join(getattr(error, "sqlite_errorname", unnamed).split("_")[:2])
