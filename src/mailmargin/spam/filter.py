@@ -17,6 +17,7 @@ from mailmargin.spam.results import (
     Explanation,
     Label,
     Record,
+    Ruling,
     Scored,
     Settings,
     Status,
@@ -108,12 +109,12 @@ class Filter:
         """The margins of messages whose `excerpt` was kept, with no parsing."""
         return self.judge().margins(excerpts)
 
-    def accepts(self, message: Message) -> str | None:
-        """Why a sender rule makes the message ham, if one does."""
-        return self.judge().accepts(message)
+    def ruling(self, message: Message) -> Ruling | None:
+        """What a rule, such as an accepted or blocked sender, says of the message, if one does."""
+        return self.judge().ruling(message)
 
-    def verdict(self, margin: float, accepted: str | None = None) -> Verdict:
-        return self.judge().verdict(float(margin), accepted)
+    def verdict(self, margin: float, ruling: Ruling | None = None) -> Verdict:
+        return self.judge().verdict(float(margin), ruling)
 
     def explain(self, raw: bytes) -> Explanation:
         from mailmargin.spam.verdicts.explaining import explain
@@ -259,7 +260,7 @@ class Filter:
         judges = self._main.derived
         judge, own, main = judges.get(self), self._own.state, None if self._own is self._main else self._main.state
         if judge is None or judge.own is not own or judge.main is not main:
-            judge = judges[self] = Judge(own, main)
+            judge = judges[self] = Judge(own, main, self.user)
         return judge
 
     def _label(self, identity: bytes) -> Label | None:

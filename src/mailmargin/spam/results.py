@@ -24,6 +24,13 @@ class Verdict(NamedTuple):
     reason: str
 
 
+class Ruling(NamedTuple):
+    """What a rule, such as a blocked sender, says of a message. It stands whatever the margin."""
+
+    label: Label
+    reason: str
+
+
 class Thresholds(NamedTuple):
     """A margin below `ham` is ham, one from `spam` up is spam, and the rest are unsure."""
 
@@ -36,7 +43,7 @@ class Scored(NamedTuple):
     sender: str
     subject: str
     date: str
-    accepted: str | None  # The sender rule that made it ham, if one did.
+    rule: str | None  # The rule that decided the verdict, if one did.
 
 
 class Training(NamedTuple):

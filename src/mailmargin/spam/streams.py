@@ -7,7 +7,7 @@ from typing import Protocol
 from mailmargin.spam.batches import in_batches
 from mailmargin.spam.lessons.bulk import NewLesson
 from mailmargin.spam.message import identity_of, read_message
-from mailmargin.spam.results import Label, Scored
+from mailmargin.spam.results import Label, Ruling, Scored
 from mailmargin.spam.verdicts.judge import Judge
 from mailmargin.support.errors import InputError
 
@@ -28,15 +28,19 @@ def is_spam(label: str) -> bool:
 
 
 def score_messages(judge: Judge, messages: Iterable[Source], n_jobs: int | None) -> Iterator[Scored | OSError]:
-    def summarise(raw: bytes) -> tuple[float, str, str, str, str | None]:  # A plain tuple crosses a pipe fastest.
+    def summarise(raw: bytes) -> tuple[float, str, str, str, Ruling | None]:  # A plain tuple crosses a pipe fastest.
         message = read_message(raw)
-        return judge.margin(message.excerpt), message.sender, message.subject, message.date, judge.accepts(message)
+        return judge.margin(message.excerpt), message.sender, message.subject, message.date, judge.ruling(message)
 
-    def work(batch: Sequence[Source]) -> list[tuple[float, str, str, str, str | None] | OSError]:
+    def work(batch: Sequence[Source]) -> list[tuple[float, str, str, str, Ruling | None] | OSError]:
         return [raw if isinstance(raw, OSError) else summarise(raw) for raw in map(_read, batch)]
 
     for row in in_batches(work, messages, n_jobs):
-        yield row if isinstance(row, OSError) else Scored(judge.verdict(row[0], row[4]), *row[1:])
+        if isinstance(row, OSError):
+            yield row
+            continue
+        margin, sender, subject, date, ruling = row
+        yield Scored(judge.verdict(margin, ruling), sender, subject, date, ruling.reason if ruling else None)
 
 
 def read_lessons(lessons: Iterable[tuple[Source, Label]], n_jobs: int | None) -> Iterator[NewLesson]:

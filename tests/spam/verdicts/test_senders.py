@@ -20,7 +20,7 @@ def accepts():
     with Filter.in_memory() as spam_filter:
         senders = Senders(spam_filter)
         senders.allow(["ann@friend.example", "@firm.example", "*.school.example"])
-        senders.trust(["MX.home.example", "unnamed"])
+        senders.trust(["MX.home.example", "unnamed", "*.cloud.example"])
         senders.record_sent([b"Message-Id:\n <mine@home.example>\n\nHello\n"])
 
         def check(raw):
@@ -46,6 +46,23 @@ def test_a_sender_whose_domain_is_proved_is_accepted(accepts, report):
     assert accepts(mail("scanner.example; none", report))
 
 
+ICLOUD = [
+    "bimi.cloud.example; bimi=none",
+    "arc.cloud.example; arc=none",
+    "dmarc.cloud.example; dmarc=pass header.from=friend.example",
+    "dkim-verifier.cloud.example; dkim=pass header.d=friend.example",
+]
+OPENDMARC = [
+    "mx.home.example; dmarc=none (p=none dis=none) header.from=friend.example",
+    "mx.home.example; dkim=pass (2048-bit key) header.d=friend.example",
+]
+
+
+@pytest.mark.parametrize("reports", [ICLOUD, OPENDMARC])
+def test_a_server_may_write_a_header_for_each_check(accepts, reports):
+    assert accepts(b"Received: by mx.home.example\r\n" + mail(*reports))
+
+
 @pytest.mark.parametrize(
     "reports",
     [
@@ -53,6 +70,13 @@ def test_a_sender_whose_domain_is_proved_is_accepted(accepts, report):
         ["evil.example; dmarc=pass header.from=friend.example"],
         ["mx.home.example.evil.example; dmarc=pass header.from=friend.example"],
         ["mx.home.example; none", PASS],
+        ["mx.home.example; dmarc=none", PASS],
+        ["mx.home.example; dkim=none", "mx.home.example; dkim=pass header.d=friend.example"],
+        ["mx.home.example; spf=none", "evil.example; none", PASS],
+        ["mx.home.example; spf=none\r\nReceived: from evil.example", PASS],
+        ["mx.home.example; dkim=pass header.d=friend.example", "mx.home.example; dmarc=fail"],
+        ["evilcloud.example; dmarc=pass"],
+        ["a.cloud.example.evil.example; dmarc=pass"],
         ["mx.home.example; spf=none " + "x" * 9000, PASS],
         ["mx.home.example; dmarc=pass header.from=evil.example"],
         ["mx.home.example; spf=pass"],
@@ -103,6 +127,21 @@ def test_a_reply_must_cite_mail_that_was_really_sent(accepts):
 def test_the_usual_server_must_have_checked_most_of_the_ham():
     assert usual_server([mail(PASS, "list.example; none"), mail(PASS), mail()]) == "mx.home.example"
     assert usual_server([mail("list.example; none"), mail(), mail()]) is None
+
+
+def test_the_proposed_name_is_the_narrowest_that_proves_senders():
+    assert usual_server([mail(*ICLOUD)] * 3) == "*.cloud.example"
+    assert usual_server([mail(*OPENDMARC)] * 3) == "mx.home.example"
+    many_names = [mail(f"atlas{n}.mail.{site}.big.example; dmarc=pass") for n in range(5) for site in ("east", "west")]
+    assert usual_server(many_names) == "*.big.example"
+    assert usual_server([mail("scanner.example; antivirus=pass")] * 3) is None
+    assert usual_server([mail(f"mx.firm{n}.co.uk; dmarc=pass") for n in range(5)]) is None
+
+
+@pytest.mark.parametrize("name", ["*", "*.com", "*.co.uk", "mx.*.example", "a b"])
+def test_a_suffix_that_anyone_could_match_is_not_trusted(name):
+    with Filter.in_memory() as spam_filter, pytest.raises(InputError):
+        Senders(spam_filter).trust([name])
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from mailmargin.cli.output import print_table
 from mailmargin.cli.spam.inputs import refuse_overlap
 from mailmargin.cli.spam.options import Place, place_options, report_format
 from mailmargin.cli.spam.printing import percent, print_facts
-from mailmargin.cli.spam.status import as_json
+from mailmargin.spam.verdicts.as_json import json_safe
 from mailmargin.support.files import check_output
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def evaluate(
     )
     curve, title = roc_curve(truth, judged.margins), f"{learner or 'The filter'}, {protocol}"
     if form == "json":
-        click.echo(json.dumps({"protocol": protocol, "learner": learner or "filter"} | as_json(found)))
+        click.echo(json.dumps({"protocol": protocol, "learner": learner or "filter"} | json_safe(found)))
     else:
         _print_measures(found, title)
         click.echo(f"\n{plots.text_plot(curve, found)}")

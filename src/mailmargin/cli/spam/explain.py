@@ -11,6 +11,7 @@ from mailmargin.cli.spam.inputs import read_piped
 from mailmargin.cli.spam.options import Place, place_options, report_format
 from mailmargin.cli.spam.ranked_lines import COLOURS
 from mailmargin.spam.sources import scan
+from mailmargin.spam.verdicts.as_json import verdict_json
 from mailmargin.support.errors import InputError
 from mailmargin.support.text import printable
 
@@ -40,11 +41,9 @@ def explain(place: Place, path: str | None, top: int, form: str) -> None:
         explanation = spam_filter.explain(raws[0])
         reasons = in_plain_words(spam_filter.judge(), explanation)
     if form == "json":
-        margin, probability, label, reason = explanation.verdict
-        verdict = {"margin": margin, "probability": probability, "verdict": label, "reason": reason}
         contributions = [found._asdict() | {"topic": topic_of(found)} for found in explanation.contributions]
         details = {"sentence": reasons.sentence, "base": explanation.base, "contributions": contributions}
-        click.echo(json.dumps(verdict | details))
+        click.echo(json.dumps(verdict_json(explanation.verdict) | details))
     else:
         _print_reasons(explanation, reasons)
         _print_contributions(explanation, top)

@@ -80,7 +80,7 @@ class Table(Layout):
 
     def row(self, source: str, scored: "Scored") -> bytes:
         margin, probability, label = scored.verdict[:3]
-        subject = f"[{scored.accepted}] {scored.subject}" if scored.accepted else scored.subject
+        subject = f"[{scored.rule}] {scored.subject}" if scored.rule else scored.subject
         verdict = f"{label:7}"
         figures = f" {margin:+7.2f}  {probability:7.1%}  {_day(scored.date):10}  "
         rest = figures + self._texts(scored.sender, subject, source)

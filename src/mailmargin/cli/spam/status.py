@@ -1,14 +1,14 @@
 """`spam status`."""
 
 import json
-import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from mailmargin.cli.spam.options import Place, place_options, report_format
 from mailmargin.cli.spam.printing import describe_thresholds, percent, print_facts
+from mailmargin.spam.verdicts.as_json import json_safe
 from mailmargin.support.text import count, printable
 
 if TYPE_CHECKING:
@@ -31,9 +31,10 @@ def status(place: Place, form: str) -> None:
                 "accepted_senders": len(in_force.accepted),
                 "trusted_servers": sorted(in_force.servers),
                 "accepted_senders_off": senders.why_off(),
+                "blocked_senders": len(in_force.blocked),
                 "sent_messages": len(in_force.sent),
             }
-            click.echo(json.dumps(as_json(state) | rules))
+            click.echo(json.dumps(json_safe(state) | rules))
             return
         click.secho("Ready." if state.ready else "Not ready.", fg="green" if state.ready else "yellow", bold=True)
         click.echo(f"{printable(state.advice)}\n")
@@ -48,17 +49,6 @@ def status(place: Place, form: str) -> None:
                 ("1-AUC", percent(prediction.one_minus_auc, 3)),
             ]
         )
-
-
-def as_json(value: Any) -> Any:
-    """Named tuples become objects, times text, and numbers that JSON cannot hold null."""
-    if hasattr(value, "_asdict"):
-        return {name: as_json(part) for name, part in value._asdict().items()}
-    if isinstance(value, list):
-        return list(map(as_json, value))
-    if hasattr(value, "isoformat"):
-        return value.isoformat()
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _describe_lessons(state: "Status") -> Iterable[tuple[str, str]]:
@@ -76,6 +66,10 @@ def _describe_rules(senders: "Senders") -> Iterable[tuple[str, str]]:
     else:
         servers = " or ".join(sorted(rules.servers))
         yield "Accepted senders", f"on: {len(rules.accepted):,} listed, when {servers} vouches for them"
+    if rules.blocked:
+        yield "Blocked senders", f"{len(rules.blocked):,} listed"
+    if rules.exempt:
+        yield "Exempt", "all of this user's mail is ham"
     if sent := len(rules.sent):
         yield "Replies", f"on: replies to {count(sent, 'sent message')} are ham"
     else:

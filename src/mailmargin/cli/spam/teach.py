@@ -96,17 +96,18 @@ def _learn(spam_filter: "Filter", raws: Iterator[bytes], label: "Label") -> str:
         lessons = ((raw, label) for raw in itertools.chain(first, raws))
         return describe_training(spam_filter.train(lessons, n_jobs=None))
     changed = sum(spam_filter.learn(raw, label) for raw in first)
-    if label == "spam":
-        _warn_of_rules(spam_filter, first)
+    _warn_of_rules(spam_filter, first, label)
     known = f"; {len(first) - changed:,} known already" if changed < len(first) else ""
     return f"Learnt {count(changed, 'message')} as {label}{known}."
 
 
-def _warn_of_rules(spam_filter: "Filter", raws: list[bytes]) -> None:
+def _warn_of_rules(spam_filter: "Filter", raws: list[bytes], label: "Label") -> None:
     from mailmargin.spam import read_message
 
-    for reason in sorted({spam_filter.accepts(read_message(raw)) or "" for raw in raws} - {""}):
-        click.echo(f"A rule still makes this ham: {printable(reason)}. See: mailmargin spam senders --help", err=True)
+    rulings = filter(None, (spam_filter.ruling(read_message(raw)) for raw in raws))
+    for ruling in sorted({ruling for ruling in rulings if ruling.label != label}):
+        warning = f"A rule still makes this {ruling.label}: {printable(ruling.reason)}."
+        click.echo(f"{warning} See: mailmargin spam senders --help", err=True)
 
 
 def _forget(spam_filter: "Filter", raws: Iterator[bytes]) -> str:

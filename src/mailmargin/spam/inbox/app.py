@@ -1,7 +1,6 @@
 """The page's routes: its files, and the JSON that they ask for."""
 
 import json
-import math
 import secrets
 import socket
 from collections.abc import Callable, Mapping
@@ -24,6 +23,7 @@ from mailmargin.spam.inbox.record import describe_meter, describe_record
 from mailmargin.spam.inbox.review import Review
 from mailmargin.spam.inbox.scoreboard import Band
 from mailmargin.spam.serve.sockets import describe
+from mailmargin.spam.verdicts.as_json import json_safe
 from mailmargin.support.errors import InputError, MailmarginError
 
 MOST_ROWS_AT_ONCE = 1000
@@ -135,7 +135,7 @@ def _route(review: Review, method: str, path: str, answer: Callable[[Fields], Fi
     def in_turn(fields: Fields) -> Response:
         with review.turn():
             review.notice_other_teachers()
-            return JSONResponse(_finite(answer(fields)))
+            return JSONResponse(json_safe(answer(fields)))
 
     async def endpoint(request: Request) -> Response:
         fields = await _body(request) if method == "POST" else {**request.query_params, **request.path_params}
@@ -192,12 +192,3 @@ def _one_of(given: Any, choices: list[Any]) -> Any:
     if given not in choices:
         raise InputError(f"Choose from {json.dumps(choices)}.")
     return given
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no infinity, which is the spam threshold of a filter that is too young to call anything spam."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -38,7 +38,7 @@ def open_message(review: Review, row: int) -> dict[str, Any]:
     text = message.text
     content = {
         "probability": explanation.verdict.probability,
-        "rule": review.filter.accepts(message),
+        "rule": ruling.reason if (ruling := review.filter.ruling(message)) else None,
         "delivered": _delivered_as(message.head),
         "strongest": strongest,
         "reasons": [reason._asdict() for towards_spam in (False, True) for reason in _top(contributions, towards_spam)],

@@ -7,7 +7,6 @@ in the order in which their verdicts are likeliest to have changed.
 import time
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import NamedTuple
 
 import numpy as np
 
@@ -26,10 +25,6 @@ class Band(IntEnum):
     unsure = 1
     unreadable = 2
     spam = 3
-
-
-class _Head(NamedTuple):
-    head: bytes
 
 
 class Scoreboard:
@@ -115,7 +110,7 @@ class Scoreboard:
         self.margins[rows] = self._filter.margins(self._catalog.excerpts.read(rows.tolist()))
         if check_rules:
             rules, heads = self._filter.judge().rules, self._catalog.heads.read(rows.tolist())
-            self.accepted[rows] = [rules.active and rules.accepts(_Head(head)) is not None for head in heads]
+            self.accepted[rows] = [ruling is not None and ruling.label == "ham" for ruling in map(rules.ruling, heads)]
 
     def _marks_of(self, rows: Sequence[int] | np.ndarray) -> np.ndarray:
         return np.array([Band[label] if (label := self.mark(row)) else _UNMARKED for row in rows], np.int8)

@@ -1,4 +1,10 @@
 """The kinds of fact that the sender rules keep. The names are stored, so they never change."""
 
-ACCEPTED, SENT, TRUSTED, PROPOSED = "senders", "sent", "trusted-servers", "proposed-servers"
-KINDS = (ACCEPTED, SENT, TRUSTED)
+ACCEPTED = "senders"
+BLOCKED = "blocked-senders"
+EXEMPT = "exempt-recipients"  # Only the main model has these.
+SENT = "sent"  # Hashes of the Message-IDs of the user's own mail.
+TRUSTED = "trusted-servers"
+PROPOSED = "proposed-servers"
+
+KINDS = (ACCEPTED, BLOCKED, EXEMPT, SENT, TRUSTED)  # Those that a verdict depends on.

@@ -1,17 +1,15 @@
 """Everything that a verdict needs, fixed at one moment: the weights, the thresholds and the sender rules."""
 
-from collections import ChainMap
 from collections.abc import Sequence
 
 import numpy as np
 
 from mailmargin.spam.learning import weights
 from mailmargin.spam.learning.thresholds import Calibration, choose_thresholds
-from mailmargin.spam.lessons.fact_kinds import KINDS
 from mailmargin.spam.lessons.replica import State
 from mailmargin.spam.message import Message
-from mailmargin.spam.results import Verdict
-from mailmargin.spam.verdicts.senders import SenderRules
+from mailmargin.spam.results import Ruling, Verdict
+from mailmargin.spam.verdicts.rules import SenderRules
 
 _OWN_CALIBRATION_FROM = 100  # Recorded margins of each label, before a user's thresholds replace the main model's.
 
@@ -19,12 +17,12 @@ _OWN_CALIBRATION_FROM = 100  # Recorded margins of each label, before a user's t
 class Judge:
     """`main` is the main model's state, when `own` is a user's."""
 
-    def __init__(self, own: State, main: State | None = None) -> None:
+    def __init__(self, own: State, main: State | None = None, user: str | None = None) -> None:
         self.own, self.main = own, main
         states = [own] if main is None else [own, main]
         self.leans = main is not None and main.manifest.lessons > 0 and (own.manifest.leans or not own.manifest.lessons)
         self.weights, self.prior = own.model.weights, main.model.weights if main and self.leans else weights.ZERO
-        self.rules = SenderRules({kind: ChainMap(*(s.facts.get(kind, {}) for s in states)) for kind in KINDS})
+        self.rules = SenderRules([state.facts for state in states], user)
 
         manifest, self.calibration, settings = own.manifest, Calibration(*own.manifest.calibration), own.settings
         if main is not None and self.leans:
@@ -40,7 +38,7 @@ class Judge:
         self._unsure_reason = "too few lessons" if spam == np.inf else f"margin between {ham:.2f} and {spam:.2f}"
 
     def classify(self, message: Message) -> Verdict:
-        return self.verdict(self.margin(message.excerpt), self.accepts(message))
+        return self.verdict(self.margin(message.excerpt), self.ruling(message))
 
     def margin(self, excerpt: bytes) -> float:
         return weights.margin(excerpt, self.weights, self.prior)
@@ -48,13 +46,13 @@ class Judge:
     def margins(self, excerpts: Sequence[bytes]) -> np.ndarray:
         return weights.margins(excerpts, self.weights, self.prior)
 
-    def accepts(self, message: Message) -> str | None:
-        return self.rules.accepts(message) if self.rules.active else None
+    def ruling(self, message: Message) -> Ruling | None:
+        return self.rules.ruling(message.head, message.excerpt)
 
-    def verdict(self, margin: float, accepted: str | None = None) -> Verdict:
+    def verdict(self, margin: float, ruling: Ruling | None = None) -> Verdict:
         probability = self.calibration.probability(margin)
-        if accepted:
-            return Verdict(margin, probability, "ham", accepted)
+        if ruling:
+            return Verdict(margin, probability, ruling.label, ruling.reason)
         if margin >= self.thresholds.spam:
             return Verdict(margin, probability, "spam", self._spam_reason)
         if margin < self.thresholds.ham:

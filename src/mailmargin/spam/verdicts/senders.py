@@ -1,14 +1,16 @@
-"""Mail that is ham whatever its margin: from an accepted sender who is not forged, or a reply to the user's own."""
+"""Changing the lists that `rules.py` applies: accepted and blocked senders, trusted servers and sent mail."""
 
-import hashlib
 import re
-from collections.abc import Iterable, Mapping
+import shlex
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
-from mailmargin.spam.lessons.fact_kinds import ACCEPTED, KINDS, PROPOSED, SENT, TRUSTED
+from mailmargin.spam.lessons.fact_kinds import ACCEPTED, BLOCKED, EXEMPT, PROPOSED, SENT, TRUSTED
 from mailmargin.spam.reading.headers import header_end, raw_fields
-from mailmargin.spam.verdicts.authentication import UNNAMED_SERVER, sole_author, trusted_report, usual_server
+from mailmargin.spam.user_names import user_name
+from mailmargin.spam.verdicts.authentication import UNNAMED_SERVER, is_too_wide_to_trust, usual_server
+from mailmargin.spam.verdicts.rules import MESSAGE_ID, SenderRules, hashed_id, normalised_entry
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath, decode_text
 
@@ -17,49 +19,14 @@ if TYPE_CHECKING:
     from mailmargin.spam.lessons.facts import Facts
 
 
-MAX_VCARD_BYTES = 256 << 20
-PROPOSAL_SAMPLE = 200
-_CITED_IDS = 1000
+MAX_VCARD_BYTES = 256 << 20  # Room for thousands of contacts with photos.
+PROPOSAL_SAMPLE = 200  # The latest ham that a caller should give `propose_server`.
+_TYPED_LENGTH = 1000  # Characters of an entry, with its display name, that are read.
 
-_MESSAGE_ID = re.compile(r"<([^<>\s]++)>")
-_ENTRY = re.compile(r"(?:[^\s<>@,;:*]++@|\*\.)?[a-z0-9_-]++(?:\.[a-z0-9_-]++)++")
 _DECORATION = re.compile(r"\s*+(?:[^<>]*+<)?(?:mailto:)?(?:\*?@)?([^<>]*?)\.?>?[\s,;]*+", re.IGNORECASE)
-_SERVER = re.compile(r"[a-z0-9][a-z0-9._/-]{0,252}")
+_SERVER = re.compile(r"(?:\*\.)?[a-z0-9][a-z0-9._/-]{0,252}")
 _FOLD = re.compile(r"\r?\n[ \t]")
 _VCARD_EMAIL = re.compile(r'^(?:[\w-]++\.)?EMAIL(?:;(?:"[^"\n]*+"|[^":\n])*+)?:(.*)', re.IGNORECASE | re.MULTILINE)
-
-
-class _Headed(Protocol):
-    @property
-    def head(self) -> bytes: ...
-
-
-class SenderRules:
-    """The rules as they stand in `facts`, which maps each of `KINDS` to its entries."""
-
-    def __init__(self, facts: Mapping[str, Mapping[str, str]]) -> None:
-        self.accepted, self.sent, self.servers = (facts.get(kind, {}) for kind in KINDS)
-        self.active = bool(self.sent or (self.accepted and self.servers))
-
-    def accepts(self, message: _Headed) -> str | None:
-        """Why the message is ham, if a rule says so. Failing the check only removes the shortcut."""
-        head = message.head
-        author = self._accepted_author(head) if self.accepted and self.servers else None
-        is_reply = bool(self.sent) and any(_digest(cited) in self.sent for cited in _cited_ids(head))
-        if author is None and not is_reply:
-            return None
-        report = trusted_report(head, self.servers)
-        if author and report and report.proves(author.rpartition("@")[2]):
-            return f"accepted sender {author}"
-        return "reply to your own mail" if is_reply and not (report and report.shows_forgery) else None
-
-    def _accepted_author(self, head: bytes) -> str | None:
-        address = _normalised(sole_author(head) or "")
-        if address is None:
-            return None
-        labels = address.rpartition("@")[2].split(".")
-        entries = [address, ".".join(labels), *(".".join(["*", *labels[cut:]]) for cut in range(len(labels)))]
-        return address if any(entry in self.accepted for entry in entries) else None
 
 
 class Senders:
@@ -76,13 +43,31 @@ class Senders:
     def accepted(self) -> list[str]:
         return sorted(self._facts.read(ACCEPTED))
 
+    def blocked(self) -> list[str]:
+        return sorted(self._facts.read(BLOCKED))
+
     def allow(self, entries: Iterable[str]) -> list[str]:
-        """Accept addresses, domains and `*.domain`s. Returns those that are new."""
-        return self._add(ACCEPTED, map(parse_entry, entries))
+        """Accept addresses, domains and `*.domain`s, and stop blocking them. Returns those that are new."""
+        return self._move(entries, BLOCKED, ACCEPTED)
+
+    def block(self, entries: Iterable[str]) -> list[str]:
+        """Call their mail spam, and stop accepting them. Returns those that are new."""
+        return self._move(entries, ACCEPTED, BLOCKED)
 
     def remove(self, entries: Iterable[str]) -> list[str]:
-        """Returns those of `entries` that were on the list."""
-        return self._delete(ACCEPTED, map(parse_entry, entries))
+        """Returns those of `entries` that were on either list."""
+        keys = [parse_entry(entry) for entry in entries]
+        return sorted(self._delete(ACCEPTED, keys) + self._delete(BLOCKED, keys))
+
+    def exempt_recipients(self) -> list[str]:
+        return sorted(self._facts.read(EXEMPT))
+
+    def exempt(self, recipients: Iterable[str]) -> list[str]:
+        """On the main model: call all of these users' mail ham. `abuse@` stands for that name in every domain."""
+        return self._add(EXEMPT, map(user_name, recipients))
+
+    def unexempt(self, recipients: Iterable[str]) -> list[str]:
+        return self._delete(EXEMPT, map(user_name, recipients))
 
     def trusted_servers(self) -> list[str]:
         return sorted(self._facts.read(TRUSTED))
@@ -96,7 +81,7 @@ class Senders:
     def record_sent(self, messages: Iterable[bytes]) -> int:
         """Remember the user's own messages, by a hash of the Message-ID alone. Returns how many are new."""
         fields = (field for raw in messages for field in raw_fields(raw[: header_end(raw)], "Message-ID")[:1])
-        return len(self._add(SENT, (_digest(own[1]) for field in fields if (own := _MESSAGE_ID.search(field)))))
+        return len(self._add(SENT, (hashed_id(own[1]) for field in fields if (own := MESSAGE_ID.search(field)))))
 
     def propose_server(self, recent_ham: Iterable[bytes]) -> str | None:
         """The server to trust, going by the user's ham, unless it is trusted already. It is remembered, not adopted."""
@@ -106,6 +91,11 @@ class Senders:
         self._facts.write(PROPOSED, {"server": server})
         return server
 
+    def proposed_server(self) -> str | None:
+        """The last proposal, unless it has been adopted."""
+        server = self._facts.read(PROPOSED).get("server")
+        return None if server in self.in_force().servers else server
+
     def why_off(self) -> str | None:
         """Why no sender is being accepted, and what to do; None when the rule is on."""
         rules = self.in_force()
@@ -114,12 +104,17 @@ class Senders:
         if rules.servers:
             return None
         cause = "No mail server is trusted, so a real sender cannot be told from a forged one."
-        if server := self._facts.read(PROPOSED).get("server"):
+        if server := self.proposed_server():
             return f"{cause} {trust_advice(server)}"
         return (
             f"{cause} Find your server's name at the start of the topmost Authentication-Results header of your mail, "
             "and run: mailmargin spam senders trust NAME"
         )
+
+    def _move(self, entries: Iterable[str], old_kind: str, new_kind: str) -> list[str]:
+        keys = [parse_entry(entry) for entry in entries]
+        self._delete(old_kind, keys)
+        return self._add(new_kind, keys)
 
     def _add(self, kind: str, keys: Iterable[str]) -> list[str]:
         new = sorted(set(keys).difference(self._facts.read(kind)))
@@ -136,7 +131,8 @@ class Senders:
 
 def trust_advice(server: str) -> str:
     who = "a server that gives no name, as Microsoft's do" if server == UNNAMED_SERVER else server
-    return f"Most of your ham was checked by {who}. If that is your own, run: mailmargin spam senders trust {server}"
+    command = f"mailmargin spam senders trust {shlex.quote(server)}"
+    return f"Most of your ham was checked by {who}. If that is your own, run: {command}"
 
 
 def parse_entry(text: str) -> str:
@@ -158,29 +154,14 @@ def read_vcard(path: StrPath) -> list[str]:
 
 
 def _bare_entry(text: str) -> str | None:
-    bare = _DECORATION.fullmatch(text[:1000])
-    return _normalised(bare[1]) if bare else None
-
-
-def _normalised(entry: str) -> str | None:
-    local, at, domain = entry.lower().rpartition("@")
-    try:
-        entry = local + at + (domain if domain.isascii() else domain.encode("idna").decode())
-    except UnicodeError:
-        return None
-    return entry if len(entry) <= 320 and entry.isprintable() and _ENTRY.fullmatch(entry) else None
+    bare = _DECORATION.fullmatch(text[:_TYPED_LENGTH])
+    return normalised_entry(bare[1]) if bare else None
 
 
 def _parse_server(name: str) -> str:
     server = name.strip().rstrip(";").lower()
     if not _SERVER.fullmatch(server):
         raise InputError(f"{name!r} is not a server's name. Give the first word of Authentication-Results.")
+    if is_too_wide_to_trust(server):
+        raise InputError(f"Anyone can have a server under {server}. Name your provider's domain, as in *.example.net.")
     return server
-
-
-def _cited_ids(head: bytes) -> list[str]:
-    return _MESSAGE_ID.findall(" ".join(raw_fields(head, "References") + raw_fields(head, "In-Reply-To")))[-_CITED_IDS:]
-
-
-def _digest(message_id: str) -> str:
-    return hashlib.blake2b(message_id.encode(), digest_size=12).hexdigest()

@@ -2,10 +2,8 @@
 
 import base64
 import json
-import math
 import re
 from collections.abc import Awaitable, Callable, Collection
-from datetime import datetime
 from typing import Any
 
 from starlette.applications import Starlette
@@ -20,6 +18,7 @@ from mailmargin.spam.serve.api.openapi import document
 from mailmargin.spam.serve.logs import log
 from mailmargin.spam.serve.service import Service
 from mailmargin.spam.serve.web import secret_matches
+from mailmargin.spam.verdicts.as_json import json_safe, verdict_json
 from mailmargin.spam.verdicts.marking import spam_score
 from mailmargin.support.errors import InputError
 
@@ -65,7 +64,7 @@ class _Api:
 
     async def classify(self, request: Request) -> Response:
         raw, fields = await self._read(request, ("user",))
-        return JSONResponse(_verdict_json(await self._service.classify(fields.get("user"), raw)))
+        return JSONResponse(_scored_json(await self._service.classify(fields.get("user"), raw)))
 
     async def learn(self, request: Request) -> Response:
         raw, fields = await self._read(request, ("user", "label"))
@@ -81,11 +80,11 @@ class _Api:
     async def explain(self, request: Request) -> Response:
         raw, fields = await self._read(request, ("user",))
         found = await self._service.ask(fields.get("user"), lambda spam_filter: spam_filter.explain(raw))
-        return JSONResponse(_plain(found) | _verdict_json(found.verdict))
+        return JSONResponse(json_safe(found) | _scored_json(found.verdict))
 
     async def status(self, request: Request) -> Response:
         user = _fields(request.query_params.multi_items(), ("user",)).get("user")
-        return JSONResponse(_plain(await self._service.ask(user, lambda spam_filter: spam_filter.status())))
+        return JSONResponse(json_safe(await self._service.ask(user, lambda spam_filter: spam_filter.status())))
 
     async def metrics(self, request: Request) -> Response:
         return Response(self._service.metrics.text(), media_type=metrics.CONTENT_TYPE)
@@ -163,22 +162,5 @@ def _fields(given: list[tuple[str, Any]], names: Collection[str]) -> dict[str, s
     return fields
 
 
-def _verdict_json(verdict: Verdict) -> dict[str, Any]:
-    return {
-        "verdict": verdict.label,
-        "margin": verdict.margin,
-        "probability": verdict.probability,
-        "score": spam_score(verdict),
-        "reason": verdict.reason,
-    }
-
-
-def _plain(value: Any) -> Any:
-    """A result as JSON can hold it. A threshold that is not yet set is infinite, and becomes null."""
-    if hasattr(value, "_asdict"):
-        return {name: _plain(part) for name, part in value._asdict().items()}
-    if isinstance(value, list | tuple):
-        return [_plain(part) for part in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return value.isoformat() if isinstance(value, datetime) else value
+def _scored_json(verdict: Verdict) -> dict[str, Any]:
+    return verdict_json(verdict) | {"score": spam_score(verdict)}
