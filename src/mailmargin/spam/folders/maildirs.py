@@ -1,0 +1,78 @@
+"""The folders of one owner's Maildir, and the flags in its files' names."""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mailmargin.spam.folders import rules
+from mailmargin.spam.folders.roles import Role, role_of_levels
+
+KEYWORDS_FILE = "dovecot-keywords"
+
+_MAILDIR_PARTS = ("cur", "new", "tmp")
+_MOST_LEVELS = 20  # Of nested folders. It also ends a circle of symbolic links.
+_KEYWORDS_BYTES = 1 << 16  # Far more than the 26 lines that Dovecot writes.
+_STANDARD_LETTERS = {"S": rules.SEEN, "R": rules.ANSWERED, "F": rules.STARRED, "T": rules.DELETED, "D": rules.DRAFT}
+
+
+class MaildirFolder(NamedTuple):
+    name: str  # As its owner sees it, with / between levels.
+    role: Role
+    path: str  # It holds `cur` and `new`.
+
+
+def maildir_folders(root: str, *, follow_links: bool = True) -> list[MaildirFolder]:
+    """Every folder under `root`, whether laid out as `.Lists.Python` (Maildir++) or as `Lists/Python`."""
+    found = _walk(root, (), follow_links)
+    return [MaildirFolder("/".join(levels) or "INBOX", role_of_levels(levels), path) for levels, path in found]
+
+
+def flag_letters(folder: str) -> dict[str, str]:
+    """The flag that each letter of a file's name stands for. Dovecot's keywords differ from folder to folder."""
+    letters = dict(_STANDARD_LETTERS)
+    path = os.path.join(folder, KEYWORDS_FILE)
+    if os.path.isfile(path):
+        with open(path, encoding="utf-8", errors="replace") as file:
+            lines = file.read(_KEYWORDS_BYTES).splitlines()
+        letter_of_number = {str(number): chr(ord("a") + number) for number in range(26)}
+        for line in lines:
+            number, _, keyword = line.partition(" ")
+            if number in letter_of_number:
+                letters[letter_of_number[number]] = keyword.strip().lower()
+    return letters
+
+
+def split_file_name(name: str) -> tuple[str, str]:
+    """The part of a message file's name that never changes, and the letters of its flags."""
+    stable, _, letters = name.rpartition("2,")
+    # Systems that forbid a colon in names use one of the others.
+    return (stable[:-1], letters) if stable.endswith((":", ";", "!")) else (name, "")
+
+
+def _walk(path: str, levels: tuple[str, ...], follow_links: bool) -> Iterator[tuple[tuple[str, ...], str]]:
+    with os.scandir(path) as entries:
+        children = sorted(entry.name for entry in entries if entry.is_dir(follow_symlinks=follow_links))
+    if "cur" in children or "new" in children:
+        yield levels, path
+    if len(levels) >= _MOST_LEVELS:
+        return
+    for child in children:
+        if child not in _MAILDIR_PARTS:
+            yield from _walk(os.path.join(path, child), levels + _levels_of(child), follow_links)
+
+
+def _levels_of(directory: str) -> tuple[str, ...]:
+    """Dovecot, Courier and OfflineIMAP join levels with dots, and the first two write them in modified UTF-7."""
+    return tuple(_decoded(level) for level in directory.split(".") if level)
+
+
+def _decoded(level: str) -> str:
+    if "&" not in level or not level.isascii():
+        return os.fsencode(level).decode(errors="replace")
+    from imapclient import imap_utf7
+
+    try:
+        decoded = imap_utf7.decode(level.encode())
+    except UnicodeError:
+        return level
+    return decoded if imap_utf7.encode(decoded) == level.encode() else level  # Or it was plain text, such as R&D.
