@@ -66,12 +66,16 @@ def lift_measure(truth: np.ndarray, depth: float, true_rate: float | None = None
     )
 
 
-def prepare_contest(options: FitOptions, table: pl.DataFrame, later: pl.DataFrame | None = None) -> Contest:
+def prepare_contest(
+    options: FitOptions, table: pl.DataFrame, later: pl.DataFrame | None = None, as_of: str | None = None
+) -> Contest:
+    """`as_of` is the day of the `later` mailing."""
     data = prepare(table, options)
     notes = [finding.message for finding in data.findings]
     if later is None:
         return Contest(data.options, data.rows, None, notes)
-    test = data.labelled(later)
+    test, assumptions = data.labelled_with_notes(later, as_of)
+    notes += assumptions
     seen = trained_on(fingerprints(data.rows.values), fingerprints(test.values))
     if seen.any():
         test = test.take(~seen)

@@ -1,7 +1,7 @@
 """Everything that can be asked of a fit. It imports nothing heavy, so the command line can list the choices."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from mailmargin.support.errors import InputError
@@ -14,7 +14,7 @@ FEATURES = ("all", "pca", "pca-no-squares", "stepwise")
 KERNELS = ("rbf", "linear", "poly", "sigmoid")
 DECIMALS = (".", ",")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
-MOST_FOLDS = 20
+MOST_FOLDS = 20  # More take longer, and tell no more.
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class FitOptions:
     """The options of `mailmargin campaign fit`, by the same names. docs/campaign-model.md explains each."""
 
     target: str
-    positive: str | None = None
+    positive: Sequence[str] = ()
     id: str | None = None
     drop: Sequence[str] = ()
     keep: Sequence[str] = ()
@@ -42,17 +42,27 @@ class FitOptions:
     seed: int = 0
     time_budget: float = 30
     scheduler: str | None = None
+    as_of: str | None = None
+    weight: str | None = None
+    against: str | None = None
+    amount_cap: float | None = None
 
     def __post_init__(self) -> None:
         # Python callers write drop="duration" and positive=1, and pandas allows a column named 0.
-        for option in ("drop", "keep", "categorical"):
-            names = getattr(self, option) or ()
-            object.__setattr__(self, option, (names,) if isinstance(names, str) else tuple(map(str, names)))
-        for option in ("target", "positive", "id", "amount"):
+        for option in ("positive", "drop", "keep", "categorical"):
+            object.__setattr__(self, option, _as_texts(getattr(self, option)))
+        for option in ("target", "id", "amount", "as_of", "weight", "against"):
             if getattr(self, option) is not None:
                 object.__setattr__(self, option, str(getattr(self, option)))
         self._check_choices()
         self._check_numbers()
+
+    @property
+    def roles(self) -> list[str]:
+        """The columns that have another job than to describe a customer."""
+        rival = None if self.against in self.keep else self.against
+        names = (self.target, self.id, self.amount, self.as_of, self.weight, rival)
+        return [name for name in names if name is not None]
 
     @property
     def chosen_method(self) -> str:
@@ -78,6 +88,8 @@ class FitOptions:
             raise InputError(f"{self._paper_choices()[0]} is one of the paper's choices. Use --method paper-svm.")
         if self.kernel != "rbf" and method != "paper-svm":
             raise InputError(f"--method {method} has no kernel. Use --kernel with --method paper-svm.")
+        if self.amount_cap is not None and self.amount is None:
+            raise InputError("--amount-cap needs --amount, the column of what responders spent.")
         if (self.C, self.gamma) != (None, None) and method not in ("auto", "svm", "paper-svm"):
             raise InputError(f"--method {method} has no C or gamma. Leave them out.")
 
@@ -88,7 +100,7 @@ class FitOptions:
             raise InputError(f"--folds must be from 2 to {MOST_FOLDS}, not {self.folds}.")
         if self.seed < 0:
             raise InputError(f"--seed must be 0 or more, not {self.seed}.")
-        for option in ("C", "gamma", "degree", "time_budget"):
+        for option in ("C", "gamma", "degree", "time_budget", "amount_cap"):
             value = getattr(self, option)
             if value is not None and not 0 < value < math.inf:
                 raise InputError(f"--{option.replace('_', '-')} must be a number above 0, not {value:g}.")
@@ -99,6 +111,14 @@ def check_spelling_options(decimal: str | None, date_order: str | None) -> None:
         _check_choice("decimal", decimal, DECIMALS)
     if date_order is not None:
         _check_choice("date-order", date_order, DATE_ORDERS)
+
+
+def _as_texts(given: object) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return tuple(map(str, given))
+    return (str(given),)
 
 
 def _check_choice(option: str, value: str, choices: Sequence[str]) -> None:

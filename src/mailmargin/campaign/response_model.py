@@ -1,5 +1,6 @@
 """`ResponseModel`: fit on last campaign's results, then score prospects."""
 
+import logging
 import types
 from collections.abc import Callable, Iterable
 from dataclasses import fields
@@ -12,22 +13,26 @@ from mailmargin.campaign.columns.drift import find_drift
 from mailmargin.campaign.columns.outcome import read_amount
 from mailmargin.campaign.columns.schema import Encoded, Spelling
 from mailmargin.campaign.columns.scored_list import ranked
-from mailmargin.campaign.columns.survey import Habits, survey_columns
+from mailmargin.campaign.columns.survey import Habits
 from mailmargin.campaign.fit import effects
-from mailmargin.campaign.fit.dataset import Dataset, prepare, with_outcomes
+from mailmargin.campaign.fit.against import read_rival
+from mailmargin.campaign.fit.dataset import Dataset, prepare
 from mailmargin.campaign.fit.held_out import Record
+from mailmargin.campaign.fit.later_tables import date_assumptions, habits_of, later_outcomes, later_spelling
 from mailmargin.campaign.fit.model_file import Fitted, load_model, save_model
 from mailmargin.campaign.fit.pipeline import fit_everything
+from mailmargin.campaign.fit.sampling import read_weights
 from mailmargin.campaign.models.training_rows import fingerprints, some_rows
 from mailmargin.campaign.options import FitOptions
 from mailmargin.campaign.results import Drift, Driver, Finding, HeldOut, Prediction
 from mailmargin.campaign.tables.frames import as_polars, is_pandas, ranked_pandas
-from mailmargin.campaign.tables.names import match_columns
+from mailmargin.campaign.tables.names import optional_column
 from mailmargin.ranking.calibration import logistic
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath, check_output
 
-_DRIFT_ROWS = 20_000
+_DRIFT_ROWS = 20_000  # A sample of this many shows any shift that matters.
+_LOG = logging.getLogger(__name__)
 
 
 class _OnClassOrInstance:
@@ -83,20 +88,41 @@ class ResponseModel:
         check_output(path, inputs)
         save_model(path, self._parts)
 
-    def score(self, frame: Any, *, decimal: str | None = None, date_order: str | None = None) -> Any:
-        """The frame, best prospect first, with `row`, `score`, `probability`, `rank` and `decile` added."""
+    def score(
+        self, frame: Any, *, decimal: str | None = None, date_order: str | None = None, as_of: object = None
+    ) -> Any:
+        """The frame, best prospect first, with `row`, `score`, `probability`, `rank` and `decile` added.
+
+        `as_of` is the day of the mailing, or a column of them. Without it, the day that was assumed is logged.
+        """
         table = as_polars(frame)
-        scored = ranked(table, self.predict(table, self.spelling(table, decimal, date_order)))
+        scored = ranked(table, self.predict(table, self._logged(self.spelling(table, decimal, date_order, as_of))))
         return ranked_pandas(frame, scored, table.width) if is_pandas(frame) else scored
 
-    def spelling(self, sample: Any, decimal: str | None = None, date_order: str | None = None) -> Spelling:
-        """How a table spells its names and cells. Settle it once for a table that is then scored in batches."""
-        return self._parts.schema.spelling(as_polars(sample), decimal, date_order)
+    def spelling(
+        self,
+        sample: Any,
+        decimal: str | None = None,
+        date_order: str | None = None,
+        as_of: object = None,
+        whole: Iterable[pl.DataFrame] | None = None,
+    ) -> Spelling:
+        """How a table spells its names and cells, and when its mailing is. Settle it once, and score in batches.
+
+        If `sample` is only the table's head, `whole` gives every batch. It is read only to work out the mailing's day.
+        """
+        day = None if as_of is None else str(as_of)
+        return later_spelling(self._parts.schema, self.options, as_polars(sample), decimal, date_order, day, whole)
+
+    def assumptions(self, spelling: Spelling) -> list[str]:
+        """Sentences for the user, on what was assumed of a table's dates."""
+        return date_assumptions(self._parts.schema, self.options, spelling)
 
     def predict(self, frame: Any, spelling: Spelling | None = None) -> Prediction:
         """Scores in the frame's own order."""
         values, unreadable = self._encode(as_polars(frame), spelling)
-        score, amount = self._parts.response.margins(values), self._parts.amount
+        score = self._parts.response.margins(values)
+        amount = self._parts.amount
         return Prediction(score, logistic(score), None if amount is None else amount.margins(values), unreadable)
 
     def reasons(self, frame: Any, spelling: Spelling | None = None, count: int = 3) -> pl.DataFrame:
@@ -107,21 +133,34 @@ class ResponseModel:
     def drift(self, frame: Any, spelling: Spelling | None = None) -> list[Drift]:
         """The columns in which these rows differ from the training rows, worst first."""
         table = as_polars(frame)
-        values = self._encode(table[some_rows(table.height, _DRIFT_ROWS)], spelling).values
+        values = self._encode(table[some_rows(table.height, _DRIFT_ROWS)], spelling or self.spelling(table)).values
         return find_drift(self._parts.bands, values, self.options.true_rate)
 
     def judge(self, frame: Any, spelling: Spelling | None = None) -> HeldOut:
         """Honest scores for a table with known outcomes. Any training rows in it get their held-out scores."""
         parts = self._parts
-        table, truth = with_outcomes(as_polars(frame), self.options, trained=True)
-        spelling = spelling or self.spelling(table)
+        outcomes = later_outcomes(as_polars(frame), self.options)
+        table = outcomes.frame
+        spelling = spelling or self._logged(self.spelling(table))
+        habits = habits_of(spelling)
         values = self._encode(table, spelling).values
         spent = expected = None
         if parts.amount is not None:
             expected = parts.amount.margins(values)
-            spent = self._spent(table, truth, spelling, expected)
-        scores = parts.response.margins(values), parts.baseline.margins(values)
-        return parts.record.correct(Record(fingerprints(values), truth, *scores, spent, expected))
+            spent = self._spent(table, outcomes.truth, habits, expected)
+        weight_name = optional_column(table.columns, self.options.weight)
+        rival_name = optional_column(table.columns, self.options.against)
+        record = Record(
+            fingerprints=fingerprints(values),
+            truth=outcomes.truth,
+            score=parts.response.margins(values),
+            baseline=parts.baseline.margins(values),
+            amount=spent,
+            expected_amount=expected,
+            weight=None if weight_name is None else read_weights(table[weight_name], None, habits),
+            rival=None if rival_name is None else read_rival(table[rival_name], None, habits),
+        )
+        return parts.record.correct(record)
 
     @property
     def options(self) -> FitOptions:
@@ -167,12 +206,15 @@ class ResponseModel:
         return self._fitted
 
     def _encode(self, table: pl.DataFrame, spelling: Spelling | None) -> Encoded:
-        return self._parts.schema.encode(table, spelling or self.spelling(table))
+        return self._parts.schema.encode(table, spelling or self._logged(self.spelling(table)))
 
-    def _spent(self, table: pl.DataFrame, truth: np.ndarray, spelling: Spelling, expected: np.ndarray) -> np.ndarray:
+    def _logged(self, spelling: Spelling) -> Spelling:
+        for sentence in self.assumptions(spelling):
+            _LOG.warning(sentence)
+        return spelling
+
+    def _spent(self, table: pl.DataFrame, truth: np.ndarray, habits: Habits, expected: np.ndarray) -> np.ndarray:
         """What the rows spent. Where the table does not say, a responder is taken to spend what is expected."""
-        spent = np.where(truth, np.nan, 0.0)
-        for name in match_columns(table.columns, [str(self.options.amount)]).values():
-            habits = Habits(next(filter(None, (reading.decimal for reading in spelling.values())), None))
-            spent = read_amount(table[name], truth, survey_columns(table[name].to_frame())[name], Habits(), habits)
+        name = optional_column(table.columns, self.options.amount)
+        spent = np.where(truth, np.nan, 0.0) if name is None else read_amount(table[name], truth, Habits(), habits)
         return np.where(np.isnan(spent), expected, spent)

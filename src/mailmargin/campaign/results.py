@@ -9,7 +9,7 @@ class Finding(NamedTuple):
     """Something about a column that the analyst should know. `message` is a whole sentence that names it."""
 
     column: str
-    kind: str  # Left out: id, leak, constant or text. Kept: suspicious, unreadable or note.
+    kind: str  # Left out: id, leak, constant, text or ours. Kept: suspicious, unreadable or note.
     message: str
 
 
@@ -30,6 +30,8 @@ class HeldOut(NamedTuple):
     amount: np.ndarray | None  # What was spent: 0 without a response.
     expected_amount: np.ndarray | None
     trained_rows: int  # How many are training rows, which carry their scores from cross-validation.
+    weight: np.ndarray | None = None  # How many customers each row stands for, with a mean of 1.
+    rival: np.ndarray | None = None  # The score that `--against` names.
 
 
 class Level(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mailmargin.ranking.intervals import Estimate
-from mailmargin.ranking.lift import DECILE_EDGES, decile_table, population_weights, top_totals
+from mailmargin.ranking.lift import DECILE_EDGES, Sampling, decile_table, population_weights, top_totals
 from mailmargin.ranking.logistic_fit import maximise_likelihood
 
 # Log-odds per standard deviation of the margins: no visible effect on a probability, but the order survives.
@@ -61,7 +61,7 @@ def fit_sigmoid(truth: ArrayLike, margins: ArrayLike, weights: ArrayLike | None 
     return Sigmoid(float(slope / spread), float(offset - slope * centre / spread))
 
 
-def reliability(truth: ArrayLike, probabilities: ArrayLike, true_rate: float | None = None) -> list[Reliability]:
+def reliability(truth: ArrayLike, probabilities: ArrayLike, true_rate: Sampling = None) -> list[Reliability]:
     """The predicted and the observed rate in each tenth of the rows, likeliest first."""
     totals = top_totals(probabilities, probabilities, DECILE_EDGES, population_weights(truth, true_rate))
     deciles = decile_table(truth, probabilities, true_rate)

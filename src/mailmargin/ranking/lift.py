@@ -1,7 +1,8 @@
 """Lift, gains and deciles. A depth is the share of the list that is mailed, best first; decile 1 is the best.
 
 Rows with equal scores share their responses evenly, so a cut through a tie is neither lucky nor unlucky.
-`true_rate` restores the population of a file in which responders were oversampled.
+`true_rate` restores the population of a file in which responders were oversampled. For any other sample, give
+each row's sampling weight in its place.
 """
 
 from collections.abc import Sequence
@@ -17,6 +18,8 @@ RESAMPLES = 500  # Bootstrap draws: enough to place the ends of a 95% interval w
 BANDS = 1000  # Groups of neighbouring scores that are drawn together, so that a draw costs the same on any list.
 DECILE_EDGES = np.linspace(0, 1, 11)
 
+Sampling = float | np.ndarray | None
+
 
 class Decile(NamedTuple):
     number: int
@@ -28,11 +31,13 @@ class Decile(NamedTuple):
     gain: float  # The share of all responders reached by the end of this decile.
 
 
-def population_weights(truth: ArrayLike, true_rate: float | None = None) -> np.ndarray:
+def population_weights(truth: ArrayLike, true_rate: Sampling = None) -> np.ndarray:
     """A weight for each row, of mean 1, under which responders make up `true_rate` of the whole."""
     positive = both_classes(truth)
     if true_rate is None:
         return np.ones(len(positive))
+    if isinstance(true_rate, np.ndarray):
+        return true_rate / true_rate.mean()
     return np.where(positive, true_rate / positive.mean(), (1 - true_rate) / (1 - positive.mean()))
 
 
@@ -60,30 +65,30 @@ def resampled_top_totals(
     return np.stack([[_top_totals(amounts, band, depths, draw) for band in bands] for draw in draws], axis=1)
 
 
-def gains(truth: ArrayLike, scores: ArrayLike, depths: ArrayLike, true_rate: float | None = None) -> np.ndarray:
+def gains(truth: ArrayLike, scores: ArrayLike, depths: ArrayLike, true_rate: Sampling = None) -> np.ndarray:
     """The share of all responders reached at each depth."""
     reached = top_totals(both_classes(truth), scores, np.append(depths, 1), population_weights(truth, true_rate))
     return reached[:-1] / reached[-1]
 
 
 def gain_intervals(
-    truth: ArrayLike, scores: ArrayLike, depths: ArrayLike, true_rate: float | None = None
+    truth: ArrayLike, scores: ArrayLike, depths: ArrayLike, true_rate: Sampling = None
 ) -> list[Estimate]:
     resamples = _resampled_gains(truth, [scores], depths, true_rate)[0]
     return list(map(resampled_interval, gains(truth, scores, depths, true_rate), resamples.T))
 
 
-def lift(truth: ArrayLike, scores: ArrayLike, depth: float, true_rate: float | None = None) -> float:
+def lift(truth: ArrayLike, scores: ArrayLike, depth: float, true_rate: Sampling = None) -> float:
     """The response rate down to `depth`, over the rate of the whole list."""
     return float(gains(truth, scores, [depth], true_rate)[0] / depth)
 
 
-def lift_interval(truth: ArrayLike, scores: ArrayLike, depth: float, true_rate: float | None = None) -> Estimate:
+def lift_interval(truth: ArrayLike, scores: ArrayLike, depth: float, true_rate: Sampling = None) -> Estimate:
     return gain_intervals(truth, scores, [depth], true_rate)[0].times(1 / depth)
 
 
 def paired_lift_interval(
-    truth: ArrayLike, scores: ArrayLike, rival: ArrayLike, depth: float, true_rate: float | None = None
+    truth: ArrayLike, scores: ArrayLike, rival: ArrayLike, depth: float, true_rate: Sampling = None
 ) -> Estimate:
     """How far the lift of `scores` leads that of `rival` on the same rows. A lead that covers 0 is noise."""
     lead = lift(truth, scores, depth, true_rate) - lift(truth, rival, depth, true_rate)
@@ -91,22 +96,37 @@ def paired_lift_interval(
     return resampled_interval(lead, (ours - theirs) / depth)
 
 
-def decile_table(truth: ArrayLike, scores: ArrayLike, true_rate: float | None = None) -> list[Decile]:
+def decile_table(truth: ArrayLike, scores: ArrayLike, true_rate: Sampling = None) -> list[Decile]:
     positive, weights = both_classes(truth), population_weights(truth, true_rate)
     reached = gains(positive, scores, DECILE_EDGES, true_rate)
-    responders = np.diff(reached) * positive.sum()
-    rows = np.diff(top_totals(1 / weights, scores, DECILE_EDGES, weights)) * len(weights)
-    odds_factor = float(weights[positive][0] / weights[~positive][0])
+    ties = group_ties(scores)
 
-    def restored(rate: float) -> float:
-        return rate * odds_factor / (rate * odds_factor + 1 - rate)
+    def sums(values: np.ndarray) -> np.ndarray:
+        return np.diff(_top_totals(values / weights, ties, DECILE_EDGES, weights)) * len(weights)
 
+    def effective_rows(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """By decile, Kish's count of equally weighted rows that would tell as much, and the weight of one."""
+        own = np.where(members, weights, 0)
+        total = sums(own)
+        each = np.divide(sums(own**2), total, out=np.full(10, weights[members].mean()), where=total > 1e-9)
+        return total / each, each
+
+    hits, hit_weights = effective_rows(positive)
+    misses, miss_weights = effective_rows(~positive)
+
+    def rate(tenth: int) -> Estimate:
+        sampled = proportion_interval(hits[tenth], hits[tenth] + misses[tenth])
+        odds_factor = float(hit_weights[tenth] / miss_weights[tenth])
+        return Estimate(*(share * odds_factor / (share * odds_factor + 1 - share) for share in sampled))
+
+    rows = sums(np.ones(len(weights)))
+    responders = sums(positive)
     return [
         Decile(
             number=tenth + 1,
             rows=float(rows[tenth]),
             responders=float(responders[tenth]),
-            rate=Estimate(*map(restored, proportion_interval(responders[tenth], rows[tenth]))),
+            rate=rate(tenth),
             lift=float(10 * (reached[tenth + 1] - reached[tenth])),
             cumulative_lift=float(reached[tenth + 1] / DECILE_EDGES[tenth + 1]),
             gain=float(reached[tenth + 1]),
@@ -115,7 +135,7 @@ def decile_table(truth: ArrayLike, scores: ArrayLike, true_rate: float | None = 
     ]
 
 
-def decile_correlation(truth: ArrayLike, scores: ArrayLike, true_rate: float | None = None) -> Estimate:
+def decile_correlation(truth: ArrayLike, scores: ArrayLike, true_rate: Sampling = None) -> Estimate:
     """Pion and Hamel's correlation of decile with response rate: +1 when response rises evenly towards the best."""
     observed = _correlation(gains(truth, scores, DECILE_EDGES, true_rate))
     resamples = _resampled_gains(truth, [scores], DECILE_EDGES, true_rate)[0]
@@ -128,7 +148,7 @@ def _correlation(reached: np.ndarray) -> float:
 
 
 def _resampled_gains(
-    truth: ArrayLike, rankings: Sequence[ArrayLike], depths: ArrayLike, true_rate: float | None
+    truth: ArrayLike, rankings: Sequence[ArrayLike], depths: ArrayLike, true_rate: Sampling
 ) -> np.ndarray:
     weights = population_weights(truth, true_rate)
     reached = resampled_top_totals(both_classes(truth), rankings, np.append(depths, 1), weights)

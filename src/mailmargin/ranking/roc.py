@@ -50,16 +50,16 @@ def roc_curve(truth: ArrayLike, scores: ArrayLike) -> RocCurve:
     return RocCurve(np.concatenate([[np.inf], ties.scores]), misfiled / misfiled[-1], 1 - caught / caught[-1])
 
 
-def auc(truth: ArrayLike, scores: ArrayLike) -> float:
-    """The chance that a positive outranks a negative, a tie counting half."""
+def auc(truth: ArrayLike, scores: ArrayLike, weights: np.ndarray | None = None) -> float:
+    """The chance that a positive outranks a negative, a tie counting half. `weights` are sampling weights."""
     positive = both_classes(truth)
-    return float(_placements(positive, scores)[positive].mean())
+    return _mean_and_error(positive, _placements(positive, scores, weights), weights)[0]
 
 
-def auc_interval(truth: ArrayLike, scores: ArrayLike) -> Estimate:
+def auc_interval(truth: ArrayLike, scores: ArrayLike, weights: np.ndarray | None = None) -> Estimate:
     """The AUC with DeLong's interval, taken in log-odds so that it stays below 1."""
     positive = both_classes(truth)
-    area, error = _mean_and_error(positive, _placements(positive, scores))
+    area, error = _mean_and_error(positive, _placements(positive, scores, weights), weights)
     if error == 0:  # A perfect or constant ranking of a few rows is still no certainty.
         trials = min(positive.sum(), (~positive).sum())
         return proportion_interval(area * trials, trials)
@@ -67,24 +67,32 @@ def auc_interval(truth: ArrayLike, scores: ArrayLike) -> Estimate:
     return Estimate(area, 1 / (1 + math.exp(-log_odds.low)), 1 / (1 + math.exp(-log_odds.high)))
 
 
-def paired_auc_interval(truth: ArrayLike, scores: ArrayLike, rival: ArrayLike) -> Estimate:
+def paired_auc_interval(
+    truth: ArrayLike, scores: ArrayLike, rival: ArrayLike, weights: np.ndarray | None = None
+) -> Estimate:
     """How far the AUC of `scores` leads that of `rival` on the same rows. A lead that covers 0 is noise."""
     positive = both_classes(truth)
-    return normal_interval(*_mean_and_error(positive, _placements(positive, scores) - _placements(positive, rival)))
+    leads = _placements(positive, scores, weights) - _placements(positive, rival, weights)
+    return normal_interval(*_mean_and_error(positive, leads, weights))
 
 
-def _placements(positive: np.ndarray, scores: ArrayLike) -> np.ndarray:
+def _placements(positive: np.ndarray, scores: ArrayLike, weights: np.ndarray | None) -> np.ndarray:
     """For each row, the share of the other class that it is ranked correctly against."""
     ties = group_ties(scores)
 
     def share_above(members: np.ndarray) -> np.ndarray:
-        running = ties.running_sums(members)
+        running = ties.running_sums(members if weights is None else np.where(members, weights, 0))
         return ((running[:-1] + running[1:]) / (2 * running[-1]))[ties.group]
 
     return np.where(positive, 1 - share_above(~positive), share_above(positive))
 
 
-def _mean_and_error(positive: np.ndarray, placements: np.ndarray) -> tuple[float, float]:
-    classes = placements[positive], placements[~positive]
-    variance = sum(members.var() / max(len(members) - 1, 1) for members in classes)
-    return float(classes[0].mean()), math.sqrt(variance)
+def _mean_and_error(positive: np.ndarray, placements: np.ndarray, weights: np.ndarray | None) -> tuple[float, float]:
+    means = []
+    variance = 0.0
+    for members in (positive, ~positive):
+        own = placements[members]
+        counts = np.ones(len(own)) if weights is None else weights[members] / weights[members].mean()
+        means.append(float(np.average(own, weights=counts)))
+        variance += np.mean((counts * (own - means[-1])) ** 2) / max(len(own) - 1, 1)
+    return means[0], math.sqrt(variance)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from mailmargin.campaign.columns.outcome import read_response
 from mailmargin.campaign.columns.schema import DATE, FLAG, NUMBER, Reading, read_quantities
+from mailmargin.campaign.options import FitOptions
 from mailmargin.support.errors import InputError
 
 APRIL_THIRD = (date(2024, 4, 3) - date(1970, 1, 1)).days
@@ -82,10 +83,11 @@ def test_no_text_fails_or_gives_an_infinity(cells, kind):
         ([">50K.", "<=50K.", " >50k"], ">50K"),
         ([0, 1, 0], "0"),
         ([2, 1, 2], "2"),
+        (["Gift", "refused", "pledge"], ["gift", "Pledge"]),
     ],
 )
 def test_who_responded(cells, positive):
-    assert read_response(pl.Series("y", cells), positive)[0].tolist() == [1, 0, 1]
+    assert read_response(pl.Series("y", cells), FitOptions("y", positive).positive)[0].tolist() == [1, 0, 1]
 
 
 @pytest.mark.parametrize(
@@ -94,10 +96,11 @@ def test_who_responded(cells, positive):
         (["buyer", "other"], None, "holds 'buyer', 'other'.*--positive"),
         ([1, 2], None, "--positive"),
         (["yes", "no"], "maybe", "No row of 'y' is 'maybe'"),
+        (["gift", "no"], ["gift", "plege"], "No row of 'y' is 'plege'"),
         (list(range(50)), None, "50 different values.*--amount"),
         (["", "NA"], None, "is empty"),
     ],
 )
 def test_an_unclear_response_is_refused(cells, positive, message):
     with pytest.raises(InputError, match=message):
-        read_response(pl.Series("y", cells), positive)
+        read_response(pl.Series("y", cells), FitOptions("y", positive).positive)

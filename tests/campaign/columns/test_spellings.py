@@ -86,7 +86,8 @@ def test_the_same_model_and_scores(clean, spell):
 def test_a_row_alone_is_read_as_in_its_table():
     model = ResponseModel.fit(SPELLINGS["german"](customers()), target="responded", method="svm")
     prospects = SPELLINGS["german"](customers(15, seed=1))
-    assert [model.predict(prospects[row]).score[0] for row in range(15)] == model.predict(prospects).score.tolist()
+    alone = [model.score(prospects[row], as_of="2023-04-01")["score"][0] for row in range(15)]
+    assert alone == model.score(prospects, as_of="2023-04-01").sort("row")["score"].to_list()
 
 
 def test_columns_may_be_reordered_renamed_in_case_or_extra(clean):

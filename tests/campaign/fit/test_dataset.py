@@ -47,9 +47,9 @@ def test_ids_and_leaks_are_left_out_and_named():
         ("hillstrom", {"visit": "leak", "spend": "leak"}),
         ("hillstrom_visit", {"conversion": "leak", "spend": "leak"}),
         ("donors", {"ID": "id", "Donation.Amount": "leak"}),
-        ("donors_raw", {"ID": "id", "TARGET_D": "leak"}),
+        ("donors_raw", {"ID": "id", "TARGET_D": "leak", "TARGET_B": "suspicious"}),
         ("charles", {"Seq#": "id", "ID#": "id", "Yes_Florence": "leak", "No_Florence": "leak"}),
-        ("tayko", {"sequence_number": "id", "Spending": "leak", "Freq": "suspicious"}),
+        ("tayko", {"sequence_number": "id", "Spending": "leak", "Freq": "suspicious", "Purchase": "suspicious"}),
         ("insurance_offer", {"UNIQUE_ID": "id", "TREATMENT": "constant"}),
         ("coil2000", {}),
         ("adult", {}),
@@ -62,7 +62,9 @@ def test_real_tables_need_no_help(name, expected):
 
 @pytest.mark.parametrize("options", [{"id": "Customer_ID"}, {}, {"drop": "customer_id"}], ids=str)
 def test_a_customer_stays_in_one_fold(options):
-    rows = prepare(pl.concat([CUSTOMERS] * 3), FitOptions("responded", **options)).rows
+    other_mailing = CUSTOMERS.with_columns(pl.col("responded").shuffle(0))
+    table = pl.concat([CUSTOMERS, CUSTOMERS, other_mailing]).drop("amount")
+    rows = prepare(table, FitOptions("responded", **options)).rows
     folds = fold_numbers(rows, 5, 0).reshape(3, -1)
     assert (folds == folds[0]).all()
     assert len(set(folds[0])) == 5

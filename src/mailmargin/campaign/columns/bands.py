@@ -1,6 +1,6 @@
 """Each column cut into a few named bands, with the training rows' counts. Screening, drift and reasons all use them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Bands:
     labels: tuple[str, ...]
     rows: np.ndarray
     responders: np.ndarray
+    weighted: np.ndarray | None = None  # With sampling weights: those of the others, then of the responders, by band.
 
     def __post_init__(self) -> None:
         count = len(self.labels)
@@ -28,15 +29,17 @@ class Bands:
             raise ValueError("cuts that do not match the bands")
         if not (self.rows.shape == self.responders.shape == (count,) and (self.rows >= 0).all() and self.rows.any()):
             raise ValueError("counts that do not match the bands")
+        if self.weighted is not None and self.weighted.shape != (2, count):
+            raise ValueError("weights that do not match the bands")
 
     def of(self, values: np.ndarray) -> np.ndarray:
         return _band_numbers(values, self.cuts, len(self.labels))
 
     def population(self, true_rate: float | None) -> tuple[np.ndarray, np.ndarray]:
         """The shares of all customers that are in each band, and that are in it and respond."""
-        others = self.rows - self.responders
+        others, responders = (self.rows - self.responders, self.responders) if self.weighted is None else self.weighted
         rate = true_rate or self.responders.sum() / self.rows.sum()
-        responding = rate * self.responders / self.responders.sum()
+        responding = rate * responders / responders.sum()
         return responding + (1 - rate) * others / others.sum(), responding
 
 
@@ -48,6 +51,12 @@ def fit_bands(column: Column, values: np.ndarray, truth: np.ndarray) -> Bands:
     band = _band_numbers(values, cuts, count)
     rows, responders = np.bincount(band, minlength=count), np.bincount(band[truth], minlength=count)
     return Bands(column.name, cuts, (*labels, GAP_LABEL), rows, responders)
+
+
+def weighted_bands(bands: Bands, values: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Bands:
+    band = bands.of(values)
+    sums = [np.bincount(band[members], weights[members], len(bands.labels)) for members in (~truth, truth)]
+    return replace(bands, weighted=np.array(sums))
 
 
 def _band_numbers(values: np.ndarray, cuts: np.ndarray | None, count: int) -> np.ndarray:
@@ -74,15 +83,15 @@ def _ranges(column: Column, ordered: np.ndarray) -> tuple[np.ndarray, list[str]]
     spelt = [(_spelt(column, low), _spelt(column, high)) for low, high in zip(lows, highs, strict=True)]
     labels = [low if low == high else f"{low} to {high}" for low, high in spelt]
     if len(labels) > 2:  # The outer bands also take what lies beyond them.
-        less, more = ("earlier", "later") if column.kind == DATE else ("less", "more")
+        less, more = ("fewer", "more") if column.before_mailing else ("less", "more")
         labels[0] = labels[0] if lows[0] == highs[0] == 0 else f"{spelt[0][1]} or {less}"
         labels[-1] = f"{spelt[-1][0]} or {more}"
-    return lows[1:], labels
+    return lows[1:], [f"{label} days before" for label in labels] if column.before_mailing else labels
 
 
 def _spelt(column: Column, value: float) -> str:
     if column.kind == DATE:
-        return str(np.datetime64(int(value), "D"))
+        return f"{value:,.0f}"
     if column.trained.percent:
         return f"{100 * value:.4g}%"
     if abs(value) < 1000 or abs(value) >= 1e12:

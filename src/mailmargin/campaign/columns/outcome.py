@@ -1,19 +1,23 @@
 """The columns that say what happened: who responded, and what they spent."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
 from mailmargin.campaign.columns import cells
-from mailmargin.campaign.columns.schema import NUMBER, read_quantities, settle_reading
-from mailmargin.campaign.columns.survey import Habits, Survey, unclear_decimal
+from mailmargin.campaign.columns.schema import NUMBER, Decoded, Reading, read_quantities, settle_reading
+from mailmargin.campaign.columns.survey import Habits, survey_columns, unclear_decimal
 from mailmargin.campaign.tables.names import listed
 from mailmargin.support.errors import InputError
 
 _MOST_OUTCOMES = 20
 
 
-def read_response(column: pl.Series, positive: str | None, *, trained: bool = False) -> tuple[np.ndarray, str]:
-    """Who responded, as 1, 0 or NaN where the cell is empty, and the value that was taken to mean it.
+def read_response(
+    column: pl.Series, positive: Sequence[str], *, trained: bool = False
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Who responded, as 1, 0 or NaN where the cell is empty, and the values that were taken to mean it.
 
     `trained` says that `positive` comes from a fitted model, so a table of yes and no need not spell it alike.
     """
@@ -27,33 +31,46 @@ def read_response(column: pl.Series, positive: str | None, *, trained: bool = Fa
             "Name the column that says who responded; what they spent goes in --amount."
         )
     yes_or_no = set(outcomes) <= {*cells.YES, *cells.NO}
-    wanted = _outcome_keys(pl.Series([positive], dtype=pl.String))[0]
-    if positive is None and not yes_or_no:
-        raise InputError(f"{name!r} holds {listed(outcomes)}. Say which value is a response with --positive.")
-    if yes_or_no and wanted in cells.NO:
+    wanted = _outcome_keys(pl.Series(positive, dtype=pl.String)).to_list()
+    absent = [typed for typed, key in zip(positive, wanted, strict=True) if key not in outcomes]
+    if not positive and not yes_or_no:
+        raise InputError(
+            f"{name!r} holds {listed(outcomes)}. Say which value is a response with --positive, which may repeat."
+        )
+    if yes_or_no and wanted and set(wanted) <= set(cells.NO):
         responses = cells.NO
-    elif yes_or_no and (positive is None or trained or wanted in cells.YES):
+    elif yes_or_no and (trained or set(wanted) <= set(cells.YES)):
         responses = cells.YES
-    elif wanted in outcomes:
-        responses = [wanted]
+    elif not absent or (trained and len(absent) < len(wanted)):  # A later mailing may lack one kind of response.
+        responses = wanted
     else:
-        raise InputError(f"No row of {name!r} is {positive!r}. It holds {listed(outcomes)}; name one with --positive.")
+        raise InputError(f"No row of {name!r} is {absent[0]!r}. It holds {listed(outcomes)}; name one with --positive.")
     responded = keys.is_in(responses).cast(pl.Float64).to_numpy(writable=True)
     if set(outcomes) <= set(responses):  # Only the responders were marked, so an empty cell means no.
         responded[np.isnan(responded)] = 0
-    return responded, positive or next((key for key in outcomes if key in responses), "1")
+    return responded, tuple(positive) or (next((key for key in outcomes if key in responses), "1"),)
 
 
-def read_amount(column: pl.Series, truth: np.ndarray, survey: Survey, asked: Habits, habits: Habits) -> np.ndarray:
-    """What each row spent: 0 without a response, and NaN for a responder whose cell is empty."""
-    name = column.name
+def read_numbers(column: pl.Series, asked: Habits, habits: Habits) -> Decoded:
+    survey = survey_columns(column.to_frame())[column.name]
+    return read_quantities(column, NUMBER, settle_reading(column.name, NUMBER, survey, asked, [habits]))
+
+
+def money_reading(sample: pl.Series, asked: Habits, habits: Habits) -> Reading:
+    name = sample.name
+    survey = survey_columns(sample.to_frame())[name]
     # Elsewhere a factor of 1,000 in every cell would change nothing, but this is money.
     unsettled = not (asked.decimal or survey.decimal() or habits.decimal)
     if unsettled and (survey.unclear_point or (survey.unclear_comma and not survey.whole)):
         raise unclear_decimal(name, survey)
-    amounts, unreadable = read_quantities(column, NUMBER, settle_reading(name, NUMBER, survey, asked, [habits]))
-    if unreadable > survey.filled / 2 or not (amounts[truth] > 0).any():
-        raise InputError(f"{name!r} shows no money spent by responders. Name a column of amounts with --amount.")
+    return settle_reading(name, NUMBER, survey, asked, [habits])
+
+
+def read_amount(column: pl.Series, truth: np.ndarray, asked: Habits, habits: Habits) -> np.ndarray:
+    """What each row spent: 0 without a response, and NaN for a responder whose cell is empty."""
+    amounts, unreadable = read_quantities(column, NUMBER, money_reading(column, asked, habits))
+    if unreadable > np.count_nonzero(~np.isnan(amounts)) or not (amounts[truth] > 0).any():
+        raise InputError(f"{column.name!r} shows no money spent by responders. Name a column of amounts with --amount.")
     return np.where(truth, amounts, 0.0)
 
 

@@ -25,6 +25,37 @@ _LARGEST = 1e30  # Leaves float32 room for a difference of two values.
 _FEWEST_CELLS_TO_REFUSE = 20
 
 
+class MailingDay(NamedTuple):
+    """The day of one table's mailing: the same for every row, or each row's own."""
+
+    day: float = 0.0  # Since 1970.
+    column: str | None = None  # Of dates, which then take the place of `day`.
+    date_order: str | None = None  # Of that column.
+    assumption: str | None = None  # For the user, if the day was not given.
+
+    def days(self, frame: pl.DataFrame) -> np.ndarray | float:
+        if self.column is None:
+            return self.day
+        if self.column not in frame:
+            raise InputError(f"Part of the table lacks {self.column!r}, which gives the day of the mailing. Add it.")
+        days = read_quantities(frame[self.column], DATE, Reading(self.column, date_order=self.date_order)).values
+        if np.isnan(days).any():
+            raise InputError(f"Some rows have no date in {self.column!r}. Every row needs the day of its mailing.")
+        return days
+
+
+class Anchor(NamedTuple):
+    """The column of dates that tells when a table's mailing is, if nobody says."""
+
+    column: str
+    # The days before the training mailing within which lay the latest half of its dates, the latest quarter, and so on.
+    leads: tuple[float, ...]
+
+    def lead(self, dates: int) -> float:
+        """How many days before a mailing the latest of so many dates is likely to lie."""
+        return self.leads[min(dates.bit_length(), len(self.leads)) - 1]
+
+
 class Reading(NamedTuple):
     """How one table spells one column."""
 
@@ -33,6 +64,7 @@ class Reading(NamedTuple):
     date_order: str | None = None
     percent: bool = False
     scale: float = 1.0
+    mailing: MailingDay | None = None  # If set, a date is read as days before it.
 
 
 Spelling = Mapping[str, Reading]
@@ -66,6 +98,11 @@ class Column:
     def levels(self) -> int:
         return len(self.keys) + 1 if self.kind == CATEGORY else 0
 
+    @property
+    def before_mailing(self) -> bool:
+        """Whether it is a date that is read as days before the mailing. Models of version 1 read calendar days."""
+        return self.trained.mailing is not None
+
     def read(self, column: pl.Series, reading: Reading) -> Decoded:
         if self.kind == CATEGORY:
             return Decoded(self._level_numbers(column), 0)
@@ -88,6 +125,12 @@ class Column:
 @dataclass(frozen=True)
 class Schema:
     columns: tuple[Column, ...]
+    anchor: Anchor | None = None
+
+    def __post_init__(self) -> None:
+        dated = [column.name for column in self.columns if column.before_mailing]
+        if self.anchor is not None and not (self.anchor.column in dated and self.anchor.leads):
+            raise ValueError("an anchor that is no column of dates")
 
     @property
     def names(self) -> list[str]:
@@ -122,7 +165,8 @@ class Schema:
             reading = spelling[column.name]
             if reading.source not in frame:
                 raise InputError(f"Part of the table lacks {reading.source!r}, which the model uses. Add it.")
-            values[:, at], failures = column.read(frame[reading.source], reading)
+            read, failures = column.read(frame[reading.source], reading)
+            values[:, at] = read if reading.mailing is None else reading.mailing.days(frame) - read
             if failures:
                 unreadable[column.name] = failures
         return Encoded(values, unreadable)

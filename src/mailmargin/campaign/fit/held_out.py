@@ -8,6 +8,9 @@ import numpy as np
 from mailmargin.campaign.results import HeldOut
 from mailmargin.ranking.calibration import logistic
 
+_SURE_ERRORS = 4  # Standard errors by which the share of matches must pass what chance gives.
+_STRAY_SHARE = 0.001  # Of a table's rows. So few may match by chance even if no two training rows do.
+
 
 @dataclass(frozen=True)
 class Record:
@@ -17,6 +20,8 @@ class Record:
     baseline: np.ndarray
     amount: np.ndarray | None
     expected_amount: np.ndarray | None
+    weight: np.ndarray | None = None
+    rival: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         arrays = [array for array in vars(self).values() if array is not None]
@@ -25,8 +30,17 @@ class Record:
             raise ValueError("not a record of both outcomes")
 
     def held_out(self, trained_rows: int) -> HeldOut:
-        amounts = self.amount, self.expected_amount
-        return HeldOut(self.truth, self.score, logistic(self.score), self.baseline, *amounts, trained_rows)
+        return HeldOut(
+            truth=self.truth,
+            score=self.score,
+            probability=logistic(self.score),
+            baseline=self.baseline,
+            amount=self.amount,
+            expected_amount=self.expected_amount,
+            trained_rows=trained_rows,
+            weight=self.weight,
+            rival=self.rival,
+        )
 
     def correct(self, table: "Record") -> HeldOut:
         """Another table's scores, with the held-out score in place of the model's for any row that it trained on."""
@@ -58,7 +72,9 @@ def trained_on(training: np.ndarray, table: np.ndarray) -> np.ndarray:
     counts = np.unique(training, return_counts=True)[1]
     chance = counts[counts > 1].sum() / len(training)
     error = np.sqrt(2 * chance * (1 - chance) * (1 / len(table) + 1 / len(training)))
-    return seen & (_same_rows(training, table) or seen.mean() > chance + 4 * error + 0.001)
+    if _same_rows(training, table) or seen.mean() > chance + _SURE_ERRORS * error + _STRAY_SHARE:
+        return seen
+    return np.zeros(len(table), dtype=bool)
 
 
 def _same_rows(first: np.ndarray, second: np.ndarray) -> bool:

@@ -8,10 +8,17 @@ from collections.abc import Callable
 
 from mailmargin.support.arrays import ArrayFile
 
-VERSION = 1
+VERSION = 2
+
+
+def _several_positives(stored: ArrayFile) -> ArrayFile:
+    """Version 1 had one value that meant a response."""
+    options = stored.facts["options"]
+    return stored._replace(facts=stored.facts | {"options": options | {"positive": [options["positive"]]}})
+
 
 # What leads to a version from the one before it, where defaults are not enough.
-_UPGRADES: dict[int, Callable[[ArrayFile], ArrayFile]] = {}
+_UPGRADES: dict[int, Callable[[ArrayFile], ArrayFile]] = {2: _several_positives}
 
 
 def upgraded(stored: ArrayFile) -> ArrayFile:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mailmargin.campaign.fit.dataset import Dataset
-from mailmargin.campaign.fit.effects import fit_effects
+from mailmargin.campaign.fit.effects import drivers, fit_effects
 from mailmargin.campaign.fit.held_out import Record
 from mailmargin.campaign.fit.model_file import Fitted
 from mailmargin.campaign.models.amount import fit_amount
@@ -14,13 +14,21 @@ from mailmargin.campaign.models.blend import Blend, Link, Part
 from mailmargin.campaign.models.methods import cross_validate
 from mailmargin.campaign.models.paper.recipes import fit_baseline
 from mailmargin.campaign.models.training_rows import fingerprints
+from mailmargin.campaign.results import Driver, Finding
+from mailmargin.campaign.tables.names import listed
 from mailmargin.campaign.workers import workers
 from mailmargin.ranking.calibration import logit
+from mailmargin.ranking.roc import auc
 from mailmargin.support import progress
+
+_TOO_GOOD_AUC = 0.95  # Nothing that is known before a mailing tells this well who will answer it.
+_SUSPECT_SHARE = 0.3  # Of the strongest column's importance. A column with this much is named beside it.
+_MOST_SUSPECTS = 4  # Columns that one warning names.
 
 
 def fit_everything(data: Dataset) -> Fitted:
-    rows, options = data.rows, data.options
+    rows = data.rows
+    options = data.options
     with workers(options.scheduler) as run:
         response = cross_validate(rows, options, run)
         amount = None if data.amounts is None else fit_amount(rows, data.amounts, options.folds, options.seed, run)
@@ -30,20 +38,42 @@ def fit_everything(data: Dataset) -> Fitted:
 
     # Sampling by outcome moves everyone's log-odds by the same amount.
     shift = logit(options.true_rate) - logit(float(rows.truth.mean())) if options.true_rate else 0.0
-    spent = expected = None
+    spent = None
     if amount is not None and data.amounts is not None:
-        spent, expected = np.where(np.isnan(data.amounts), amount.held_out, data.amounts), amount.held_out
-    return Fitted(
-        replace(options, scheduler=None),
-        data.schema,
-        response.scorer.shifted(shift),
-        Blend((Part(baseline.scorer, Link(1.0, shift)),)),
-        None if amount is None else amount.scorer,
-        data.bands,
-        effects,
-        Record(
-            fingerprints(rows.values), rows.truth, response.held_out + shift, baseline.held_out + shift, spent, expected
-        ),
-        data.findings,
-        response.details,
+        spent = np.where(np.isnan(data.amounts), amount.held_out, data.amounts)
+    record = Record(
+        fingerprints=fingerprints(rows.values),
+        truth=rows.truth,
+        score=response.held_out + shift,
+        baseline=baseline.held_out + shift,
+        amount=spent,
+        expected_amount=None if amount is None else amount.held_out,
+        weight=data.weights,
+        rival=data.rival,
     )
+    findings = data.findings
+    if (area := auc(rows.truth, response.held_out)) >= _TOO_GOOD_AUC:
+        findings += (_too_good(area, drivers(data.bands, effects, options.true_rate)),)
+    return Fitted(
+        options=replace(options, scheduler=None),
+        schema=data.schema,
+        response=response.scorer.shifted(shift),
+        baseline=Blend((Part(baseline.scorer, Link(1.0, shift)),)),
+        amount=None if amount is None else amount.scorer,
+        bands=data.bands,
+        effects=effects,
+        record=record,
+        findings=findings,
+        details=response.details,
+    )
+
+
+def _too_good(area: float, strongest_first: list[Driver]) -> Finding:
+    """Columns are screened one at a time, so a leak that takes two of them shows only in the whole model."""
+    least = _SUSPECT_SHARE * strongest_first[0].importance
+    suspects = [driver.column for driver in strongest_first[:_MOST_SUSPECTS] if driver.importance >= least]
+    message = (
+        f"The model's AUC of {area:.3f} is too good to trust. It leans on {listed(suspects)}. "
+        "If any of these was recorded or updated after the mailing, fit again with --drop."
+    )
+    return Finding(suspects[0], "suspicious", message)

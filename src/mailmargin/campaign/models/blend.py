@@ -10,11 +10,11 @@ from mailmargin.campaign.models.paper.recipes import PreparedModel
 from mailmargin.campaign.models.trees.forest import Trees
 from mailmargin.ranking.calibration import fit_sigmoid, logistic
 
-# How far the held-out rows may move a share from its prior: on a weak table they are mostly noise.
-_SHARE_DEVIATION = 0.15
-_BENDS = (0.0, -0.3, 0.3, -0.6, 0.6, -0.9, 0.9)
-_GROUPS = 200
-_BEND_PRICE = 2.0  # In log-likelihood.
+_SHARE_DEVIATION = 0.15  # Of a blend weight's prior. On a weak table, the held-out rows are mostly noise.
+_LEAST_SHARE = 0.04  # A smaller blend weight is not worth scoring a whole model for.
+_BENDS = (0.0, -0.3, 0.3, -0.6, 0.6, -0.9, 0.9)  # Within 1 either way, the link always rises.
+_GROUPS = 200  # Of neighbouring margins. They stand for the rows, so that trying each bend costs nothing.
+_BEND_PRICE = 2.0  # The log-likelihood that a bend must gain: about what one more parameter gains by chance 1 in 20.
 
 
 @dataclass(frozen=True)
@@ -56,26 +56,36 @@ class Blend:
         return all(part.scorer.fits(columns) for part in self.parts)
 
 
-def fit_link(truth: np.ndarray, margins: np.ndarray) -> Link:
+def fit_link(truth: np.ndarray, margins: np.ndarray, weights: np.ndarray | None = None) -> Link:
     """For held-out margins of deviation about 1. It bends only where they clearly ask for it."""
-    # Groups of neighbouring margins stand for the rows, so that trying each bend costs nothing.
     order = np.argsort(margins)
+    ordered_weights = np.ones(len(order)) if weights is None else weights[order]
     starts = np.unique(np.linspace(0, len(order), _GROUPS, endpoint=False).astype(np.intp))
-    sizes = np.diff(starts, append=len(order))
-    responders = np.add.reduceat(truth[order].astype(np.float64), starts)
-    centres = np.tile(np.add.reduceat(margins[order], starts) / sizes, 2)
-    outcomes, counts = np.repeat([True, False], len(starts)), np.concatenate([responders, sizes - responders])
+    sizes = np.add.reduceat(ordered_weights, starts)
+    responders = np.add.reduceat(ordered_weights * truth[order], starts)
+    # Each group stands twice: for its responders, and for its others.
+    centres = np.tile(np.add.reduceat(ordered_weights * margins[order], starts) / sizes, 2)
+    outcomes = np.repeat([True, False], len(starts))
+    counts = np.concatenate([responders, sizes - responders])
+
+    def priced_loss(link: Link) -> float:
+        return counts @ losses(outcomes, link.apply(centres)) + (_BEND_PRICE if link.bend else 0)
+
     links = [Link(*fit_sigmoid(outcomes, Link(1, 0, bend).apply(centres), counts), bend) for bend in _BENDS]
-    return min(links, key=lambda link: counts @ losses(outcomes, link.apply(centres)) + _BEND_PRICE * bool(link.bend))
+    return min(links, key=priced_loss)
 
 
-def fit_shares(truth: np.ndarray, log_odds: np.ndarray, prior: np.ndarray) -> np.ndarray:
+def fit_shares(
+    truth: np.ndarray, log_odds: np.ndarray, prior: np.ndarray, weights: np.ndarray | float = 1.0
+) -> np.ndarray:
     """For a row of held-out log-odds from each model, the shares of least loss: none negative, and near the prior."""
     from scipy.optimize import minimize
 
     def objective(shares: np.ndarray) -> tuple[float, np.ndarray]:
-        blended, pull = shares @ log_odds, (shares - prior) / _SHARE_DEVIATION**2
-        return losses(truth, blended).sum() + pull @ (shares - prior) / 2, log_odds @ (logistic(blended) - truth) + pull
+        blended = shares @ log_odds
+        pull = (shares - prior) / _SHARE_DEVIATION**2
+        loss = np.sum(weights * losses(truth, blended)) + pull @ (shares - prior) / 2
+        return loss, log_odds @ (weights * (logistic(blended) - truth)) + pull
 
     def scaled(shares: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = objective(shares)
@@ -84,6 +94,5 @@ def fit_shares(truth: np.ndarray, log_odds: np.ndarray, prior: np.ndarray) -> np
     whole = {"type": "eq", "fun": lambda shares: shares.sum() - 1}
     bounds = [(0, 1)] * len(prior)
     best = minimize(scaled, prior, jac=True, method="SLSQP", bounds=bounds, constraints=whole, tol=1e-9).x
-    # A share of a few percent is not worth scoring a whole model for.
-    shares = np.where(best < 0.04, 0, best.round(2))
+    shares = np.where(best < _LEAST_SHARE, 0, best.round(2))
     return shares / shares.sum()

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+_CAPPING_ROUNDS = 4  # Capping one value's share lowers the total, and so the cap. This many rounds nearly settle it.
+
 
 class Rows(NamedTuple):
     """`values` is float32, stored column by column, with NaN for a gap. A category is its level's number."""
@@ -13,10 +15,17 @@ class Rows(NamedTuple):
     levels: np.ndarray  # For each column, how many levels it has; 0 for a number.
     truth: np.ndarray
     groups: np.ndarray | None = None  # Rows of one group are one customer, and stay in one fold.
+    weights: np.ndarray | None = None  # Sampling weights, with a mean of 1 among responders and among the others.
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How many times each row counts."""
+        return np.ones(len(self.truth)) if self.weights is None else self.weights
 
     def take(self, chosen: np.ndarray) -> "Rows":
         groups = None if self.groups is None else self.groups[chosen]
-        return Rows(take_rows(self.values, chosen), self.levels, self.truth[chosen], groups)
+        weights = None if self.weights is None else self.weights[chosen]
+        return Rows(take_rows(self.values, chosen), self.levels, self.truth[chosen], groups, weights)
 
 
 def take_rows(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
@@ -47,7 +56,7 @@ def quantile_knots(ordered: np.ndarray, parts: int) -> np.ndarray:
     if len(distinct) <= parts + 1:
         return distinct
     shares = np.diff(starts, append=len(ordered)).astype(np.float64)
-    for _ in range(4):
+    for _ in range(_CAPPING_ROUNDS):
         shares = np.minimum(shares, shares.sum() / parts)
     reached = np.cumsum(shares)
     inner = np.searchsorted(reached, np.arange(1, parts) / parts * reached[-1] * (1 - 1e-12))

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 @click.command(context_settings={"show_default": True})
 @click.argument("table")
 @shared.column_options
-@click.option("--test", metavar="TABLE", help="Judge the methods on this later mailing instead of held-out rows.")
+@shared.as_of_option
+@shared.test_options
 @click.option("--method", "methods", type=click.Choice(METHODS), multiple=True, help="May repeat. [default: all]")
 @shared.depth_option
 @shared.file_options
@@ -24,14 +25,24 @@ if TYPE_CHECKING:
 @click.option("--time-budget", type=float, default=FitOptions.time_budget, help="Seconds, for each automatic search.")
 @shared.seed_option
 @shared.scheduler_option
-def compare(table: str, test: str | None, methods: tuple[str, ...], depths: tuple[float, ...], **given: Any) -> None:
+def compare(
+    table: str,
+    test: str | None,
+    test_as_of: str | None,
+    test_true_rate: float | None,
+    methods: tuple[str, ...],
+    depths: tuple[float, ...],
+    **given: Any,
+) -> None:
     """Rank the methods of `fit` on your table, and say which leads are noise."""
     from mailmargin.campaign import comparison
     from mailmargin.campaign.performance import DEPTHS
 
-    contest = read_contest(table, test, given)
+    shared.check_test_options(test, test_as_of, test_true_rate)
+    contest = read_contest(table, test, given, test_as_of)
     entries = comparison.compare_methods(contest, methods or METHODS)
-    truth, true_rate = (contest.test or contest.rows).truth, contest.options.true_rate
+    truth = (contest.test or contest.rows).truth
+    true_rate = test_true_rate if test else contest.options.true_rate
     basis = "none of them used in training" if test else "each held out from the model that scored them"
     click.echo(f"Judged on {len(truth):,} customers, of whom {truth.sum():,} responded, {basis}.")
     click.echo("Brackets hold 95% intervals. Gaps are paired, so they are surer than the figures themselves.")
@@ -45,7 +56,7 @@ def compare(table: str, test: str | None, methods: tuple[str, ...], depths: tupl
     print_notes(f"{name}, {entry.seconds:.1f} s: {entry.details['summary']}." for name, entry in entries.items())
 
 
-def read_contest(table: str, test: str | None, given: dict[str, Any]) -> "Contest":
+def read_contest(table: str, test: str | None, given: dict[str, Any], test_as_of: str | None = None) -> "Contest":
     """Read both tables by the column and file options in `given`, and print what was noticed in them."""
     from mailmargin.campaign.comparison import prepare_contest
     from mailmargin.campaign.tables import open_table
@@ -53,7 +64,8 @@ def read_contest(table: str, test: str | None, given: dict[str, Any]) -> "Contes
     reading = shared.take_read_options(given, [given["target"]])
     options = FitOptions(**given)
     sources = [open_table(path, reading) for path in ([table, test] if test else [table])]
-    contest = prepare_contest(options, *(source.read() for source in sources))
+    later = sources[1].read() if test else None
+    contest = prepare_contest(options, sources[0].read(), later, test_as_of)
     print_notes([*(note for source in sources for note in source.notes), *contest.notes])
     return contest
 

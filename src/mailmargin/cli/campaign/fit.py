@@ -7,6 +7,7 @@ import click
 from mailmargin.campaign.options import FEATURES, KERNELS, METHODS, SAMPLES, FitOptions
 from mailmargin.cli.campaign import options as shared
 from mailmargin.cli.campaign.printing import print_drift, print_notes, print_performance
+from mailmargin.cli.output import print_table
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import check_output
 from mailmargin.support.text import printable
@@ -16,9 +17,13 @@ from mailmargin.support.text import printable
 @click.argument("table")
 @click.option("--model", "model_path", required=True, metavar="FILE", help="Where to save the model.")
 @shared.column_options
-@click.option("--test", metavar="TABLE", help="Judge the model on this later mailing instead of held-out rows.")
+@shared.weight_option
+@shared.as_of_option
+@shared.against_option
+@shared.test_options
 @shared.price_options
 @click.option("--amount", metavar="COLUMN", help="What each responder spent. The model learns to predict it.")
+@click.option("--amount-cap", type=float, help="Count no amount above this. [default: limit only a rare outlier]")
 @shared.depth_option
 @shared.file_options
 @click.option("--method", type=click.Choice(METHODS), default=FitOptions.method, help="auto adds trees if they help.")
@@ -32,21 +37,33 @@ from mailmargin.support.text import printable
 @click.option("--time-budget", type=float, default=FitOptions.time_budget, help="Seconds, for --method search.")
 @shared.seed_option
 @shared.scheduler_option
-def fit(table: str, model_path: str, test: str | None, depths: tuple[float, ...], **given: Any) -> None:
+def fit(
+    table: str,
+    model_path: str,
+    test: str | None,
+    test_as_of: str | None,
+    test_true_rate: float | None,
+    depths: tuple[float, ...],
+    **given: Any,
+) -> None:
     """Learn who responds from a past mailing, and say how well that works.
 
     TABLE is a CSV, TSV, gzip, Excel or Parquet file with a row for each customer who was mailed.
     """
+    from mailmargin.campaign.fit.against import compare_against
     from mailmargin.campaign.fit.dataset import prepare
-    from mailmargin.campaign.performance import measure
+    from mailmargin.campaign.performance import DEPTHS, measure
     from mailmargin.campaign.response_model import ResponseModel
     from mailmargin.campaign.tables import open_table
 
-    reading, prices = shared.take_read_options(given, [given["target"]]), shared.take_prices(given)
+    reading = shared.take_read_options(given, [given["target"]])
+    prices = shared.take_prices(given)
     options = FitOptions(**given)
     if prices and prices.revenue is None and options.amount is None:
         raise InputError("--cost needs --revenue, or an --amount column to learn the revenue from.")
-    source, later = open_table(table, reading), open_table(test, reading) if test else None
+    shared.check_test_options(test, test_as_of, test_true_rate)
+    source = open_table(table, reading)
+    later = open_table(test, reading) if test else None
     inputs = [table, test] if test else [table]
     check_output(model_path, inputs)
 
@@ -55,11 +72,22 @@ def fit(table: str, model_path: str, test: str | None, depths: tuple[float, ...]
     click.echo(f"Saved {printable(model_path)}. {model.description}")
     print_notes([*source.notes, *(finding.message for finding in model.findings)])
 
-    held_out, drift = model.held_out, []
+    held_out = model.held_out
+    true_rate = model.options.true_rate
+    drift = []
     if later:
         frame = later.read()
-        print_notes(later.notes)
-        spelling = model.spelling(frame, decimal=options.decimal, date_order=options.date_order)
-        held_out, drift = model.judge(frame, spelling), model.drift(frame, spelling)
-    print_performance(measure(held_out, options.true_rate, prices, depths))
+        spelling = model.spelling(frame, options.decimal, options.date_order, test_as_of)
+        print_notes([*later.notes, *model.assumptions(spelling)])
+        held_out = model.judge(frame, spelling)
+        true_rate = test_true_rate
+        drift = model.drift(frame, spelling)
+    print_performance(measure(held_out, true_rate, prices, depths))
+    if model.options.against is not None and held_out.rival is None:
+        print_notes([f"{test} has no {model.options.against!r} to compare with."])
+    elif model.options.against is not None:
+        against = compare_against(model.options.against, held_out, true_rate, depths or DEPTHS)
+        click.echo()
+        print_table([printable(header) for header in against.headers], against.rows())
+        click.echo(printable(against.verdict))
     print_drift(drift)

@@ -46,7 +46,7 @@ def _together(*options: Callable) -> Callable:
 
 column_options = _together(
     click.option("--target", required=True, metavar="COLUMN", help="The column that says who responded."),
-    click.option("--positive", metavar="VALUE", help="The value that means a response, unless it is 1, yes or true."),
+    click.option("--positive", multiple=True, metavar="VALUE", help="Means a response, if not 1 or yes. May repeat."),
     click.option("--id", metavar="COLUMN", help="Identifies a customer. Rows that share it stay in one fold."),
     click.option("--drop", multiple=True, metavar="COLUMN", help="Leave this column out. May repeat."),
     click.option("--keep", multiple=True, metavar="COLUMN", help="Use a column that would be left out. May repeat."),
@@ -64,11 +64,26 @@ price_options = _together(
     click.option("--cost", type=float, help="What it costs to mail one piece."),
     click.option("--revenue", type=float, help="What one response brings in, before the cost of mailing."),
 )
+as_of_option = click.option(
+    "--as-of", metavar="DATE|COLUMN", help="The day of the mailing. Dates are read as days before it."
+)
+weight_option = click.option("--weight", metavar="COLUMN", help="How many customers each sampled row stands for.")
+against_option = click.option("--against", metavar="COLUMN", help="The score that you use now, to compare with.")
+test_options = _together(
+    click.option("--test", metavar="TABLE", help="Judge on this later mailing instead of held-out rows."),
+    click.option("--test-as-of", metavar="DATE|COLUMN", help="The day of that mailing."),
+    click.option("--test-true-rate", type=Share(), help="Its real response rate, if it was oversampled too."),
+)
 depth_option = click.option(
     "--depth", "depths", type=Share(), multiple=True, help="A depth for lift. May repeat. [default: 10%, 50%]"
 )
 seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, help="Fixes every random choice.")
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Spread the work over a Dask cluster.")
+
+
+def check_test_options(test: str | None, as_of: str | None, true_rate: float | None) -> None:
+    if test is None and (as_of or true_rate):
+        raise InputError("--test-as-of and --test-true-rate describe a later mailing. Name it with --test.")
 
 
 def take_read_options(given: dict[str, Any], expected: Iterable[str]) -> "ReadOptions":

@@ -18,10 +18,10 @@ from mailmargin.svm.expansion import Expansion
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.stopping import Stop
 
-COSTS = tuple(2.0 ** np.arange(-3, 10, 2))
+COSTS = tuple(2.0 ** np.arange(-3, 10, 2))  # From 1/8 to 512, in the steps of LIBSVM's guide.
 GAMMA_FACTORS = tuple(4.0 ** np.arange(-3, 2))  # Times LIBSVM's default, which is 1 / features.
 _GRID_ROWS = 4250  # The size of the paper's sample.
-_VARIANCE_KEPT = 0.9
+_VARIANCE_KEPT = 0.9  # The share of the variance at which the principal components stop.
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def train_prepared(rows: Rows, options: FitOptions) -> Trained:
     if options.chosen_method == "paper-svm":
         learner, details = _fit_svm(matrix, rows, options)
     elif options.method == "logistic":
-        logistic = fit_logistic(matrix, rows.truth, fold_numbers(rows, options.folds, options.seed))
+        logistic = fit_logistic(matrix, rows.truth, fold_numbers(rows, options.folds, options.seed), rows.counts)
         learner, details = _linear(logistic), {"summary": f"logistic regression (L2 penalty {logistic.penalty:g})"}
     else:
         from mailmargin.learners.methods import fit_method
@@ -130,7 +130,7 @@ def fit_baseline(rows: Rows, folds: np.ndarray) -> Validated:
     """The plain logistic regression that every report is measured against: no squares, and every row."""
     preparation = fit_preparation(rows)
     features = Features(preparation.only(~preparation.is_square))
-    logistic = fit_logistic(features.transform(rows.values), rows.truth, folds)
+    logistic = fit_logistic(features.transform(rows.values), rows.truth, folds, rows.counts)
     return Validated(PreparedModel(features, _linear(logistic)), logistic.held_out, {})
 
 
@@ -176,7 +176,7 @@ def _fit_svm(matrix: np.ndarray, rows: Rows, options: FitOptions) -> tuple[Any, 
     kernel, cost, accuracy = _search_grid(matrix, rows, options)
     # The rarer class costs C a row, and the other as much in all: on a balanced sample, C for every row.
     counts = np.bincount(rows.truth)
-    costs = cost * counts.min() / counts[rows.truth.astype(np.intp)]
+    costs = cost * rows.counts * counts.min() / counts[rows.truth.astype(np.intp)]
     solution = solve_kernel(matrix, np.where(rows.truth, 1.0, -1.0), costs, kernel)
     support = np.flatnonzero(solution.coefficients)
     if not len(support):

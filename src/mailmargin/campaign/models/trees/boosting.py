@@ -36,10 +36,10 @@ _SETTINGS = {
     "verbose": -1,
 }
 _STAGE = 10  # Rounds between looks at the held-out loss.
-_MOST_STAGES = 30
-_PATIENCE = 2
-_BAG = 0.8
-_OTHERS_A_RESPONDER = 5
+_MOST_STAGES = 30  # The steps grow longer with each, so that even a strong signal is learnt by then.
+_PATIENCE = 2  # Stages without a lower held-out loss, after which boosting stops.
+_BAG = 0.8  # The share of the responders that each tree sees.
+_OTHERS_A_RESPONDER = 5  # Non-responders that a tree sees for each responder. More take longer and teach little.
 
 
 class TreesUnavailable(MailmarginError):
@@ -55,7 +55,9 @@ class _Problem:
     """Bins the columns once for all the folds that one process fits. Binning uses no outcomes."""
 
     def __init__(self, rows: Rows, folds: np.ndarray, seed: int) -> None:
-        self.rows, self.folds, self.seed = rows, folds, seed % 2**30
+        self.rows = rows
+        self.folds = folds
+        self.seed = seed % 2**30  # LightGBM's seeds are 32-bit, and each fold adds to it.
         self.settings = _SETTINGS | {"seed": self.seed}
         self._lock = threading.Lock()
         self._whole: Any = None
@@ -106,14 +108,18 @@ def fit_trees(rows: Rows, folds: np.ndarray, seed: int, run: Run) -> list[Valida
 
 
 def _grow_fold(problem: _Problem, fold: int) -> dict[str, _Grown]:
-    rows, folds = problem.rows, problem.folds
-    lightgbm, rate = load_lightgbm(), float(rows.truth.mean())
+    rows = problem.rows
+    inside = problem.folds == fold
+    lightgbm = load_lightgbm()
+    rate = float(rows.truth.mean())
     # Where responders are rare, each tree draws a new sample of the others, weighted to stand for them all.
     others = min(1.0, _OTHERS_A_RESPONDER * rate / (1 - rate))
     settings = problem.settings | {"pos_bagging_fraction": _BAG, "neg_bagging_fraction": _BAG * others}
     settings |= {"bagging_seed": problem.seed + fold, "feature_fraction_seed": problem.seed + fold}
-    training, held_out = problem.binned(folds != fold), problem.binned(folds == fold)
-    training.set_weight(np.where(rows.truth[folds != fold], 1, 1 / others))
+    training = problem.binned(~inside)
+    training.set_weight((rows.counts * np.where(rows.truth, 1, 1 / others))[~inside])
+    held_out = problem.binned(inside)
+    held_out.set_weight(rows.counts[inside])
     grown = {}
     for shape, own in SHAPES.items():
         booster = lightgbm.Booster(settings | own, training)
