@@ -1,6 +1,8 @@
 """Reading text and writing files without losing any."""
 
+import codecs
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,23 +12,33 @@ from mailmargin.support.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
-# In order of preference. Among all code pages a guess is a toss-up on names and prices, and turns £ into Ł.
-_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
+# The little-endian mark of UTF-32 starts with that of UTF-16, so it comes first.
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+# A £ that starts no word. The detector would take it for the Ł of Windows-1250, so it is shown a € instead.
+_POUND_SIGN = re.compile(rb"\xa3(?<![\x80-\xff]\xa3)(?![A-Za-z\x80-\xff])")
 _MOST_LINKS = 40  # Symbolic links in a row; Linux follows no more.
 
 
-def text_encoding(data: bytes, name: StrPath) -> str:
-    """The encoding of a user's file: Unicode in any form, or the Windows-1252 of Excel's plain CSV."""
-    import charset_normalizer
+def text_encoding(data: bytes) -> str:
+    """Python's name for the encoding that a file declares, or else for the likeliest, by Firefox's detector."""
+    import chardetng_py
 
-    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.5)
-    if not matches:
-        raise InputError(f"{name} is not text in Unicode or Windows-1252. Save it as UTF-8 and try again.")
-    return min((match.encoding for match in matches), key=_ENCODINGS.index)
+    for mark, encoding in _BYTE_ORDER_MARKS.items():
+        if data.startswith(mark):
+            return encoding
+    return codecs.lookup(chardetng_py.detect(_POUND_SIGN.sub(b"\x80", data), allow_utf8=True)).name
 
 
 def decode_text(data: bytes, name: StrPath) -> str:
-    return data.decode(text_encoding(data, name), "replace").removeprefix("\ufeff")
+    text = data.decode(text_encoding(data), "replace").removeprefix("\ufeff")
+    if "\0" in text:
+        raise InputError(f"{name} is not plain text. Save it as UTF-8 and try again.")
+    return text
 
 
 def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:

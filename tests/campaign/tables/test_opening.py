@@ -78,11 +78,30 @@ def test_an_accent_far_down_a_file_settles_its_encoding(saved):
     assert read_table(saved(content)).rows()[-3:] == ROWS
 
 
-def test_another_code_page_is_refused_until_it_is_named(saved):
-    path = saved(text(rows=[("1", "Московская область", "Новосибирск", "3")] * 50).encode("cp1251"))
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Московская область", "cp1251"),
+        ("Łucja Próbna Żółć", "cp1250"),
+        ("Dvořák Černý", "cp1250"),
+        ("試験 太郎", "cp932"),
+    ],
+)
+def test_another_code_page_is_refused_until_it_is_named(saved, name, encoding):
+    path = saved(text(rows=[("1", name, "2", "3")] * 10).encode(encoding))
     with pytest.raises(InputError, match="--encoding"):
         read_table(path)
-    assert read_table(path, ReadOptions(encoding="cp1251"))[0, "name"] == "Московская область"
+    assert read_table(path, ReadOptions(encoding=encoding))[0, "name"] == name
+
+
+@pytest.mark.parametrize("cell", ["£12.50", "12,50 €", "Peña", "São Paulo", "Søren Kjær", "O’Brien", "Michèle"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_western_text_needs_no_option(saved, cell, encoding):
+    assert read_table(saved(text(rows=[("1", cell, "2", "3")] * 10).encode(encoding)))[0, "name"] == cell
+
+
+def test_an_encoding_meant_for_another_file_does_not_garble_unicode(saved):
+    assert read_table(saved(text()), ReadOptions(encoding="cp1251")).rows() == ROWS
 
 
 def test_repeated_and_missing_names_keep_their_columns(saved):

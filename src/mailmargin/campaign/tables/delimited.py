@@ -24,8 +24,9 @@ from mailmargin.support.errors import InputError
 from mailmargin.support.files import text_encoding
 
 SEPARATORS = ",;\t|"
-HEAD_CHARACTERS = 1 << 20
-BLOCK_BYTES = 1 << 22  # Also the longest row.
+HEAD_CHARACTERS = 1 << 20  # The text in which the header is looked for.
+BLOCK_BYTES = 1 << 22  # What Arrow parses at a time, and so the longest row.
+_SAMPLE_BYTES = 1 << 18  # Enough names to tell code pages apart.
 
 
 class _Layout(NamedTuple):
@@ -58,20 +59,26 @@ class DelimitedFile(Part):
         return cast(IO[bytes], gzip.open(self.path)) if self.gzipped else self.path.open("rb")
 
     def _encoding(self) -> str:
-        if self.options.encoding:
-            try:
-                "a".encode(self.options.encoding)
-            except LookupError as error:
-                raise InputError(f"No encoding is called {self.options.encoding!r}. Try utf-8 or cp1251.") from error
-            return self.options.encoding
-        with self._open() as file:
-            blocks = iter(lambda: file.read(1 << 18) + file.readline(BLOCK_BYTES), b"")
-            sample = next((block for block in blocks if not block.isascii()), b"")
+        """--encoding serves every file of a command, so a file that is plainly Unicode is read as that."""
+        named = self.options.encoding
         try:
-            # In UTF-16 a line ends half way through a character.
-            return text_encoding(sample.removesuffix(b"\n") if len(sample) % 2 else sample, self.path)
-        except InputError as error:
-            raise InputError(f"{error} Or name its encoding, as in --encoding cp1251.") from error
+            "a".encode(named or "utf-8")
+        except LookupError as error:
+            raise InputError(f"No encoding is called {named!r}. Try utf-8 or cp1251.") from error
+        with self._open() as file:
+            blocks = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(BLOCK_BYTES), b"")
+            sample = next((block for block in blocks if not block.isascii()), None)
+        if sample is None:
+            return named or "utf-8"
+        found = text_encoding(sample)
+        if found.startswith("utf"):
+            return found
+        if not named and found != "cp1252":
+            raise InputError(
+                f"{self.path} is not in Unicode or Windows-1252. Name its encoding, perhaps --encoding {found}, "
+                "or save it as UTF-8."
+            )
+        return named or found
 
     def _head(self, encoding: str) -> list[str]:
         with io.TextIOWrapper(self._open(), encoding, newline="") as file:
