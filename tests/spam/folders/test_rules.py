@@ -1,8 +1,9 @@
 import pytest
 
-from mailmargin.spam.folders.maildirs import flag_letters, maildir_folders, split_file_name
+from mailmargin.spam.folders.maildirs import flag_letters, maildir_folders, site_maildirs, split_file_name
 from mailmargin.spam.folders.roles import NAMES, role_of
 from mailmargin.spam.folders.rules import meaning_of_move, meaning_of_place
+from mailmargin.support.errors import InputError
 
 ROLES = {
     "inbox": ["INBOX", "Inbox"],
@@ -51,7 +52,10 @@ def test_moves():
         ("inbox", "\\seen junk", "spam"),
         ("filed", "", "ham"),
         ("junk", "", "spam"),
-        ("junk", "$notjunk", None),
+        ("junk", "$notjunk", "spam"),
+        ("junk", "\\seen $notjunk", None),
+        ("view", "", None),
+        ("view", "\\seen", "ham"),
         *[(role, "\\seen \\answered", None) for role in ("bin", "drafts", "sent", "aside")],
     ],
 )
@@ -71,3 +75,16 @@ def test_flags_in_file_names(tmp_path):
     assert flag_letters(str(tmp_path))["b"] == "nonjunk"
     assert split_file_name("17.M1.host,S=42,W=45:2,Sb") == ("17.M1.host,S=42,W=45", "Sb")
     assert split_file_name("17.M1.host,S=42,W=45") == ("17.M1.host,S=42,W=45", "")
+
+
+def test_a_pattern_names_each_mailboxs_user(tmp_path):
+    for home in ("a.example/ann", "b.example/bo[1]"):
+        (tmp_path / home / "Maildir").mkdir(parents=True)
+    assert [user for user, _ in site_maildirs(f"{tmp_path}/{{domain}}/{{user}}/Maildir/")] == [
+        "ann@a.example",
+        "bo[1]@b.example",
+    ]
+    assert site_maildirs(f"{tmp_path}/a.example/{{user}}") == [("ann", f"{tmp_path}/a.example/ann")]
+    for pattern, problem in [("{domain}/ann", "holds {user} once"), ("{user}/Mail", "No folder matches")]:
+        with pytest.raises(InputError, match=problem):
+            site_maildirs(f"{tmp_path}/{pattern}")

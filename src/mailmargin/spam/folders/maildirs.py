@@ -1,16 +1,20 @@
 """The folders of one owner's Maildir, and the flags in its files' names."""
 
+import glob
 import os
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from mailmargin.spam.folders import rules
 from mailmargin.spam.folders.roles import Role, role_of_levels
+from mailmargin.support.errors import InputError
 
 KEYWORDS_FILE = "dovecot-keywords"
 
 _MAILDIR_PARTS = ("cur", "new", "tmp")
 _MOST_LEVELS = 20  # Of nested folders. It also ends a circle of symbolic links.
+_PLACEHOLDER = re.compile(r"\{(user|domain)\}")
 _KEYWORDS_BYTES = 1 << 16  # Far more than the 26 lines that Dovecot writes.
 _STANDARD_LETTERS = {"S": rules.SEEN, "R": rules.ANSWERED, "F": rules.STARRED, "T": rules.DELETED, "D": rules.DRAFT}
 
@@ -25,6 +29,27 @@ def maildir_folders(root: str, *, follow_links: bool = True) -> list[MaildirFold
     """Every folder under `root`, whether laid out as `.Lists.Python` (Maildir++) or as `Lists/Python`."""
     found = _walk(root, (), follow_links)
     return [MaildirFolder("/".join(levels) or "INBOX", role_of_levels(levels), path) for levels, path in found]
+
+
+def is_site_pattern(path: str) -> bool:
+    return _PLACEHOLDER.search(path) is not None
+
+
+def site_maildirs(pattern: str) -> list[tuple[str, str]]:
+    """The user and the path of each match of `/home/{user}/Maildir`. With `{domain}`, the user is user@domain."""
+    pieces = _PLACEHOLDER.split(os.path.abspath(os.path.expanduser(pattern)))
+    literals, placeholders = pieces[::2], pieces[1::2]
+    if sorted(placeholders) not in (["user"], ["domain", "user"]):
+        raise InputError("A pattern holds {user} once, and may hold {domain} once: /var/vmail/{domain}/{user}/Maildir")
+    shape = re.compile("([^/]+)".join(map(re.escape, literals)))
+    found = []
+    for path in sorted(glob.glob("*".join(map(glob.escape, literals)))):
+        if (match := shape.fullmatch(path)) and os.path.isdir(path):
+            parts = dict(zip(placeholders, match.groups(), strict=True))
+            found.append(("@".join(parts[part] for part in ("user", "domain") if part in parts), path))
+    if not found:
+        raise InputError(f"No folder matches {pattern}. Check the pattern, and that this account may read the mail.")
+    return found
 
 
 def flag_letters(folder: str) -> dict[str, str]:

@@ -43,14 +43,16 @@ def meaning_of_place(role: Role, flags: Collection[str]) -> Meaning:
     """The label that a message has by lying where it does. It is an inference, and weaker than a correction."""
     if DELETED in flags or DRAFT in flags:
         return None
+    # On unread mail, a junk flag may be another filter's guess.
     flag = flagged_as(flags)
+    is_read = SEEN in flags
     if role == "junk":
-        return None if flag == "ham" else "spam"
+        return None if flag == "ham" and is_read else "spam"
     if role not in KEEPING:
         return None
     if ANSWERED in flags:
         return "ham"
-    if flag == "spam":  # On unread mail, it is another filter's guess.
-        return "spam" if SEEN in flags else None
-    # Unread mail in the Inbox may be spam that the owner has not seen yet.
-    return "ham" if role != "inbox" or SEEN in flags else None
+    if flag == "spam":
+        return "spam" if is_read else None
+    # Unread mail that nobody filed may be spam that the owner has not seen yet.
+    return "ham" if is_read or role == "filed" else None
