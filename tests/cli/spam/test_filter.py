@@ -17,6 +17,14 @@ def test_spam_is_flagged_and_forged_verdicts_are_replaced(cli, trained):
     assert ham.startswith(b"X-Spam-Status: No, score=") and OURS.sub(b"", ham) == trained.new_ham
 
 
+@pytest.mark.parametrize(("more", "status"), [([], b'Yes, .* why="the words'), (["--hoem"], b"No, .*unscored")])
+def test_own_headers_keep_the_other_filters_verdict(cli, trained, more, status):
+    raw = b"X-Spam-Flag: YES\nX-Spam-Status: Yes, score=25.0\n" + trained.new_spam
+    marked = cli("spam", "filter", "--own-headers", *more, stdin=raw).stdout_bytes
+    assert re.sub(rb"X-Mailmargin-\w+: .*\n", b"", marked) == raw
+    assert re.search(b"X-Mailmargin-Status: " + status, marked)
+
+
 @pytest.mark.parametrize("raw", [b"", b"\x00\xff" * 100, b"Content-Type: multipart/mixed\r\n\r\n--\r\nno end"])
 def test_what_is_hardly_mail_comes_out_whole(cli, trained, raw):
     assert OURS.subn(b"", cli("spam", "filter", stdin=raw).stdout_bytes) == (raw, 1)

@@ -53,6 +53,10 @@ userdb {{
   driver = static
   args = uid={uid} gid={gid} home={root}/mail/%u allow_all_users=yes
 }}
+plugin {{
+  sieve = ~/.dovecot.sieve
+  sieve_extensions = +editheader
+}}
 """,
     "2.4": """
 mail_driver = maildir
@@ -68,6 +72,13 @@ userdb static {{
     gid = {gid}
     home = {root}/mail/%{{user}}
   }}
+}}
+sieve_script personal {{
+  path = ~/sieve
+  active_path = ~/.dovecot.sieve
+}}
+sieve_extensions {{
+  editheader = yes
 }}
 """,
 }
@@ -87,6 +98,7 @@ class Site(NamedTuple):
     def shipped(self, name):
         """A file of deploy/, changed only in where it looks for things."""
         text = (DEPLOY / name).read_text().replace("groups = mailmargin", f"groups = {GROUP}")
+        text = text.replace("  mailmargin = yes", f"  {GROUP} = yes")
         text = re.sub(r"\b783\b", str(self.port), text)
         for real, ours in {"/etc/mailmargin": "etc", "/run/mailmargin": "run", "/var/spool/postfix": "spool"}.items():
             text = text.replace(real, str(self.root / ours))
@@ -161,6 +173,8 @@ def dovecot(site):
     shutil.chown(root / "mail", owner.pw_uid, owner.pw_gid)
     release = re.match(r"\d+\.\d+\.\d+", subprocess.check_output([program("dovecot"), "--version"], text=True))[0]
     version = release.rpartition(".")[0]
+    (root / "sendmail").write_text(f"#!/bin/sh -p\ncat >>{root}/mail/sent-by-sieve\n")
+    (root / "sendmail").chmod(0o755)
     config = root / "dovecot.conf"
     config.write_text(
         (f"dovecot_config_version = {release}\ndovecot_storage_version = {release}\n" if version != "2.3" else "")
@@ -173,6 +187,7 @@ listen = 127.0.0.1
 hostname = mail.{DOMAIN}
 postmaster_address = postmaster@{DOMAIN}
 ssl = no
+sendmail_path = {root}/sendmail
 service imap-login {{
   inet_listener imap {{
     port = {port}
@@ -183,7 +198,7 @@ service imap-login {{
 }}
 namespace inbox {{
   inbox = yes
-  mailbox Papierkorb {{
+  mailbox Rundablage {{
     auto = create
     special_use = \\Trash
   }}
@@ -196,6 +211,7 @@ namespace inbox {{
         wait_for(lambda: accepts(("127.0.0.1", port)), "Dovecot")
         subprocess.run([program("sievec"), "-c", config, root / "etc/sieve"], check=True)
         yield port
+    assert "Panic" not in (root / "dovecot.log").read_text()
 
 
 @contextmanager
@@ -224,6 +240,12 @@ def send(port, recipient, message):
     return reply.split()[-1].decode()
 
 
+def send_by_lmtp(site, recipient, message):
+    """Postfix mends a broken header. This gives Dovecot the message as it is."""
+    with smtplib.LMTP(str(site.root / "spool/private/dovecot-lmtp"), local_hostname=f"client.{DOMAIN}") as lmtp:
+        lmtp.sendmail(f"sender@{DOMAIN}", [recipient], re.sub(rb"\r?\n", b"\r\n", message))
+
+
 def held_header(root, name):
     return subprocess.check_output(
         [program("postcat"), "-c", root / "postfix", "-h", root / "spool/hold" / name], text=True
@@ -242,9 +264,9 @@ class Mailbox:
         self.imap.select(f'"{folder}"')
         return self.imap.uid("SEARCH", "ALL")[1][0].decode().split()
 
-    def receive(self, port, message, address=None):
+    def receive(self, port, message, address=None, folders=("INBOX", "Junk")):
         """Send a message, and return the folder in which it arrives, and what arrives."""
-        before = {folder: len(self.uids(folder)) for folder in ("INBOX", "Junk")}
+        before = {folder: len(self.uids(folder)) for folder in folders}
         send(port, address or self.user, message)
         (folder,) = wait_for(lambda: [name for name in before if len(self.uids(name)) > before[name]], "delivery", 30)
         return folder, self.imap.uid("FETCH", self.uids(folder)[-1], "(BODY.PEEK[])")[1][0][1]
@@ -252,17 +274,20 @@ class Mailbox:
     def append(self, folder, message, flags=None):
         assert self.imap.append(f'"{folder}"', flags, None, message)[0] == "OK"
 
+    def flag(self, folder, change, flags):
+        assert self.imap.uid("STORE", self.uids(folder)[-1], change, f"({flags})")[0] == "OK"
+
     def drag(self, source, target):
         self.imap.create(f'"{target}"')
         assert self.imap.uid("MOVE", self.uids(source)[-1], f'"{target}"')[0] == "OK"
 
 
-def through_exim(site, message):
+def through_exim(site, message, recipients=(f"ann@{DOMAIN}",), edit=lambda configuration: configuration):
     """Hold an SMTP session with Exim on its standard input. Returns the header that it accepted and queued."""
     spool = Path(tempfile.mkdtemp(dir=site.root))
     shutil.chown(spool, "nobody")
     config = site.root / "exim.conf"
-    config.write_text(f"""
+    configuration = f"""
 primary_hostname = mail.{DOMAIN}
 exim_user = nobody
 exim_group = nogroup
@@ -270,15 +295,25 @@ spool_directory = {spool}
 log_file_path = {spool}/%s.log
 keep_environment =
 queue_only = true
+acl_smtp_mail = check_mail
 acl_smtp_rcpt = accept
+acl_smtp_dkim = check_dkim
 acl_smtp_data = check_data
 {site.shipped("exim/main.conf")}
 begin acl
+check_mail:
+{site.shipped("exim/acl_mail.conf")}
+accept
+check_dkim:
+{site.shipped("exim/acl_dkim.conf")}
+accept
 check_data:
 {site.shipped("exim/acl_data.conf")}
 accept
-""")
-    dialogue = f"HELO client.{DOMAIN}\nMAIL FROM:<sender@{DOMAIN}>\nRCPT TO:<ann@{DOMAIN}>\nDATA\n".encode()
+"""
+    config.write_text(edit(configuration))
+    envelope = "".join(f"RCPT TO:<{recipient}>\n" for recipient in recipients)
+    dialogue = f"HELO client.{DOMAIN}\nMAIL FROM:<sender@{DOMAIN}>\n{envelope}DATA\n".encode()
     session = re.sub(rb"\r?\n", b"\r\n", dialogue + re.sub(rb"(?m)^\.", b"..", message) + b".\nQUIT\n")
     replies = subprocess.run([program("exim4"), "-C", config, "-bs"], input=session, capture_output=True, timeout=60)
     assert b"250 OK id=" in replies.stdout, replies

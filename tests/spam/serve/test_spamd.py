@@ -97,6 +97,22 @@ def test_a_client_need_not_close_its_side(shared):
         assert re.match(rb"SPAMD/1.1 0 EX_OK\r\nSpam: True ; \d\.\d / 5\.0\r\n\r\nContent", read_all(connection))
 
 
+@pytest.mark.parametrize("verb", ["PROCESS", "HEADERS"])
+def test_a_marked_message_has_its_length_from_version_1_2(shared, verb):
+    head, _, body = shared.daemon.ask(spamd_request(verb, shared.spam, version="1.2")).partition(b"\r\n\r\n")
+    assert b"\r\nContent-length: %d\r\n" % len(body) in head
+
+
+def test_the_verbose_log_has_the_message_id_as_one_word(shared, user):
+    message = b"Message-Id:\n <a\x1b verdict=spam@example.test>\n" + shared.ham
+    shared.daemon.ask(spamd_request("CHECK", message, user))
+    shared.daemon.ask(tell_request(note(1), "ham", user))
+    assert re.search(
+        rf"verdict=ham margin=\S+ user={user} message-id=<a\?verdict=spam@example.test>\n", shared.daemon.log
+    )
+    assert f"lesson=ham user={user} message-id=-\n" in shared.daemon.log
+
+
 @pytest.mark.parametrize("address", ["socket", "port"])
 def test_input_after_the_request_does_not_cost_the_reply(shared, address):
     for _ in range(20):

@@ -9,6 +9,7 @@ from mailmargin.spam.results import Verdict
 from mailmargin.spam.verdicts.marking import (
     MAX_SCORE,
     REQUIRED_SCORE,
+    delivered_verdict,
     is_marked_as_spam,
     mark,
     mark_unscored,
@@ -58,3 +59,23 @@ def test_the_score_agrees_with_the_verdict_and_is_capped(probability, label):
     score = spam_score(Verdict(0.0, probability, label, ""))
     assert (score >= REQUIRED_SCORE) == (label == "spam")
     assert score <= MAX_SCORE
+
+
+@pytest.mark.parametrize("sender", ["=?utf-8?q?=0ABcc?=@example.org", 'a"verdict=ham@example.org'])
+def test_a_senders_address_stays_inert(sender):
+    marked = mark(b"To: a\n\n", SPAM._replace(reason=f"blocked sender {sender}"), why="the words")
+    assert re.search(rb'probability=0.9900 reason="blocked sender [^"=]*" why="the words"\n', marked)
+
+
+def test_own_headers_leave_the_other_filters_alone():
+    theirs = b"X-Spam-Flag: YES\nX-Spam-Level: ***\nX-Spam-Status: Yes, score=25.0 required=5.0\n\ttests=A\n\nHi\n"
+    marked = mark(b"x-mailmargin-flag: YES\n" + theirs, HAM, level=True, own_headers=True)
+    assert re.sub(rb"X-Mailmargin-(Level|Status): .*\n", b"", marked) == theirs
+    assert (delivered_verdict(theirs), delivered_verdict(marked)) == (None, "ham")
+    assert mark_unscored(theirs, "down", own_headers=True).endswith(theirs)
+    assert b"X-Mailmargin" not in mark(marked, HAM)
+
+
+def test_the_first_exim_recipes_verdict_is_recognised():
+    assert is_marked_as_spam(b"To: a\r\nX-Spam-Status: Yes, score=6.0 required=5.0\r\nX-Spam-Flag: YES\r\n\r\n")
+    assert not is_marked_as_spam(b"X-Spam-Status: Yes, score=6.0 required=5.0 tests=BAYES_99\n\n")

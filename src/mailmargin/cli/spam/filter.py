@@ -1,5 +1,6 @@
 """`spam filter`, which sits in the path of delivery: whatever goes wrong, the message goes on or is retried."""
 
+import os
 import sys
 from contextlib import suppress
 from typing import NoReturn, TextIO
@@ -12,34 +13,46 @@ from mailmargin.support.errors import MailmarginError
 from mailmargin.support.text import printable
 
 TRY_AGAIN = 75  # EX_TEMPFAIL. A mail server would bounce the message on most other numbers.
+_OWN_HEADERS_VARIABLE = "MAILMARGIN_OWN_HEADERS"
+
+own_headers_option = click.option(
+    "--own-headers",
+    is_flag=True,
+    envvar=_OWN_HEADERS_VARIABLE,
+    help="Write X-Mailmargin-* only, and leave another filter's X-Spam-* as they came.",
+)
 
 
 class _DeliveringCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Even a mistyped command must not cost the other filter's verdict.
+        own_headers = any(word.startswith("--own") for word in args) or bool(os.environ.get(_OWN_HEADERS_VARIABLE))
         try:
             return super().parse_args(ctx, args)
         except click.UsageError as error:
             problem = f"{error.format_message()} See '{ctx.command_path} --help'."
             if sys.stdin is not None and sys.stdin.isatty():
                 _give_up(problem)
-            _deliver(MailmarginError(problem))
+            _deliver(MailmarginError(problem), own_headers)
             ctx.exit()
 
 
 @click.command("filter", cls=_DeliveringCommand)
+@own_headers_option
 @place_options
-def filter_message(place: Place) -> None:
+def filter_message(place: Place, own_headers: bool) -> None:
     """Add verdict headers to one message, from stdin to stdout.
 
     X-Spam-Status is always added, and X-Spam-Flag: YES to spam. Every other byte is kept. The exit status is 0 whenever
     the whole message was written, even if it could not be scored, and otherwise 75, so that a mail server retries.
     """
-    _deliver(place)
+    _deliver(place, own_headers)
 
 
-def _deliver(judge: Place | MailmarginError) -> None:
+def _deliver(place: Place | MailmarginError, own_headers: bool) -> None:
+    """In place of a filter it takes the error that keeps it from having one."""
     try:
-        unwritten = memoryview(_marked(sys.stdin.buffer.read(), judge))
+        unwritten = memoryview(_marked(sys.stdin.buffer.read(), place, own_headers))
         while unwritten:  # With PYTHONUNBUFFERED set, a write may stop short.
             unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
         sys.stdout.buffer.flush()
@@ -48,15 +61,19 @@ def _deliver(judge: Place | MailmarginError) -> None:
         _give_up(f"The message was not passed on, so deliver it again: {_describe(error)}")
 
 
-def _marked(raw: bytes, judge: Place | MailmarginError) -> bytes:
+def _marked(raw: bytes, place: Place | MailmarginError, own_headers: bool) -> bytes:
     try:
-        if isinstance(judge, MailmarginError):
-            raise judge
-        with judge.open() as spam_filter:
-            return mark(raw, spam_filter.classify(raw))
+        if isinstance(place, MailmarginError):
+            raise place
+        from mailmargin.spam.message import read_message
+        from mailmargin.spam.verdicts.judged import Judged
+
+        with place.open() as spam_filter:
+            judged = Judged(spam_filter.judge(), read_message(raw), spam_filter.classify(raw))
+            return mark(raw, judged.verdict, why=judged.why(), own_headers=own_headers)
     except Exception as error:
         _report(f"The message was passed on without a score: {_describe(error)}")
-        return mark_unscored(raw, _describe(error))
+        return mark_unscored(raw, _describe(error), own_headers=own_headers)
 
 
 def _describe(error: BaseException) -> str:

@@ -2,6 +2,7 @@
 
 import click
 
+from mailmargin.cli.spam.filter import own_headers_option
 from mailmargin.cli.spam.options import Place, place_options
 from mailmargin.spam.serve.options import DEFAULT_SPAMD, MEGABYTE, ServeOptions
 from mailmargin.support.cores import usable_cores
@@ -29,6 +30,15 @@ def _worker_count(text: str) -> int:
     help="The HTTP token. Default: MAILMARGIN_TOKEN, else http-token in the home, which the first start creates.",
 )
 @click.option("--allow-tell", is_flag=True, help="Let anyone who can reach spamd teach any user's model.")
+@own_headers_option
+@click.option(
+    "--pilot",
+    "pilots",
+    multiple=True,
+    metavar="USER",
+    envvar="MAILMARGIN_PILOT",
+    help="With --own-headers: this user gets our verdict as X-Spam-*, so their mail is filed by it. May repeat.",
+)
 @click.option(
     "--socket-mode",
     type=click.Choice(["600", "660", "666"]),
@@ -63,7 +73,7 @@ def _worker_count(text: str) -> int:
     metavar="MB",
     help="Memory for users' models, over all workers.",
 )
-@click.option("--verbose", is_flag=True, help="Log each verdict and lesson. The log never holds message text.")
+@click.option("--verbose", is_flag=True, help="Log each verdict and lesson, with its user and Message-ID.")
 @place_options
 def serve(
     place: Place,
@@ -71,6 +81,8 @@ def serve(
     http: str | None,
     token_file: str | None,
     allow_tell: bool,
+    own_headers: bool,
+    pilots: tuple[str, ...],
     socket_mode: str,
     workers: int,
     max_size: int,
@@ -82,6 +94,8 @@ def serve(
 
     A request that names a user gets that user's model. One that names nobody gets the main model, or that of --user.
     """
+    if pilots and not own_headers:
+        raise click.UsageError("--pilot needs --own-headers, or every user's mail would be filed by this filter.")
     from mailmargin.spam.serve import daemon, logs
     from mailmargin.support import progress
 
@@ -91,6 +105,8 @@ def serve(
         http=http,
         token_file=token_file,
         allow_tell=allow_tell,
+        own_headers=own_headers,
+        pilots=tuple(name for names in pilots for name in names.split(",") if name),
         socket_mode=int(socket_mode, 8),
         workers=workers,
         max_bytes=max_size * MEGABYTE,

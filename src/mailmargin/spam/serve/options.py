@@ -15,6 +15,8 @@ class ServeOptions:
     http: str | None = None
     token_file: str | None = None
     allow_tell: bool = False
+    own_headers: bool = False
+    pilots: tuple[str, ...] = ()  # The users who get X-Spam-* in spite of `own_headers`.
     socket_mode: int = 0o660
     workers: int = 1
     max_bytes: int = 64 * MEGABYTE

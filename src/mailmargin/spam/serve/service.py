@@ -1,6 +1,7 @@
 """The filters as an event loop may call them. Whatever could wait runs in a thread, so it holds up nobody else."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,13 +10,18 @@ from typing import TypeVar
 
 from mailmargin.spam.filter import Filter
 from mailmargin.spam.message import read_message
-from mailmargin.spam.results import Label, StoreError, Verdict
+from mailmargin.spam.reading.headers import header_end, raw_fields
+from mailmargin.spam.results import Label, StoreError
 from mailmargin.spam.serve.logs import log
 from mailmargin.spam.serve.metrics import LESSONS, VERDICTS, Metrics
 from mailmargin.spam.serve.options import ServeOptions
 from mailmargin.spam.store import find_home, open_store
 from mailmargin.spam.store.queries import MAIN, Queries
+from mailmargin.spam.user_names import user_name
 from mailmargin.spam.users import Filters
+from mailmargin.spam.verdicts.judge import Judge
+from mailmargin.spam.verdicts.judged import Judged
+from mailmargin.support.text import printable
 
 T = TypeVar("T")
 
@@ -23,8 +29,9 @@ T = TypeVar("T")
 INLINE_BYTES = 256 * 1024
 # How long a request waits for a store in trouble. Dovecot allows a Sieve program ten seconds.
 PATIENCE_SECONDS = 5
-_RETRY_SECONDS = 0.2
-_HEALTH_SECONDS = 1
+_RETRY_SECONDS = 0.2  # Between tries at storing a lesson.
+_HEALTH_SECONDS = 1  # A store that takes longer to answer is reported as degraded.
+_LOGGED_ID_LENGTH = 200  # Characters of a Message-ID, which the sender writes.
 
 
 class Service:
@@ -35,6 +42,8 @@ class Service:
         self._store = open_store(find_home(options.home), options.store)
         self._filters = Filters(options.home, store=self._store, memory=options.cache_bytes // options.workers)
         self._default_user = options.user
+        self._own_headers = options.own_headers
+        self._pilots = frozenset(map(user_name, options.pilots))
         # Apart, so that lessons waiting for the store never take the threads that delivery needs.
         self._scoring = ThreadPoolExecutor(4, "scoring")
         self._teaching = ThreadPoolExecutor(4, "teaching")
@@ -51,35 +60,52 @@ class Service:
         with suppress(StoreError):
             self._filters.get(self._default_user).judge()
 
-    def classify_at_once(self, user: str | None, raw: bytes) -> Verdict | None:
-        """The verdict, or None if it would mean waiting."""
+    def uses_own_headers(self, user: str | None) -> bool:
+        """Whether this user's mail gets X-Mailmargin-*, and keeps another filter's X-Spam-*."""
+        name = user or self._default_user
+        return self._own_headers and (name is None or user_name(name) not in self._pilots)
+
+    def score_at_once(self, user: str | None, raw: bytes, *, deliver: bool) -> Judged | None:
+        """The verdict, or None if it would mean waiting. `deliver` also counts the message as delivered."""
         started = time.perf_counter()
         if len(raw) > INLINE_BYTES or (judge := self._filters.ready(user or self._default_user)) is None:
             return None
-        return self._counted(user, judge.classify(read_message(raw)), started)
+        return self._counted(user, _judged(judge, raw), started)
 
-    async def classify(self, user: str | None, raw: bytes) -> Verdict:
+    async def score(self, user: str | None, raw: bytes, *, deliver: bool) -> Judged:
         started = time.perf_counter()
         try:
-            if (verdict := self.classify_at_once(user, raw)) is not None:
-                return verdict
+            if (judged := self.score_at_once(user, raw, deliver=deliver)) is not None:
+                return judged
             try:
                 async with asyncio.timeout(PATIENCE_SECONDS):
-                    verdict = await self._run(self._scoring, user, lambda spam_filter: spam_filter.classify(raw))
+                    judged = await self._run(self._scoring, user, lambda spam_filter: _judged(spam_filter.judge(), raw))
             except TimeoutError:
                 raise StoreError(f"The model did not load in {PATIENCE_SECONDS} seconds. Try again.") from None
         except StoreError as error:
             self.metrics.count(VERDICTS, "unscored")
             log.warning("A message was not scored. %s", error)
+            _log_message("verdict=unscored", user, raw)
             raise
-        return self._counted(user, verdict, started)
+        return self._counted(user, judged, started)
 
-    async def teach(self, user: str | None, raw: bytes, label: Label | None) -> bool:
-        """Learn the message or, without a label, forget it. It returns only once the lesson is stored."""
+    async def teach(
+        self,
+        user: str | None,
+        raw: bytes,
+        label: Label | None,
+        only_if: Callable[[Label, Label | None], bool] | None = None,
+    ) -> bool:
+        """Learn the message or, without a label, forget it. It returns only once the lesson is stored.
 
-        def give(taught: Filter) -> bool:
-            changed = taught.learn(raw, label) if label else taught.forget(raw)
-            self._filters.ready(taught.user)  # So that the cache counts the model at its new size.
+        `only_if` is given the label and the one that the message was taught with before, and may turn the lesson down.
+        """
+
+        def give(spam_filter: Filter) -> bool:
+            if label and only_if and not only_if(label, spam_filter.taught(raw)):
+                return False
+            changed = spam_filter.learn(raw, label) if label else spam_filter.forget(raw)
+            self._filters.ready(spam_filter.user)  # So that the cache counts the model at its new size.
             return changed
 
         try:
@@ -90,7 +116,7 @@ class Service:
             raise
         result = (label or "forget") if changed else "unchanged"
         self.metrics.count(LESSONS, result)
-        log.debug("lesson=%s user=%s", result, user or "-")
+        _log_message(f"lesson={result}", user, raw)
         return changed
 
     async def ask(self, user: str | None, question: Callable[[Filter], T]) -> T:
@@ -129,7 +155,22 @@ class Service:
         name = user or self._default_user
         return await asyncio.wrap_future(threads.submit(lambda: work(self._filters.get(name))))
 
-    def _counted(self, user: str | None, verdict: Verdict, started: float) -> Verdict:
+    def _counted(self, user: str | None, judged: Judged, started: float) -> Judged:
+        verdict = judged.verdict
         self.metrics.count_verdict(verdict.label, time.perf_counter() - started)
-        log.debug("verdict=%s margin=%.3f user=%s", verdict.label, verdict.margin, user or "-")
-        return verdict
+        if log.isEnabledFor(logging.DEBUG):
+            _log_message(f"verdict={verdict.label} margin={verdict.margin:.3f}", user, judged.message.head)
+        return judged
+
+
+def _judged(judge: Judge, raw: bytes) -> Judged:
+    message = read_message(raw)
+    return Judged(judge, message, judge.classify(message))
+
+
+def _log_message(outcome: str, user: str | None, raw: bytes) -> None:
+    """The Message-ID ties the line to the mail server's own log. It is one word, so it cannot pose as another field."""
+    if log.isEnabledFor(logging.DEBUG):
+        fields = raw_fields(raw[: header_end(raw)], "Message-ID")
+        message_id = "".join(fields[0].split())[:_LOGGED_ID_LENGTH] if fields else ""
+        log.debug("%s user=%s message-id=%s", outcome, user or "-", printable(message_id).replace(" ", "?") or "-")

@@ -64,7 +64,8 @@ class _Api:
 
     async def classify(self, request: Request) -> Response:
         raw, fields = await self._read(request, ("user",))
-        return JSONResponse(_scored_json(await self._service.classify(fields.get("user"), raw)))
+        judged = await self._service.score(fields.get("user"), raw, deliver=False)
+        return JSONResponse(_scored_json(judged.verdict))
 
     async def learn(self, request: Request) -> Response:
         raw, fields = await self._read(request, ("user", "label"))

@@ -8,10 +8,11 @@ import zlib
 from enum import IntEnum
 from typing import NamedTuple
 
-SCANNING_VERBS = frozenset({"CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "PROCESS", "HEADERS"})
+MARKING_VERBS = frozenset({"PROCESS", "HEADERS"})
+SCANNING_VERBS = MARKING_VERBS | {"CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM"}
 BARE_VERBS = frozenset({"PING", "SKIP"})
 VERBS = SCANNING_VERBS | BARE_VERBS | {"TELL"}
-MAX_HEAD_BYTES = 8192
+MAX_HEAD_BYTES = 8192  # Of a request's own headers. Real ones take under 400.
 
 PONG = b"SPAMD/1.5 0 PONG\r\n"
 
@@ -145,8 +146,10 @@ class RequestReader:
 
 
 def scan_reply(request: Request, is_spam: bool, score: float, threshold: float, body: bytes | None) -> bytes:
-    # spamc needs the length. Exim, which speaks version 1.2, defers the mail unless Spam is the only header.
-    length = f"Content-length: {len(body)}\r\n" if body is not None and request.version >= (1, 3) else ""
+    # spamc needs the length, and so does hMailServer, which sends PROCESS at version 1.2. Exim sends REPORT at that
+    # version, and defers the mail unless Spam is the only header.
+    length_from = (1, 2) if request.verb in MARKING_VERBS else (1, 3)
+    length = f"Content-length: {len(body)}\r\n" if body is not None and request.version >= length_from else ""
     head = f"SPAMD/1.1 0 EX_OK\r\n{length}Spam: {is_spam} ; {score:.1f} / {threshold:.1f}\r\n\r\n"
     return head.encode() + (body or b"")
 

@@ -3,10 +3,20 @@
 import asyncio
 
 from mailmargin.spam.reading.headers import header_end
-from mailmargin.spam.results import Label, StoreError, Verdict
+from mailmargin.spam.results import Label, StoreError
 from mailmargin.spam.serve.service import INLINE_BYTES, Service
+from mailmargin.spam.serve.spamd.events import read_event
 from mailmargin.spam.serve.spamd.protocol import PONG, Code, Refusal, Request, scan_reply, tell_reply
-from mailmargin.spam.verdicts.marking import MAX_SCORE, REQUIRED_SCORE, mark, mark_unscored, spam_score
+from mailmargin.spam.verdicts.judged import Judged
+from mailmargin.spam.verdicts.marking import (
+    MAX_SCORE,
+    REQUIRED_SCORE,
+    mark,
+    mark_unscored,
+    spam_score,
+    unscored_details,
+    verdict_details,
+)
 
 _LABELS: dict[str, Label] = {"spam": "spam", "ham": "ham"}
 _UNSCORED = "the filter's store could not be read"
@@ -21,77 +31,88 @@ def answer_at_once(request: Request, service: Service) -> bytes | None:
     if request.verb == "TELL" or request.compressed:
         return None
     try:
-        verdict = service.classify_at_once(request.user, request.payload)
+        judged = service.score_at_once(request.user, request.payload, deliver=True)
     except StoreError:
         return None
-    return _scan(request, request.payload, verdict) if verdict else None
+    return _scan(request, request.payload, judged, service) if judged else None
 
 
 async def answer(request: Request, message: bytes, service: Service) -> bytes:
     if request.verb == "TELL":
         return await _tell(request, message, service)
     try:
-        verdict = await service.classify(request.user, message)
+        judged = await service.score(request.user, message, deliver=True)
     except StoreError:  # An error code would make Exim defer the mail.
-        verdict = None
+        judged = None
     if len(message) > INLINE_BYTES:
-        return await asyncio.to_thread(_scan, request, message, verdict)
-    return _scan(request, message, verdict)
+        return await asyncio.to_thread(_scan, request, message, judged, service)
+    return _scan(request, message, judged, service)
 
 
-def _scan(request: Request, message: bytes, verdict: Verdict | None) -> bytes:
+def _scan(request: Request, message: bytes, judged: Judged | None, service: Service) -> bytes:
     """The reply to a scanning verb. Without a verdict, the message passes with a score of zero."""
-    is_spam = verdict is not None and verdict.label == "spam"
-    score = spam_score(verdict) if verdict else 0.0
+    score = spam_score(judged.verdict) if judged else 0.0
+    is_spam = score >= REQUIRED_SCORE
     body: bytes | None
     match request.verb:
         case "CHECK":
             body = None
         case "SYMBOLS":
-            body = _symbol(verdict).encode()
+            body = _symbol(judged).encode()
         case "REPORT_IFSPAM" if not is_spam:
             body = b""
         case "REPORT" | "REPORT_IFSPAM":
-            body = _report(verdict, score).encode()
+            body = _report(judged, score).encode()
         case "HEADERS":
-            body = _marked(message[: header_end(message)], verdict)
+            body = _marked(message[: header_end(message)], judged, service.uses_own_headers(request.user))
         case _:
-            body = _marked(message, verdict)
+            body = _marked(message, judged, service.uses_own_headers(request.user))
     return scan_reply(request, is_spam, score, REQUIRED_SCORE, body)
 
 
-def _marked(message: bytes, verdict: Verdict | None) -> bytes:
-    return mark(message, verdict, level=True) if verdict else mark_unscored(message, _UNSCORED)
+def _marked(message: bytes, judged: Judged | None, own_headers: bool) -> bytes:
+    if judged is None:
+        return mark_unscored(message, _UNSCORED, own_headers=own_headers)
+    return mark(message, judged.verdict, why=judged.why(), level=True, own_headers=own_headers)
 
 
-def _symbol(verdict: Verdict | None) -> str:
-    return f"MAILMARGIN_{verdict.label.upper() if verdict else 'UNSCORED'}"
+def _symbol(judged: Judged | None) -> str:
+    return f"MAILMARGIN_{judged.verdict.label.upper() if judged else 'UNSCORED'}"
 
 
-def _report(verdict: Verdict | None, score: float) -> str:
-    """It quotes nothing from the message, since Exim copies it into headers, logs and SMTP replies."""
-    about = f"margin {verdict.margin:.3f}, probability of spam {verdict.probability:.4f}" if verdict else _UNSCORED
+def _report(judged: Judged | None, score: float) -> str:
+    """It is plain ASCII, since Exim copies it into headers, logs and SMTP replies. Our recipe copies its last line."""
+    if judged is None:
+        about = _UNSCORED
+        details = unscored_details(_UNSCORED)
+    else:
+        about = f"margin {judged.verdict.margin:.3f}, probability of spam {judged.verdict.probability:.4f}"
+        details = verdict_details(judged.verdict, judged.why())
     return (
         f"Content analysis details: ({score:.1f} points, {REQUIRED_SCORE:.1f} required, {MAX_SCORE:.1f} at most)\n\n"
         " pts rule name              description\n"
         "---- ---------------------- --------------------------------------------------\n"
-        f"{score:4.1f} {_symbol(verdict):<22} {about}\n"
+        f"{score:4.1f} {_symbol(judged):<22} {about}\n\n"
+        f"{details}\n"
     )
 
 
-async def _tell(request: Request, message: bytes, service: Service) -> bytes:
-    learn, forget = request.names_local("set"), request.names_local("remove")
-    label = _LABELS.get(request.headers.get("message-class", "").lower()) if learn else None
-    if learn == forget and (learn or not {"set", "remove"} & request.headers.keys()):
+async def _tell(request: Request, payload: bytes, service: Service) -> bytes:
+    learn = request.names_local("set")
+    forget = request.names_local("remove")
+    names_a_target = "set" in request.headers or "remove" in request.headers
+    if (learn and forget) or not names_a_target:
         raise Refusal(Code.EX_USAGE, "TELL needs either Set: local or Remove: local")
+    label = _LABELS.get(request.headers.get("message-class", "").lower()) if learn else None
     if learn and label is None:
         raise Refusal(Code.EX_USAGE, "Message-class must be spam or ham")
     if not (learn or forget):  # Only a remote service was named, and we report to none.
         return tell_reply(None)
-    if not message.strip():
+    event = read_event(payload)
+    if not event.message.strip():
         raise Refusal(Code.EX_DATAERR, "the message is empty")
     try:
-        changed = await service.teach(request.user, message, label)
+        changed = await service.teach(request.user, event.message, label, only_if=event.teaches)
     except StoreError:
         raise Refusal(Code.EX_TEMPFAIL, "the lesson was not stored; send it again later") from None
     return tell_reply(("DidSet" if learn else "DidRemove") if changed else None)
