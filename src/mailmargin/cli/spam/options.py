@@ -9,6 +9,9 @@ import click
 if TYPE_CHECKING:
     from mailmargin.spam import Filter
 
+SECONDS_A_DAY = 86400
+_MOST_DAYS = 36500  # Keeps the date that it leads to within the calendar.
+
 
 class Place(NamedTuple):
     """Where a filter lives. None stands for the default."""
@@ -46,3 +49,8 @@ def place_options(command: Callable[..., Any]) -> Callable[..., Any]:
 report_format = click.option(
     "--format", "form", type=click.Choice(["table", "json"], case_sensitive=False), default="table"
 )
+
+
+def days_option(default: int) -> Callable[..., Any]:
+    span = click.IntRange(1, _MOST_DAYS)
+    return click.option("--days", type=span, default=default, show_default=True, help="How far back to look.")
