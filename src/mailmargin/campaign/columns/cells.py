@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import polars as pl
 
+from mailmargin.campaign.columns import roles
+
 GAPS = [
     *("", "?", ".", "-", "--", "–", "—", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "(null)", "\\n"),
     *("unknown", "missing", "(blank)", "#n/a", "#na", "#nv", "#null!", "#value!", "#div/0!", "#ref!", "#num!"),
@@ -40,6 +42,16 @@ def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
         return pl.Series(cells.name, dtype=pl.String).extend_constant(None, len(cells))
     return cells.dt.to_string() if cells.dtype == pl.Duration else cells.cast(pl.String)
+
+
+def without_plus_four(postcodes: pl.Series) -> pl.Series:
+    """A ZIP+4 code, such as 02494-1234, cut to its first five digits. Other postcodes are unchanged."""
+    return as_text(postcodes).str.replace(r"^\s*([0-9]{5})[ -]?[0-9]{4}\s*$", "${1}")
+
+
+def for_model(column: pl.Series) -> pl.Series:
+    """The cells that a model reads. The last four digits of a ZIP+4 code are nearly one household's own."""
+    return without_plus_four(column) if is_text(column) and roles.is_postcode(column.name) else column
 
 
 def each_distinct(cells: pl.Series, read: Callable[[pl.LazyFrame], pl.LazyFrame]) -> pl.Series:

@@ -2,15 +2,15 @@
 
 import polars as pl
 
+from mailmargin.campaign.columns import months
 from mailmargin.campaign.options import DATE_ORDERS
 
 SHOWS_ORDER = r"^[0-9]{4}-|[a-z]"
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_MONTH = rf"({'|'.join(_MONTHS)})[a-z]*"
+_MONTH = rf"({'|'.join(months.ENGLISH)})[a-z]*"
 _TIME = r"[ t:,]+[0-9]{1,2}:[0-9]{2}(:[0-9]{2}([.,][0-9]+)?)? ?([ap]m)? ?(z|utc|gmt|[+-][0-9]{2}:?([0-9]{2})?)?$"
 _WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+"
-_EXCEL_1970 = 25_569
-_EXCEL_2100 = 73_051
+_EXCEL_1970 = 25_569  # Excel's count of days on 1 January 1970.
+_EXCEL_2100 = 73_051  # The same in 2100. A larger number is no date.
 _FIRST_YEAR_OF_LAST_CENTURY = 30  # As Excel reads a year of two digits.
 
 
@@ -21,6 +21,7 @@ def with_dates(cells: pl.LazyFrame) -> pl.LazyFrame:
     """
     dashed = (
         pl.col("text")
+        .map_batches(months.in_english, pl.String)
         .str.replace(_TIME, "")
         .str.replace(_WEEKDAY, "")
         .str.replace(r"([0-9])(?:st|nd|rd|th)\b", "${1}")
@@ -66,7 +67,7 @@ def numbered_day(number: pl.Expr) -> pl.Expr:
 def _day(year_month_day: pl.Expr) -> pl.Expr:
     padded = (
         year_month_day.str.replace(_MONTH, "${1}")
-        .str.replace_many(_MONTHS, [str(month) for month in range(1, 13)])
+        .str.replace_many(months.ENGLISH, [str(month) for month in range(1, 13)])
         .str.replace(rf"^([0-{_FIRST_YEAR_OF_LAST_CENTURY // 10 - 1}][0-9]-)", "20${1}")
         .str.replace(r"^([0-9]{2}-)", "19${1}")
         .str.extract(r"^([0-9]{4}-[0-9]{1,2}-[0-9]{1,2})$")

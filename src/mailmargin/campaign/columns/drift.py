@@ -7,8 +7,9 @@ import numpy as np
 from mailmargin.campaign.columns.bands import GAP_LABEL, OTHER_LABEL, Bands
 from mailmargin.campaign.results import Drift
 
-_SHIFTED = 0.1
-_FEWEST_ROWS = 30
+_SHIFTED = 0.1  # The index at which credit scoring speaks of a shift.
+_SHIFTED_A_LOT = 0.25
+_FEWEST_ROWS = 30  # Fewer show only noise.
 _PLAIN_WORDS = {GAP_LABEL: "missing or unreadable", OTHER_LABEL: "new or rare values"}
 
 
@@ -25,14 +26,17 @@ def _drift(bands: Bands, cells: np.ndarray, true_rate: float | None) -> Drift | 
     noise = 1 / len(cells) + 1 / bands.rows.sum()
     # An oversampled table may be followed by another like it, or by the whole population.
     before = min((bands.population(rate)[0] for rate in (None, true_rate)), key=lambda old: _index(old, now, noise))
-    stability, freedom = _index(before, now, noise), np.count_nonzero(before + now) - 1
-    # Chance alone gives a chi-squared times the noise.
-    if stability < max(_SHIFTED + noise * freedom, noise * (freedom + 5 * np.sqrt(2 * freedom) + 5)):
+    stability = _index(before, now, noise)
+    # Without a shift, the index is `noise` times a chi-squared variable with these degrees of freedom.
+    freedom = np.count_nonzero(before + now) - 1
+    beyond_chance = noise * (freedom + 5 * np.sqrt(2 * freedom) + 5)
+    if stability < max(_SHIFTED + noise * freedom, beyond_chance):
         return None
     band = int(np.argmax(now - before))
     label = _PLAIN_WORDS.get(bands.labels[band], repr(bands.labels[band]))
+    shifted = "shifted a lot" if stability >= _SHIFTED_A_LOT else "shifted"
     message = (
-        f"{bands.column!r} has shifted{' a lot' if stability >= 0.25 else ''}: {now[band]:.0%} of these rows are "
+        f"{bands.column!r} has {shifted}: {now[band]:.0%} of these rows are "
         f"{label}, against {before[band]:.0%} of the training rows."
     )
     return Drift(bands.column, stability, message)

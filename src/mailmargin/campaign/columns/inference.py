@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from mailmargin.campaign.columns import cells
+from mailmargin.campaign.columns import cells, roles
 from mailmargin.campaign.columns.schema import (
     CATEGORY,
     DATE,
@@ -19,13 +19,9 @@ from mailmargin.campaign.columns.schema import (
 )
 from mailmargin.campaign.columns.survey import Habits, Survey
 from mailmargin.campaign.results import Finding
-from mailmargin.campaign.tables.names import name_words
 
-MOST_LEVELS = 200
+MOST_LEVELS = 200  # Of a category. A band's number must fit in a byte.
 FEWEST_ROWS_A_LEVEL = 5  # A rarer value teaches nothing, and might identify a person in the model file.
-_ID_WORDS = {"id", "uid", "uuid", "guid", "key", "urn", "#"}
-_NUMBERED_WORDS = {"no", "nr", "num", "number", "ref", "index", "seq", "phone", "telephone", "mobile"}
-_CODE_WORDS = {"id", "code", "zip", "zip5", "zipcode", "postcode", "postalcode", "plz"}
 
 
 class Learnt(NamedTuple):
@@ -38,8 +34,9 @@ def learn_column(
     column: pl.Series, survey: Survey, asked: Habits, habits: Habits, categorical: bool, kept: bool
 ) -> Learnt:
     """A column that is `kept` is never taken for an ID."""
+    column = cells.for_model(column)
     name = column.name
-    kind = CATEGORY if categorical else _kind(name, survey)
+    kind = CATEGORY if categorical else column_kind(name, survey)
     if kind == CATEGORY:
         category = _learn_category(column, kept or categorical)
         is_id = category.finding is not None and category.finding.kind == "id"
@@ -57,16 +54,16 @@ def learn_column(
     return Learnt(Column(name, kind, reading, mean_size(values), _is_whole(values)), values, finding)
 
 
-def _kind(name: str, survey: Survey) -> str:
+def column_kind(name: str, survey: Survey) -> str:
     cells_with_meaning = survey.filled - survey.no_quantity
     letter_codes = survey.y_or_n and survey.t_or_f  # N, F and T are more likely to be three kinds of something.
-    if survey.yes_or_no == cells_with_meaning and not letter_codes:
+    if survey.minus_one_is_yes or (survey.yes_or_no == cells_with_meaning and not letter_codes):
         return FLAG
     if survey.dates + survey.compact_dates > 0.95 * cells_with_meaning:
         return DATE
     if survey.dates > 0.5 * cells_with_meaning and survey.distinct_words <= 5:  # Dates, and "never".
         return DATE
-    if survey.padded > 0.01 * survey.filled or _last_word(name) in _CODE_WORDS:
+    if survey.padded > 0.01 * survey.filled or roles.is_code(name):
         return CATEGORY
     # A few stray words, or one word such as "refused" among many different numbers, do not make a category.
     numbers = survey.numbers / cells_with_meaning
@@ -92,7 +89,7 @@ def _learn_category(column: pl.Series, kept: bool) -> Learnt:
     distinct = levels.height / max(filled, 1)
     if kept or filled <= len(column) / 2:  # Even a column of free text may tell something by being filled in.
         return Learnt(learnt, values, _constant(name, values))
-    if distinct > 0.95 or (distinct > 0.1 and levels.height > 50 and _id_name(name)):
+    if distinct > 0.95 or (distinct > 0.1 and levels.height > 50 and roles.is_id(name)):
         return Learnt(learnt, values, _id(name))
     if common["rows"].sum() < 0.1 * filled:
         message = f"Left out {name!r}: too few rows share any of its {levels.height:,} values."
@@ -114,7 +111,7 @@ def _numbered_id(name: str, values: np.ndarray) -> Finding | None:
     if len(known) < len(values) / 2 or not _is_whole(known):
         return None
     distinct = np.unique(known)
-    if len(distinct) > 0.1 * len(known) and len(distinct) > 50 and _id_name(name):
+    if len(distinct) > 0.1 * len(known) and len(distinct) > 50 and roles.is_id(name):
         return _id(name)
     if len(distinct) < 0.98 * len(known):
         return None
@@ -122,8 +119,7 @@ def _numbered_id(name: str, values: np.ndarray) -> Finding | None:
     chance_repeats = len(known) ** 2 / (8 * max(high - low, 1))  # The birthday problem, on the middle half.
     never_repeats = chance_repeats > 10 + 5 * (len(known) - len(distinct))
     one_long_length = distinct[0] >= 1e8 and distinct[-1] < 10 * distinct[0]
-    named = _id_name(name) or bool(_NUMBERED_WORDS & set(name_words(name)))
-    return _id(name) if named or never_repeats or one_long_length else None
+    return _id(name) if roles.is_numbered(name) or never_repeats or one_long_length else None
 
 
 def _is_whole(values: np.ndarray) -> bool:
@@ -132,12 +128,3 @@ def _is_whole(values: np.ndarray) -> bool:
 
 def _id(name: str) -> Finding:
     return Finding(name, "id", f"Left out {name!r}: it looks like an ID. To use it, add --keep.")
-
-
-def _id_name(name: str) -> bool:
-    words = name_words(name)
-    return _last_word(name) in _ID_WORDS or words[:1] == ["id"] or "".join(words) in ("customerid", "custid", "userid")
-
-
-def _last_word(name: str) -> str:
-    return "".join(name_words(name)[-1:])

@@ -21,7 +21,10 @@ def read_response(
 
     `trained` says that `positive` comes from a fitted model, so a table of yes and no need not spell it alike.
     """
-    name, keys = column.name, _outcome_keys(column)
+    name = column.name
+    keys = cells.category_keys(column)
+    signed = _signed_meanings(keys)
+    keys = keys.replace(signed)
     outcomes = sorted(keys.drop_nulls().unique())
     if not outcomes:
         raise InputError(f"{name!r} is empty. Name the column that says who responded.")
@@ -31,7 +34,7 @@ def read_response(
             "Name the column that says who responded; what they spent goes in --amount."
         )
     yes_or_no = set(outcomes) <= {*cells.YES, *cells.NO}
-    wanted = _outcome_keys(pl.Series(positive, dtype=pl.String)).to_list()
+    wanted = cells.category_keys(pl.Series(positive, dtype=pl.String)).replace(signed).to_list()
     absent = [typed for typed, key in zip(positive, wanted, strict=True) if key not in outcomes]
     if not positive and not yes_or_no:
         raise InputError(
@@ -74,7 +77,10 @@ def read_amount(column: pl.Series, truth: np.ndarray, asked: Habits, habits: Hab
     return np.where(truth, amounts, 0.0)
 
 
-def _outcome_keys(column: pl.Series) -> pl.Series:
-    """Beside 1, -1 means no."""
-    keys = cells.category_keys(column)
-    return keys.replace({"-1": "0", "-1.0": "0", "+1": "1"}) if keys.is_in(["1", "+1"]).any() else keys
+def _signed_meanings(keys: pl.Series) -> dict[str, str]:
+    """Beside 1, -1 means no. Beside only 0 it means yes, as Microsoft Access writes it."""
+    minus_one = ["-1", "-1.0"]
+    found = set(keys.drop_nulls().unique())
+    if found & {"1", "+1"}:
+        return dict.fromkeys(minus_one, "0") | {"+1": "1"}
+    return dict.fromkeys(minus_one, "1") if found <= {"0", *minus_one} else {"+1": "1"}

@@ -104,6 +104,8 @@ class Column:
         return self.trained.mailing is not None
 
     def read(self, column: pl.Series, reading: Reading) -> Decoded:
+        if not any("-" in key for key in self.keys):  # A model of version 1 may have whole ZIP+4 codes as levels.
+            column = cells.for_model(column)
         if self.kind == CATEGORY:
             return Decoded(self._level_numbers(column), 0)
         return read_quantities(column, self.kind, reading)
@@ -180,6 +182,8 @@ def settle_reading(name: str, kind: str, survey: Survey, asked: Habits, hints: S
     if kind == DATE:
         order = settle_date_order(name, survey, asked.date_order, *(hint.date_order for hint in hints))
         return Reading(name, date_order=order)
+    if kind == FLAG and survey.minus_one_is_yes:
+        return Reading(name, scale=-1.0)
     decimal = settle_decimal(name, survey, asked.decimal, *(hint.decimal for hint in hints))
     return Reading(name, decimal, percent=survey.percents > survey.numbers / 2)
 

@@ -11,9 +11,10 @@ from mailmargin.campaign.models.training_rows import some_rows
 from mailmargin.campaign.options import DATE_ORDERS
 from mailmargin.support.errors import InputError
 
-_MOST_CELLS = 600_000
-_FEWEST_ROWS = 1000
-_MOST_ROWS = 30_000
+_MOST_CELLS = 600_000  # Surveyed in one table, which takes about a second.
+_FEWEST_ROWS = 1000  # Of each column, however wide the table.
+_MOST_ROWS = 30_000  # Of each column, however narrow. More would show no new spelling.
+_NEARLY_ALL = 0.98  # The share of dates that an order must explain. The rest may be typing errors.
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
@@ -23,6 +24,8 @@ class Survey(NamedTuple):
     filled: int = 0
     no_quantity: int = 0  # "None" and its like.
     yes_or_no: int = 0
+    yes: int = 0
+    minus_one: int = 0
     y_or_n: int = 0
     t_or_f: int = 0
     numbers: int = 0
@@ -45,6 +48,11 @@ class Survey(NamedTuple):
     ordered_dates: int = 0  # Those that do not show their own order.
     dotted_dates: int = 0
 
+    @property
+    def minus_one_is_yes(self) -> bool:
+        """Microsoft Access writes -1 for yes and 0 for no."""
+        return self.minus_one > 0 and not self.yes and self.minus_one + self.yes_or_no + self.no_quantity == self.filled
+
     def decimal(self) -> str | None:
         """The decimal mark that the cells give away, if they do."""
         if self.only_point == self.only_comma:
@@ -57,7 +65,7 @@ class Survey(NamedTuple):
         if self.ymd > max(counts.values()):
             return ["ymd"]
         # Dates that fit only the other order mean that a spreadsheet has mixed the two.
-        return [order for order, count in counts.items() if count >= self.dates * 0.98] or list(counts)
+        return [order for order, count in counts.items() if count >= self.dates * _NEARLY_ALL] or list(counts)
 
 
 class Habits(NamedTuple):
@@ -114,7 +122,7 @@ def settle_date_order(name: str, survey: Survey, asked: str | None, *hints: str 
     possible = survey.date_orders()
     if len(possible) == 1:
         return possible[0]
-    mixed = max(survey.dmy, survey.mdy) < survey.dates * 0.98
+    mixed = max(survey.dmy, survey.mdy) < survey.dates * _NEARLY_ALL
     if not mixed and (hint := next((hint for hint in hints if hint in possible), None)):
         return hint
     if not mixed and survey.dotted_dates == survey.ordered_dates:  # No country writes the month first with dots.
@@ -134,6 +142,7 @@ def _counted(column: pl.Series, rows: int) -> pl.DataFrame:
     if len(column) > rows:
         column = column.filter(column != "") if column.dtype == pl.String else column.drop_nulls()
         column = column.gather(some_rows(len(column), rows))
+    column = cells.for_model(column)
     counts = (column if column.dtype.is_numeric() else cells.as_text(column)).alias("cell").value_counts()
     typed = not cells.is_text(column)
     return counts.with_columns(pl.col("cell").cast(pl.String), column=pl.lit(column.name), typed=typed)
@@ -162,6 +171,8 @@ def _summary(samples: pl.DataFrame) -> pl.DataFrame:
         "filled": pl.col("count").sum(),
         "no_quantity": count(text.is_in(cells.NO_QUANTITY)),
         "yes_or_no": count(cells.yes_or_no(text).is_not_null() | pl.col("number").is_in([0.0, 1.0])),
+        "yes": count(text.is_in(cells.YES) | (pl.col("number") == 1)),
+        "minus_one": count(pl.col("number") == -1),
         "y_or_n": count(text.is_in(["y", "n"])),
         "t_or_f": count(text.is_in(["t", "f"])),
         "numbers": count(is_number),
