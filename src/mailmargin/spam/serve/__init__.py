@@ -1,1 +1,1 @@
-"""The filter as a service: spamd, HTTP and the inbox page."""
+"""The filter as a service: the daemon, which answers spamd and HTTP."""

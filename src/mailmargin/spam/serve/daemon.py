@@ -25,8 +25,9 @@ from mailmargin.spam.serve.sockets import describe, is_local, listening
 from mailmargin.spam.serve.spamd.server import SpamdServer, may_teach
 from mailmargin.spam.serve.workers import STOP_SIGNALS, run_workers
 
-_OPEN_FILES = 8192
-_TRIM_SECONDS = 5
+_OPEN_FILES = 8192  # The usual soft limit, 1,024, would be reached before our own limits on connections.
+_TRIM_SECONDS = 5  # Between returns of freed memory to the system.
+_SWITCH_SECONDS = 0.001  # How long a teaching thread can keep the event loop waiting for Python's lock.
 
 
 class _Listeners(NamedTuple):
@@ -77,8 +78,7 @@ def _warm_up() -> None:
 
 def _tune_process() -> None:
     gc.freeze()  # Otherwise each full collection walks Numba's objects, and delays a message by tens of milliseconds.
-    sys.setswitchinterval(0.001)  # How long a teaching thread can keep the event loop waiting.
-    # The usual soft limit of 1,024 open files would be reached before our own limits on connections.
+    sys.setswitchinterval(_SWITCH_SECONDS)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
     if 0 <= soft < wanted:
@@ -92,7 +92,9 @@ def _listeners(options: ServeOptions) -> Iterator[_Listeners]:
         def listen(address: str) -> socket.socket:
             return stack.enter_context(listening(address, options.socket_mode))
 
-        spamd = options.spamd or (() if options.http else (DEFAULT_SPAMD,))
+        spamd = options.spamd
+        if not spamd and not options.http:
+            spamd = (DEFAULT_SPAMD,)
         yield _Listeners([listen(address) for address in spamd], listen(options.http) if options.http else None)
 
 
@@ -136,7 +138,8 @@ async def _return_freed_memory() -> None:
 
 def _stop_event() -> asyncio.Event:
     """Set by a stop signal, or in a forked worker by the death of its parent."""
-    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    stop = asyncio.Event()
     for number in STOP_SIGNALS:
         loop.add_signal_handler(number, stop.set)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)

@@ -1,4 +1,4 @@
-"""The daemon's log. It never holds message text, and a flood of bad requests cannot fill a disk."""
+"""The daemon's log. Of a message it holds only the Message-ID, and a flood of bad requests cannot fill a disk."""
 
 import logging
 import time
@@ -11,7 +11,8 @@ from mailmargin.support.text import printable
 
 log = logging.getLogger("mailmargin.serve")
 
-_QUIET_SECONDS = 10
+_QUIET_SECONDS = 10  # Between two warnings from one place in the code.
+_LOGGED_FRAMES = 4  # The innermost frames of an exception, which fit on one line.
 
 
 @contextmanager
@@ -36,7 +37,7 @@ class SafeFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line = record.getMessage().strip()
         if record.exc_info and (error := record.exc_info[1]) is not None:
-            frames = traceback.extract_tb(error.__traceback__)[-4:]
+            frames = traceback.extract_tb(error.__traceback__)[-_LOGGED_FRAMES:]
             places = " < ".join(f"{frame.filename}:{frame.lineno}" for frame in reversed(frames))
             line = line.partition("\n")[0] + f" ({type(error).__name__} at {places})"
         if skipped := getattr(record, "skipped", 0):
@@ -55,7 +56,8 @@ class Throttle(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         if record.levelno < logging.WARNING or log.isEnabledFor(logging.DEBUG):
             return True
-        place, now = (record.pathname, record.lineno), time.monotonic()
+        place = (record.pathname, record.lineno)
+        now = time.monotonic()
         if now < self._quiet_until.get(place, 0):
             self._skipped[place] += 1
             return False

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+# The upper bounds of the histogram's buckets. A typical message is scored within the first.
 _BUCKET_SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.05, 0.25, 1.0, 5.0)
 
 
@@ -32,18 +33,17 @@ _COUNTERS = (VERDICTS, LESSONS, REFUSALS)
 
 # A worker's row holds the histogram's buckets (the last is unbounded), then its sum, then the counters.
 _SUM = len(_BUCKET_SECONDS) + 1
-_CELLS = {
-    key: cell
-    for cell, key in enumerate(((counter.name, value) for counter in _COUNTERS for value in counter.values), _SUM + 1)
-}
+_SERIES = [(counter.name, value) for counter in _COUNTERS for value in counter.values]
+_CELLS = {series: cell for cell, series in enumerate(_SERIES, _SUM + 1)}
 _ROW = _SUM + 1 + len(_CELLS)
+_CELL_BYTES = 8  # A cell is a double.
 
 
 class Metrics:
     """Create it before forking. Each worker writes only its own row, from its event loop, so nothing needs a lock."""
 
     def __init__(self, workers: int = 1) -> None:
-        self._table = memoryview(mmap.mmap(-1, 8 * _ROW * workers)).cast("d")
+        self._table = memoryview(mmap.mmap(-1, _CELL_BYTES * _ROW * workers)).cast("d")
         self._row = self._table[:_ROW]
         self._started = time.time()
 
@@ -59,7 +59,8 @@ class Metrics:
         self._row[_SUM] += seconds
 
     def text(self) -> str:
-        return "".join(f"{line}\n" for line in self._lines([sum(self._table[cell::_ROW]) for cell in range(_ROW)]))
+        totals = [sum(self._table[cell::_ROW]) for cell in range(_ROW)]
+        return "".join(f"{line}\n" for line in self._lines(totals))
 
     def _lines(self, totals: list[float]) -> Iterator[str]:
         for counter in _COUNTERS:

@@ -25,12 +25,15 @@ from mailmargin.support.text import printable
 
 T = TypeVar("T")
 
+LABELS: dict[str, Label] = {"spam": "spam", "ham": "ham"}  # By the words that a client may send.
+
 # A hop to a thread costs as much as scoring a typical message, so only a large one is worth it.
 INLINE_BYTES = 256 * 1024
 # How long a request waits for a store in trouble. Dovecot allows a Sieve program ten seconds.
 PATIENCE_SECONDS = 5
 _RETRY_SECONDS = 0.2  # Between tries at storing a lesson.
 _HEALTH_SECONDS = 1  # A store that takes longer to answer is reported as degraded.
+_THREADS = 4  # For scoring, and again for teaching. They mostly wait for the store.
 _LOGGED_ID_LENGTH = 200  # Characters of a Message-ID, which the sender writes.
 
 
@@ -45,8 +48,8 @@ class Service:
         self._own_headers = options.own_headers
         self._pilots = frozenset(map(user_name, options.pilots))
         # Apart, so that lessons waiting for the store never take the threads that delivery needs.
-        self._scoring = ThreadPoolExecutor(4, "scoring")
-        self._teaching = ThreadPoolExecutor(4, "teaching")
+        self._scoring = ThreadPoolExecutor(_THREADS, "scoring")
+        self._teaching = ThreadPoolExecutor(_THREADS, "teaching")
         self._probing = ThreadPoolExecutor(1, "probing")
 
     def prepare_store(self) -> None:

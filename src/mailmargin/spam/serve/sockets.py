@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 import socket
 import stat
 from collections.abc import Iterator
@@ -11,7 +12,8 @@ from mailmargin.support.errors import InputError, MailmarginError
 
 LOOPBACK = "127.0.0.1"
 OWNER_AND_GROUP = 0o660
-BACKLOG = 1024
+BACKLOG = 1024  # Connections that the kernel queues while the workers are busy or starting.
+_HIGHEST_PORT = 65535
 
 Address = tuple[str, int] | str
 
@@ -21,10 +23,10 @@ def parse_address(text: str) -> Address:
     text = text.strip()
     if "://" in text:
         raise InputError(f"{text!r} is a URL. Write only HOST:PORT, as in 127.0.0.1:8025.")
-    host, colon, port = text.rpartition(":")
+    host, _, port = text.rpartition(":")
     if "/" in text or text.endswith((".sock", ".socket")):
         return os.path.abspath(os.path.expanduser(text.removeprefix("unix:")))
-    if port.isascii() and port.isdigit() and len(port) <= 5 and int(port) <= 65535 and (colon or not host):
+    if re.fullmatch(r"[0-9]{1,5}", port) and int(port) <= _HIGHEST_PORT:
         return host.strip("[]") or LOOPBACK, int(port)
     raise InputError(f"{text!r} is not an address. Write HOST:PORT (127.0.0.1:7830) or a path (./spamd.sock).")
 

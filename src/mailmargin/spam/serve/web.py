@@ -10,9 +10,10 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-REQUEST_SECONDS = 10.0
-MAX_HEAD_BYTES = 64 * 1024
-MAX_CONNECTIONS = 1024
+REQUEST_SECONDS = 10.0  # For a request to arrive, or for a client to take its reply.
+MAX_HEAD_BYTES = 64 * 1024  # Of a request's headers. A browser's take a few kilobytes.
+MAX_CONNECTIONS = 1024  # For each worker. Past it, the slowest client is dropped.
+_GRACE_SECONDS = 5  # For the work in hand at shutdown, after its request has arrived.
 
 
 def secret_matches(offered: str | None, secret: str) -> bool:
@@ -36,7 +37,7 @@ def _config(app: ASGIApp, request_seconds: float = REQUEST_SECONDS) -> uvicorn.C
         access_log=False,
         server_header=False,
         proxy_headers=False,
-        timeout_graceful_shutdown=int(request_seconds) + 5,
+        timeout_graceful_shutdown=int(request_seconds) + _GRACE_SECONDS,
     )
 
 

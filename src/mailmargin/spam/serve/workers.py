@@ -10,7 +10,7 @@ from multiprocessing.process import BaseProcess
 from mailmargin.spam.serve.logs import log
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
-_RESTART_SECONDS = 1
+_RESTART_SECONDS = 1  # The pause before a dead worker is replaced, so that one that dies at once cannot spin.
 
 
 def run_workers(count: int, work: Callable[[int], None], on_stop: Callable[[], None]) -> None:

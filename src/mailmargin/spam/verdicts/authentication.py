@@ -165,7 +165,9 @@ def _parse_report(field: str) -> Report:
 
 def _without_comments(field: str, quoted_as: str | None = None) -> str:
     """`field` without (comments), and with each "quoted string" made one harmless word, or else `quoted_as`."""
-    kept, depth, quoted = [], 0, False
+    kept = []
+    depth = 0  # Of nested comments.
+    quoted = False
     for token in _TOKEN.findall(field, 0, _FIELD_LENGTH):
         if token == '"' and not depth:
             quoted = not quoted
@@ -191,5 +193,6 @@ def _proves(check: Check, domain: str) -> bool:
 
 
 def _aligned(identity: str, domain: str) -> bool:
+    """Whether the identity's domain is `domain`, or one is a subdomain of the other."""
     parent, child = sorted([identity.rpartition("@")[2].rstrip("."), domain], key=len)
     return child == parent or ("." in parent and child.endswith(f".{parent}"))

@@ -12,11 +12,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from mailmargin.spam.results import Label, StoreError, Verdict
+from mailmargin.spam.results import StoreError, Verdict
 from mailmargin.spam.serve import metrics
 from mailmargin.spam.serve.api.openapi import document
 from mailmargin.spam.serve.logs import log
-from mailmargin.spam.serve.service import Service
+from mailmargin.spam.serve.service import LABELS, Service
 from mailmargin.spam.serve.web import secret_matches
 from mailmargin.spam.verdicts.as_json import json_safe, verdict_json
 from mailmargin.spam.verdicts.marking import spam_score
@@ -69,8 +69,8 @@ class _Api:
 
     async def learn(self, request: Request) -> Response:
         raw, fields = await self._read(request, ("user", "label"))
-        label: Label = "spam" if fields.get("label", "").lower() == "spam" else "ham"
-        if fields.get("label", "").lower() != label:
+        label = LABELS.get(fields.get("label", "").lower())
+        if label is None:
             raise InputError("Say what the message is, with label=spam or label=ham.")
         return JSONResponse({"changed": await self._service.teach(fields.get("user"), raw, label)})
 
@@ -128,15 +128,18 @@ class _Api:
 
     async def _body(self, request: Request) -> bytes:
         """Starlette's own limit would answer in plain text, and before the token is checked."""
-        size, pieces = 0, []
-        if int(request.headers.get("content-length", 0)) <= self._max_bytes:
-            async for piece in request.stream():
-                pieces.append(piece)
-                if (size := size + len(piece)) > self._max_bytes:
-                    break
-            else:
-                return b"".join(pieces)
-        raise HTTPException(413, f"The body is over {self._max_bytes} bytes. --max-size raises the limit.")
+        self._check_size(int(request.headers.get("content-length", 0)))
+        pieces = []
+        size = 0
+        async for piece in request.stream():
+            pieces.append(piece)
+            size += len(piece)
+            self._check_size(size)
+        return b"".join(pieces)
+
+    def _check_size(self, size: int) -> None:
+        if size > self._max_bytes:
+            raise HTTPException(413, f"The body is over {self._max_bytes} bytes. --max-size raises the limit.")
 
 
 def _unwrap(body: bytes) -> tuple[bytes, dict[str, Any]]:
@@ -145,7 +148,9 @@ def _unwrap(body: bytes) -> tuple[bytes, dict[str, Any]]:
         fields = json.loads(body)
         (name,) = (name for name in _BODY_FIELDS if name in fields.keys())  # noqa: SIM118  Only an object has keys.
         text = fields.pop(name)
-        return (text.encode() if name == "message" else base64.b64decode("".join(text.split()), validate=True)), fields
+        if name == "message":
+            return text.encode(), fields
+        return base64.b64decode("".join(text.split()), validate=True), fields
     except (ValueError, AttributeError, RecursionError):
         raise InputError("A JSON body must be an object with either message (text) or message_base64.") from None
 

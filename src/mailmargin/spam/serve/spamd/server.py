@@ -19,10 +19,10 @@ from mailmargin.spam.serve.spamd.protocol import Code, Refusal, Request, Request
 from mailmargin.spam.serve.spamd.verbs import answer, answer_at_once
 from mailmargin.support.errors import InputError
 
-MAX_CONNECTIONS = 1024
-MAX_HELD_BYTES = 256 * MEGABYTE
-_BATCH = 16
-_READ_BYTES = 1 << 16
+MAX_CONNECTIONS = 1024  # Clients that one worker waits for. Past it, the slowest is dropped.
+MAX_HELD_BYTES = 256 * MEGABYTE  # Of large messages in one worker's memory at once.
+_BATCH = 16  # Connections accepted in one turn of the event loop. More would delay the first of them.
+_READ_BYTES = 1 << 16  # Most messages arrive whole in one read of this size.
 # A reply of this size leaves in TCP's first flight, so not even a reset connection takes it back.
 _FIRST_FLIGHT_BYTES = 14_000
 
@@ -102,7 +102,9 @@ class _SpamdClient:
     """One client: first its request is read, then the reply is made, then that is sent."""
 
     def __init__(self, server: SpamdServer, client: socket.socket, teaching: bool) -> None:
-        self._server, self._client, self._teaching = server, client, teaching
+        self._server = server
+        self._client = client
+        self._teaching = teaching
         self._reader = RequestReader(server.options.max_bytes)
         self._request: Request | None = None
         self._reply: bytes | None = None
@@ -190,7 +192,9 @@ class _SpamdClient:
     def _hold(self, size: int) -> None:
         """Large messages share a budget of memory. Typical ones are served whatever is left of it."""
         server = self._server
-        if self._held_bytes + size > INLINE_BYTES and server.held_bytes - self._held_bytes > MAX_HELD_BYTES:
+        is_large = self._held_bytes + size > INLINE_BYTES
+        held_by_others = server.held_bytes - self._held_bytes
+        if is_large and held_by_others > MAX_HELD_BYTES:
             raise Refusal(Code.EX_TEMPFAIL, "too many large messages at once")
         self._held_bytes += size
         server.held_bytes += size

@@ -3,8 +3,8 @@
 import asyncio
 
 from mailmargin.spam.reading.headers import header_end
-from mailmargin.spam.results import Label, StoreError
-from mailmargin.spam.serve.service import INLINE_BYTES, Service
+from mailmargin.spam.results import StoreError
+from mailmargin.spam.serve.service import INLINE_BYTES, LABELS, Service
 from mailmargin.spam.serve.spamd.events import read_event
 from mailmargin.spam.serve.spamd.protocol import PONG, Code, Refusal, Request, scan_reply, tell_reply
 from mailmargin.spam.verdicts.judged import Judged
@@ -18,7 +18,6 @@ from mailmargin.spam.verdicts.marking import (
     verdict_details,
 )
 
-_LABELS: dict[str, Label] = {"spam": "spam", "ham": "ham"}
 _UNSCORED = "the filter's store could not be read"
 
 
@@ -103,7 +102,7 @@ async def _tell(request: Request, payload: bytes, service: Service) -> bytes:
     names_a_target = "set" in request.headers or "remove" in request.headers
     if (learn and forget) or not names_a_target:
         raise Refusal(Code.EX_USAGE, "TELL needs either Set: local or Remove: local")
-    label = _LABELS.get(request.headers.get("message-class", "").lower()) if learn else None
+    label = LABELS.get(request.headers.get("message-class", "").lower()) if learn else None
     if learn and label is None:
         raise Refusal(Code.EX_USAGE, "Message-class must be spam or ham")
     if not (learn or forget):  # Only a remote service was named, and we report to none.
