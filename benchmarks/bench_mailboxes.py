@@ -63,7 +63,7 @@ class _Bench:
     def single_calls(self):
         unseen = [file.read_bytes() for _, file in corpus("trec06p")[MESSAGES : MESSAGES + 5]]
         spam = [*MAILMARGIN, "spam"]
-        imports = "import click, fast_mail_parser, numba, sqlite3"
+        imports = "import chardetng_py, click, numba, sqlite3"
         for name, command in [
             ("`spam filter`", [*spam, "filter", "--home", self.home]),
             ("Python importing only the libraries that `filter` uses", [sys.executable, "-c", imports]),

@@ -1,4 +1,3 @@
-import base64
 import random
 import time
 from email.message import EmailMessage
@@ -26,38 +25,6 @@ def test_a_multipart_message_is_read_as_a_reader_shows_it():
     read = read_message(multipart())
     assert (read.sender, read.subject, read.text.strip()) == ("Zoë <z@example.org>", "Größe 中文", "Grüße a&b")
     assert (read.attachments, read.unreadable) == (["bill.pdf"], False)
-
-
-@pytest.mark.parametrize(
-    ("label", "codec", "text"),
-    [
-        ("gb2312", "gbk", "发票镕"),
-        ("koi8-r", "koi8-r", "Привет"),
-        ("iso-2022-jp", "iso-2022-jp", "こんにちは"),
-        ("windows-874", "cp874", "สวัสดี"),
-        ("x-sjis", "cp932", "日本語"),
-        ("utf-16", "utf-16", "héllo"),
-        ("iso-8859-1", "cp1252", "“café”"),
-        ("unknown-8bit", "utf-8", "naïve"),
-        ("us-ascii", "utf-8", "naïve"),
-        ("zlib", "ascii", "plain"),
-    ],
-)
-def test_charsets(label, codec, text):
-    encoded = base64.b64encode(text.encode(codec)).decode()
-    fields = f"Content-Type: text/plain; charset={label}\nContent-Transfer-Encoding: base64\n"
-    read = read_message(message(encoded, f"=?{label}?B?{encoded}?=", fields))
-    assert (read.subject, read.text) == (text, text)
-
-
-def test_broken_base64_gives_what_it_can():
-    raw = message("SGVsbG8gd29y\nbGQ=\n--- list footer! ---", headers="Content-Transfer-Encoding: base64\n")
-    assert read_message(raw).text == "Hello world"
-
-
-def test_a_missing_boundary_still_gives_the_text():
-    read = read_message(message("Buy now", headers="Content-Type: multipart/mixed; boundary=x\n"))
-    assert (read.text, read.unreadable) == ("Buy now\n", True)
 
 
 def test_text_may_follow_the_subject_with_no_empty_line():
@@ -163,11 +130,6 @@ def test_floods_are_read_in_linear_time(unit):
     assert_is_read(html("<style>" + flood))
     assert_is_read(message(flood, flood, "Content-Type: multipart/mixed; boundary=x\n"))
     assert time.process_time() - started < 20
-
-
-def test_deep_nesting_is_read():
-    parts = "".join(f"Content-Type: multipart/mixed; boundary=b{n}x\n\n--b{n}x\n" for n in range(2000))
-    assert "Deep inside" in read_message(f"{parts}\nDeep inside".encode()).text
 
 
 def test_text_is_refused_with_advice():

@@ -4,11 +4,13 @@ import codecs
 import hashlib
 import re
 
-from mailmargin.spam.reading.charsets import ESCAPE, header_to_utf8
+from mailmargin.spam.reading.ascii import ESCAPE, LF
+from mailmargin.spam.reading.charsets import header_charset, header_to_utf8
+from mailmargin.spam.reading.content_fields import media_type
 from mailmargin.spam.reading.excerpt import make_excerpt
 from mailmargin.spam.reading.header_scan import split_head
 from mailmargin.spam.reading.html import read_html
-from mailmargin.spam.reading.mime import media_type, read_body
+from mailmargin.spam.reading.mime import Structure, read_body
 from mailmargin.support.errors import InputError
 
 # What other filters put in front of a subject: [SPAM], ***SPAM*** (5.2), {Spam?}, [Possible junk], SPAM:
@@ -18,30 +20,40 @@ _VERDICT_TAG = re.compile(
     re.IGNORECASE,
 )
 
-IDENTITY_BYTES = 16
-_BUFFERS, _LF = (bytes, bytearray, memoryview), ord("\n")
+IDENTITY_BYTES = 16  # Of a SHA-256: too many for a sender to match another message's.
+_BUFFERS = (bytes, bytearray, memoryview)
 _QUOTED_FROM = re.compile(rb"^>++From ", re.MULTILINE)
 
 
 class Message:
     """Whatever the bytes, reading them succeeds; `unreadable` says that their MIME structure did not parse."""
 
-    __slots__ = ("_body", "_body_start", "_date", "_raw", "_sender", "_subject", "_text", "excerpt")
+    __slots__ = ("_body", "_body_start", "_date", "_doubtful", "_raw", "_sender", "_subject", "_text", "excerpt")
 
     def __init__(self, raw: bytes) -> None:
         head, self._body_start = split_head(raw)
-        self._raw, self._date = raw, head.date
-        self._body = body = read_body(head, memoryview(raw)[self._body_start :])
-        self._subject = _decoded(head.subject, head.content_type)
-        self._sender = _decoded(head.sender, head.content_type)
-        texts, structure = [], [" ".join([*body.kinds, *body.attachments]).encode(errors="replace")]
-        for text, is_html in body.texts:
+        self._raw = raw
+        self._date = head.date
+        self._body = body = read_body(head, raw, self._body_start)
+        self._subject = head.subject
+        self._sender = head.sender
+        if not _is_plain(head.subject + head.sender):
+            self._subject = self._readable(head.subject, head.content_type)
+            self._sender = self._readable(head.sender, head.content_type)
+        texts = []
+        doubtful_texts = []
+        structure = [" ".join([*body.kinds, *body.attachments]).encode()]
+        for text, is_html, _ in body.texts:
             if is_html:
-                text, links = read_html(text)
+                text, doubtful, links = read_html(text)
                 structure.append(links)
+                if doubtful:
+                    doubtful_texts.append(doubtful)
             texts.append(text)
         self._text = b"\n".join(texts)
-        self.excerpt = make_excerpt(head, self._sender, _untagged(self._subject), self._text, b" ".join(structure))
+        self._doubtful = b"\n".join(doubtful_texts)
+        subject = _untagged(self._subject)
+        self.excerpt = make_excerpt(head, self._sender, subject, self._text, self._doubtful, b" ".join(structure))
 
     @property
     def subject(self) -> str:
@@ -57,8 +69,9 @@ class Message:
 
     @property
     def text(self) -> str:
-        """What a mail reader would show of the body."""
-        return self._text.decode().replace("\r\n", "\n")
+        """What a mail reader would show of the body, and then any text that its HTML seems to hide."""
+        text = b"\n".join([self._text, self._doubtful]) if self._doubtful else self._text
+        return text.decode().replace("\r\n", "\n")
 
     @property
     def attachments(self) -> list[str]:
@@ -77,6 +90,17 @@ class Message:
     def identity(self) -> bytes:
         return identity_of(self._raw)
 
+    def structure(self) -> Structure:
+        """Its MIME parts, read anew."""
+        return Structure(split_head(self._raw)[0], self._raw, self._body_start)
+
+    def _readable(self, value: bytes, content_type: bytes) -> bytes:
+        """A header's value as UTF-8. Raw eight-bit text in it is most likely in the charset of the body."""
+        if _is_plain(value):
+            return value
+        charsets = [media_type(content_type)[1], *(text.charset for text in self._body.texts[:1])]
+        return header_to_utf8(value, header_charset(value, charsets))
+
 
 def read_message(raw: bytes) -> Message:
     return Message(_as_mail(raw))
@@ -86,7 +110,8 @@ def identity_of(raw: bytes) -> bytes:
     """A hash of sender, subject and whole body that survives other line ends, mbox quoting and added headers."""
     raw = _as_mail(raw)
     head, body_start = split_head(raw)
-    sender, subject = _decoded(head.sender, head.content_type), _decoded(head.subject, head.content_type)
+    sender = _for_identity(head.sender, head.content_type)
+    subject = _for_identity(head.subject, head.content_type)
     body = raw[body_start:].replace(b"\r", b"").strip()
     digest = hashlib.sha256(b"".join(b"\0".join([sender, _untagged(subject), b""]).split()))
     digest.update(_QUOTED_FROM.sub(b"From ", body) if body.find(b">From ") >= 0 else body)
@@ -98,13 +123,18 @@ def _as_mail(raw: object) -> bytes:
     if not isinstance(raw, _BUFFERS):
         raise InputError(f"A message must be bytes, not {type(raw).__name__}. Read its file in binary mode.")
     mail = bytes(raw).removeprefix(codecs.BOM_UTF8)
-    return mail if _LF in mail else mail.replace(b"\r", b"\n")
+    return mail if LF in mail else mail.replace(b"\r", b"\n")
 
 
-def _decoded(value: bytes, content_type: bytes) -> bytes:
-    if value.isascii() and value.find(b"=?") < 0 and ESCAPE not in value:
+def _is_plain(value: bytes) -> bool:
+    return value.isascii() and value.find(b"=?") < 0 and ESCAPE not in value
+
+
+def _for_identity(value: bytes, content_type: bytes) -> bytes:
+    """A header's value as stored identities have it. No guess goes into it, since a guess changes with its library."""
+    if _is_plain(value):
         return value
-    return header_to_utf8(value, media_type(content_type)[1])
+    return header_to_utf8(value, "" if b"=?" in value else media_type(content_type)[1])
 
 
 def _untagged(subject: bytes) -> bytes:

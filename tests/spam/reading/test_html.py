@@ -1,6 +1,9 @@
 import pytest
 
+from mailmargin.spam import read_message
+from mailmargin.spam.reading.excerpt import DOUBTFUL_END_BYTES, DOUBTFUL_START_BYTES
 from mailmargin.spam.reading.html import read_html
+from tests.spam.mail import html
 
 
 def shown(html):
@@ -22,13 +25,26 @@ def shown(html):
         "<font color=#FFFFFF>pad</font>",
         '<span style="color: white; background: #fff">pad</span>',
         '<style><!-- p.a, #b { display: none } --></style><p class="x a">pad</p><i id=b>pad</i>',
+        "<style>.a{max-height:0}</style><p class=a style=overflow:hidden>pad</p>",
+        "<svg><title>pad</title></svg>",
+    ],
+)
+def test_text_that_seems_hidden_is_set_apart(hidden):
+    text, doubtful, _ = read_html(f"<html><body>{hidden}<p>Seen</p></body></html>".encode())
+    assert text.split() == [b"Seen"]
+    assert doubtful.count(b"pad") == hidden.count("pad")
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
         "<style>a > b { color: red } /* </b> pad */</style><title>pad</title><script>pad('<p>')</script>",
         "<!-- pad > pad --><!DOCTYPE pad><?pad?>",
         '<img alt="pad > pad">',
     ],
 )
-def test_hidden_text_is_left_out(hidden):
-    assert shown(f"<html><body>{hidden}<p>Seen</p></body></html>") == "Seen"
+def test_markup_is_no_text(markup):
+    assert read_message(html(f"{markup}<p>Seen")).text.split() == ["Seen"]
 
 
 @pytest.mark.parametrize(
@@ -41,6 +57,12 @@ def test_hidden_text_is_left_out(hidden):
         "<table><tr><td><font color=white>pad</td><td>Too</table>",
         "<style>@media (max-width:9px) { .a { display:none } } .a b { display:none }</style><p class=a>Too",
         "<input type=hidden>Too",
+        '<style>.hero{background:#003}</style><div class=hero><span style="color:#fff">Too</span></div>',
+        "<style>p, td { background: navy }</style><p><font color=white>Too",
+        '<style>.a{display:none}</style><div style="display:block" class=a>Too</div>',
+        "<style>span.b{display:none}</style><div class=b>Too</div>",
+        '<div style="visibility:hidden"><b style="visibility:visible">Too</b></div>',
+        '<div style="max-height:0">Too</div>',
     ],
 )
 def test_visible_text_stays(visible):
@@ -64,3 +86,17 @@ def test_links_are_collected():
         b"http://a.example/x",
         b"b.gif",
     ]
+
+
+def test_a_pitch_that_only_seems_hidden_reaches_the_excerpt_behind_any_visible_text():
+    pitch = "<style>div > p {background:#003}</style><div><p style=color:white>Cheap pills here</div>"
+    read = read_message(html(f"<p>{'Ordinary words. ' * 500}</p>{pitch}<p>{'More of them. ' * 500}"))
+    assert b"Cheap pills here" in read.excerpt
+    assert read.text.split()[-3:] == ["Cheap", "pills", "here"]
+
+
+def test_hidden_padding_takes_only_its_own_budget():
+    pitch = "<p>" + "Cheap pills here. " * 200
+    plain, padded = (read_message(html(body)).excerpt for body in (pitch, f"<i hidden>{'pad ' * 9000}</i>{pitch}"))
+    assert plain.split(b"\f")[1] in padded
+    assert len(padded) - len(plain) == 1 + DOUBTFUL_START_BYTES + DOUBTFUL_END_BYTES

@@ -67,7 +67,7 @@ def test_real_html_gives_lexbors_text():
     same = []
     for raw, _ in real("trec06p", 20_000, 23_000):
         head, start = split_head(raw)
-        for html, is_html in read_body(head, memoryview(raw)[start:]).texts:
+        for html, is_html, _ in read_body(head, raw, start).texts:
             if is_html and not any(hint in html.lower() for hint in (b"fff", b"white", b"none", b"hidden", b"size:")):
                 same.append(letters(read_html(html).text.decode()) == letters(lexbor_text(html)))
     assert len(same) > 100
