@@ -11,7 +11,7 @@ _ENGLISH_NAMES = {
     *("january", "february", "march", "april", "june", "july", "august"),
     *("sept", "september", "october", "november", "december"),
 }
-_LANGUAGES = ("de", "de_AT", "fr", "es", "it", "pt", "nl", "da", "nb", "sv", "fi", "pl", "cs")
+_LANGUAGES = ("en", "de", "de_AT", "fr", "es", "it", "pt", "nl", "da", "nb", "sv", "fi", "pl", "cs")
 _BY_WINDOWS = {"mrz": "mar"}  # Its German for March, which Unicode's tables lack.
 # A day, a word and a year. Spanish and Portuguese put "de" between them.
 _NAMED_MONTH = (
