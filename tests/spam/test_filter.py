@@ -48,7 +48,7 @@ def test_the_record_is_made_without_the_labels():
     lessons = [(odd(number), "spam" if number % 2 else "ham") for number in range(400)]
     online = Filter.in_memory()
     for lesson in lessons[:150]:
-        online.learn(*lesson)
+        online.learn(*lesson, typical=True)
     for spam_filter in (trained(lessons=lessons), online):
         assert spam_filter.status().prediction.one_minus_auc.value > 0.3
         assert not spam_filter.status().ready

@@ -1,21 +1,26 @@
 """The spam filter: one owner's lessons and the verdicts that follow from them."""
 
+import itertools
 import json
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self, overload
 
-from mailmargin.spam.learning.thresholds import RECORD_WINDOW, read_record
-from mailmargin.spam.lessons import bulk
+from mailmargin.spam.learning.record import RECORD_WINDOW, read_evidence
+from mailmargin.spam.lessons import bulk, provisional, teaching
+from mailmargin.spam.lessons.delivery_queue import DeliveryQueue
 from mailmargin.spam.lessons.facts import Facts
 from mailmargin.spam.lessons.replica import Replica
 from mailmargin.spam.lessons.settings import SETTINGS, checked_settings
+from mailmargin.spam.lessons.undo import Change, Receipt
 from mailmargin.spam.message import Message, identity_of, read_message
 from mailmargin.spam.results import (
     Explanation,
     Label,
+    Prediction,
     Record,
     Ruling,
     Scored,
@@ -27,7 +32,7 @@ from mailmargin.spam.results import (
     Verdict,
 )
 from mailmargin.spam.store import MemoryStore, Store, find_home, open_store
-from mailmargin.spam.store.queries import MAIN
+from mailmargin.spam.store.queries import MAIN, Origin
 from mailmargin.spam.streams import Source, is_spam, read_lessons, score_messages
 from mailmargin.spam.user_names import user_name
 from mailmargin.spam.verdicts.judge import Judge
@@ -37,6 +42,8 @@ if TYPE_CHECKING:
     import numpy as np
 
 _REVIEWS = {256, 512, 1024, 2048, 4096}  # The numbers of lessons at which a user may stop leaning on the main model.
+_ONE_AT_A_TIME = 100  # Up to this many corrections are each pushed until their verdicts change. More are a bulk train.
+_ORIGINS = {None: Origin.TAUGHT, True: Origin.SORTED, False: Origin.PICKED}  # By the argument `typical`.
 
 
 class Filter:
@@ -53,8 +60,9 @@ class Filter:
         self.home: Path = find_home(home)
         self.user = None if user is None else user_name(user)
         self._owns_store = not isinstance(store, Store)
+        self._owns_deliveries = True
         self._store = store if isinstance(store, Store) else open_store(self.home, store)
-        self._bind(Replica(self._store, MAIN, bulk.rebuild))
+        self._bind(Replica(self._store, MAIN, bulk.rebuild), DeliveryQueue(self._store))
 
     @classmethod
     def in_memory(cls) -> Self:
@@ -66,7 +74,8 @@ class Filter:
     def for_user(self, user: str) -> "Filter":
         """That user's filter. It shares this one's store and main model, and needs no closing."""
         other = Filter(self.home, user, store=self._store)
-        other._bind(self._main)
+        other._bind(self._main, self.deliveries)
+        other._owns_deliveries = False
         return other
 
     def copy_in_memory(self) -> "Filter":
@@ -79,6 +88,8 @@ class Filter:
         return copy
 
     def close(self) -> None:
+        if self._owns_deliveries:
+            self.deliveries.close()
         if self._owns_store:
             self._store.close()
 
@@ -91,7 +102,15 @@ class Filter:
     # Verdicts
 
     def classify(self, raw: bytes) -> Verdict:
+        """Score a message, and leave no trace of it."""
         return self.judge().classify(read_message(raw))
+
+    def deliver(self, raw: bytes) -> Verdict:
+        """Score a message, and count it as delivered: unless someone corrects it, it may become a provisional lesson.
+
+        That is written in the background, so it never delays or fails the delivery.
+        """
+        return self.judge().deliver(read_message(raw))
 
     @overload
     def classify_many(self, messages: Iterable[bytes], *, n_jobs: int | None = 1) -> Iterator[Scored]: ...
@@ -151,36 +170,66 @@ class Filter:
 
     # Lessons
 
-    def learn(self, raw: bytes, label: Label, *, typical: bool = True) -> bool:
-        """Teach one message. Returns False if it was known by that label already.
+    def learn(self, raw: bytes, label: Label, *, typical: bool | None = None) -> bool:
+        """Correct one message. Returns False if it was known by that label already, and is judged so.
 
-        `typical=False` is for a message that was picked for being hard: it stays out of the record.
+        Corrections stay out of the record, unless the filter is evidently being taught all mail, right or wrong.
+        `typical=True` says that the message was picked at random, and False that it was picked for being hard.
         """
-        spam, message = is_spam(label), read_message(raw)
-        with self._own.session() as session:
-            changed = session.teach(message.identity, message.excerpt, spam, typical)
-        if changed:
-            self._own.expire()
-            if session.manifest.lessons in _REVIEWS and bulk.should_stand_alone(self._own):
-                bulk.rebuild(self._own, leans=False)
-        return changed
+        message = read_message(raw)
+        return self._teach(message.identity, message.excerpt, label, typical)
+
+    def learn_many(self, lessons: Iterable[tuple[bytes, Label]], *, n_jobs: int | None = 1) -> Training:
+        """Correct a stream of (message, label): a few as by `learn`, and many in bulk."""
+        remaining = iter(lessons)
+        first = list(itertools.islice(remaining, _ONE_AT_A_TIME + 1))
+        if len(first) > _ONE_AT_A_TIME:
+            return self._train(itertools.chain(first, remaining), Origin.TAUGHT, n_jobs)
+        total = Training()
+        for raw, label in first:
+            before = self.taught(raw)
+            if not self.learn(raw, label):
+                total = total.plus(Training(known=1))
+            else:
+                total = total.plus(Training(added=1) if before in (None, label) else Training(relabelled=1))
+        return total
 
     def forget(self, raw: bytes) -> bool:
         """Take back a lesson and erase its text. Returns False if the message was never taught."""
-        identity = identity_of(raw)
-        if self._label(identity) is None:
-            return False
-        with self._own.session() as session:
-            if entry := session.queries.find([identity]).get(identity):
-                session.forget(entry)
-        return entry is not None
+        return teaching.forget(self._own, identity_of(raw))
+
+    def relabel(
+        self, identity: bytes, excerpt: bytes, label: Label | None, *, typical: bool | None = None
+    ) -> Receipt | None:
+        """`learn`, or with no label `forget`, in a way that can be undone. Returns None if nothing changed."""
+        changes: list[Change] = []
+        if label is None:
+            changed = teaching.forget(self._own, identity, changes)
+        else:
+            changed = self._teach(identity, excerpt, label, typical, changes)
+        return Receipt(changes[0], changes[1] if len(changes) > 1 else None) if changed else None
+
+    def undo(self, *receipts: Receipt) -> bool:
+        """Take back what `relabel` did, given its receipts in order.
+
+        Returns False, and changes nothing, if anyone has since relabelled or forgotten one of those messages.
+        """
+        return teaching.undo(self._own, receipts)
 
     def train(self, lessons: Iterable[tuple[Source, Label]], *, n_jobs: int | None = 1) -> Training:
-        """Teach a stream of (message, label), each label's oldest first. The arguments are as for `classify_many`."""
-        training = bulk.store_lessons(self._own, read_lessons(lessons, n_jobs))
-        bulk.solve_pending(self._own)
-        self._own.expire()
-        return training
+        """Teach sorted mail: a stream of (message, label), each label's oldest first, as for `classify_many`."""
+        return self._train(lessons, Origin.SORTED, n_jobs)
+
+    def infer(self, lessons: Iterable[tuple[Source, Label]], *, n_jobs: int | None = 1) -> Training:
+        """`train`, for labels that come only from where mail lies. They never replace one that a person gave."""
+        return self._train(lessons, Origin.INFERRED, n_jobs)
+
+    def forget_inferred(self, identities: Iterable[bytes]) -> int:
+        """Take back those of these messages' lessons that came from `infer`. Returns how many there were."""
+        if not (wanted := list(identities)) or not self._own.current().manifest.lessons:
+            return 0
+        with self._own.session() as session:
+            return session.forget_inferred(wanted)
 
     def rebuild(self) -> None:
         """Solve again from the lessons alone, to convergence."""
@@ -228,10 +277,16 @@ class Filter:
     def settings(self) -> Settings:
         return self._own.current().settings
 
-    def configure(self, **changes: float | None) -> Settings:
+    def configure(self, **changes: float | bool | None) -> Settings:
         """Change fields of `settings`. A lower retention limit forgets the oldest lessons at once."""
         settings = checked_settings(self.settings._asdict() | changes)
         self.facts.write(SETTINGS, {name: json.dumps(getattr(settings, name)) for name in changes})
+        if changes.keys() & {"learn_from_silence", "keep_days"}:
+            with self._own.session() as session:
+                if settings.learn_from_silence:
+                    provisional.learn_from_silence(session, settings)
+                else:
+                    provisional.erase(session)
         self._own.expire()
         return settings
 
@@ -239,31 +294,56 @@ class Filter:
         from mailmargin.spam.verdicts.status import report
 
         self._own.current()  # A status must not hide that the store is out of reach.
-        judge, main_record = self.judge(), None
-        if judge.leans:
-            with self._main.reading() as queries:
-                main_record = read_record(queries)
-        with self._own.reading() as queries:
-            return report(judge, read_record(queries), main_record, queries.pending_count())
+        return report(self.judge(), self._own)
+
+    def predict(self, thresholds: Thresholds) -> Prediction | None:
+        """What `status` would predict at other thresholds."""
+        from mailmargin.spam.verdicts.status import predict_at
+
+        return predict_at(self.judge(), self._own, thresholds)
+
+    def why_unfit_to_move(self) -> str | None:
+        """Why its verdicts should not yet be trusted to move mail to Junk; None if they can be."""
+        from mailmargin.spam.verdicts.status import why_unfit_to_move
+
+        return why_unfit_to_move(self.judge(), self.status())
 
     def record(self, limit: int = RECORD_WINDOW) -> Record:
         with self._own.reading() as queries:
-            return read_record(queries, limit)
+            return read_evidence(queries, limit).record
 
-    def _bind(self, main: Replica) -> None:
+    def _teach(
+        self, identity: bytes, excerpt: bytes, label: Label, typical: bool | None, changes: list[Change] | None = None
+    ) -> bool:
+        spam, thresholds = is_spam(label), self.thresholds
+        changed = teaching.teach(self._own, identity, excerpt, spam, _ORIGINS[typical], thresholds, changes)
+        if changed:
+            self._own.expire()
+            if self._own.state.manifest.lessons in _REVIEWS and bulk.should_stand_alone(self._own):
+                bulk.rebuild(self._own, leans=False)
+        return changed
+
+    def _train(self, lessons: Iterable[tuple[Source, Label]], origin: Origin, n_jobs: int | None) -> Training:
+        training = bulk.store_lessons(self._own, read_lessons(lessons, origin, n_jobs))
+        bulk.solve_pending(self._own)
+        self._own.expire()
+        return training
+
+    def _bind(self, main: Replica, deliveries: DeliveryQueue) -> None:
         self._main = main
         self._own = main if self.user is None else Replica(self._store, self.user, bulk.rebuild, main)
         self._cut_off = False
         self.facts = Facts(self._own)
+        self.deliveries = deliveries
 
     def _judge_as_loaded(self) -> Judge:
         judges = self._main.derived
         judge, own, main = judges.get(self), self._own.state, None if self._own is self._main else self._main.state
         if judge is None or judge.own is not own or judge.main is not main:
-            judge = judges[self] = Judge(own, main, self.user)
+            judge = judges[self] = Judge(own, main, self.user, partial(self.deliveries.note, self._own))
         return judge
 
     def _label(self, identity: bytes) -> Label | None:
         with self._own.reading() as queries:
-            entry = queries.find([identity]).get(identity)
+            entry = queries.entry(identity)
         return None if entry is None else "spam" if entry.spam else "ham"

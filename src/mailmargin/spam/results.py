@@ -86,6 +86,16 @@ class Prediction(NamedTuple):
     one_minus_auc: "Estimate"
 
 
+class RecentMail(NamedTuple):
+    """Counts over the latest deliveries, which hold whatever people choose to correct."""
+
+    delivered: int = 0
+    spam: int = 0  # By their verdicts.
+    unsure: int = 0
+    dragged: int = 0  # Not called spam, and since taught as spam.
+    rescued: int = 0  # Called spam, and since taught as ham.
+
+
 class Status(NamedTuple):
     spam: int
     ham: int
@@ -96,6 +106,12 @@ class Status(NamedTuple):
     leans_on_main: bool
     prediction: Prediction | None
     evidence: float  # How much of the record that readiness needs is there, from 0 to 1.
+    lacking_spam: int  # How many more margins of ordinary spam that takes.
+    lacking_ham: int
+    own_threshold_blocks: bool  # It would be ready with automatic thresholds.
+    why_no_prediction: str  # Empty when there is one.
+    provisional: int  # Lessons from delivered mail that nobody has corrected.
+    recent: RecentMail
 
 
 class Settings(NamedTuple):
@@ -105,6 +121,7 @@ class Settings(NamedTuple):
     spam_threshold: float | None = None
     keep_days: float | None = None
     keep_lessons: int | None = None
+    learn_from_silence: bool = True  # Whether delivered mail that nobody corrects becomes provisional lessons.
 
 
 class UserSummary(NamedTuple):

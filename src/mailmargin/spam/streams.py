@@ -8,6 +8,7 @@ from mailmargin.spam.batches import in_batches
 from mailmargin.spam.lessons.bulk import NewLesson
 from mailmargin.spam.message import identity_of, read_message
 from mailmargin.spam.results import Label, Ruling, Scored
+from mailmargin.spam.store.queries import Origin
 from mailmargin.spam.verdicts.judge import Judge
 from mailmargin.support.errors import InputError
 
@@ -43,7 +44,7 @@ def score_messages(judge: Judge, messages: Iterable[Source], n_jobs: int | None)
         yield Scored(judge.verdict(margin, ruling), sender, subject, date, ruling.reason if ruling else None)
 
 
-def read_lessons(lessons: Iterable[tuple[Source, Label]], n_jobs: int | None) -> Iterator[NewLesson]:
+def read_lessons(lessons: Iterable[tuple[Source, Label]], origin: Origin, n_jobs: int | None) -> Iterator[NewLesson]:
     """A message that cannot be read is logged and skipped. A repeated one may come with no excerpt."""
     seen: set[bytes] = set()  # Each worker has its own.
 
@@ -60,7 +61,7 @@ def read_lessons(lessons: Iterable[tuple[Source, Label]], n_jobs: int | None) ->
         if isinstance(row, OSError):
             logging.getLogger("mailmargin").warning("Skipped %s: %s", row.filename or "a message", row.strerror or row)
         else:
-            yield NewLesson(*row)
+            yield NewLesson(*row, origin)
 
 
 def _read(source: Source) -> bytes | OSError:

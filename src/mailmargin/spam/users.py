@@ -45,6 +45,7 @@ class Filters:
         self.home = find_home(home)
         self._store = store if isinstance(store, Store) else open_store(self.home, store)
         self._main = Filter(self.home, store=self._store)
+        self._main.deliveries.rests = True
         self._known, self._strangers = _Cache(memory), _Cache(_MAX_STRANGERS)
         self._lock = threading.Lock()
 
@@ -82,6 +83,7 @@ class Filters:
         return True
 
     def close(self) -> None:
+        self._main.deliveries.close()
         self._store.close()
 
     def __enter__(self) -> Self:

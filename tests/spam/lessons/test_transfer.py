@@ -53,7 +53,7 @@ def test_an_export_cannot_replace_the_store(home):
     ("content", "complaint"),
     [
         (b"From someone", "not a file of Mailmargin lessons"),
-        (json.dumps({"format": "mailmargin-lessons", "version": 2}).encode(), "Upgrade"),
+        (json.dumps({"format": "mailmargin-lessons", "version": 3}).encode(), "Upgrade"),
         (lambda whole: whole[:-20], "damaged"),
         (lambda whole: gzip.decompress(whole) + b"[" * 100_000, "damaged at line 6"),
     ],

@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 from mailmargin.spam import Filter, StoreError
-from mailmargin.spam.learning import bulk_solver
-from mailmargin.spam.lessons import bulk, session
+from mailmargin.spam.learning import bulk_solver, steps
+from mailmargin.spam.lessons import bulk
 from tests.spam.mail import TAUGHT, margins, message, odd, trained
 
 ROOT = Path(__file__).parents[3]
@@ -139,7 +139,7 @@ def test_an_interrupted_train_is_finished_by_the_next(monkeypatch):
 
 
 def test_the_model_stays_within_its_budget(monkeypatch):
-    for module in (session, bulk_solver):
+    for module in (steps, bulk_solver):
         monkeypatch.setattr(module, "MAX_SUPPORT", 30)
     with trained(Filter()) as spam_filter, Filter() as other:
         for number in range(5):

@@ -69,7 +69,7 @@ def _marked(raw: bytes, place: Place | MailmarginError, own_headers: bool) -> by
         from mailmargin.spam.verdicts.judged import Judged
 
         with place.open() as spam_filter:
-            judged = Judged(spam_filter.judge(), read_message(raw), spam_filter.classify(raw))
+            judged = Judged(spam_filter.judge(), read_message(raw), spam_filter.deliver(raw))
             return mark(raw, judged.verdict, why=judged.why(), own_headers=own_headers)
     except Exception as error:
         _report(f"The message was passed on without a score: {_describe(error)}")

@@ -18,8 +18,7 @@ if TYPE_CHECKING:
     from mailmargin.spam import Filter
     from mailmargin.spam.results import Label
 
-# Up to this many messages are corrections, each learnt so that its verdict changes. More are learnt in bulk.
-_CORRECTIONS = 100
+_CHECKED_FOR_RULES = 100  # The first so many corrections, since each must be held in memory.
 
 
 @click.command()
@@ -89,16 +88,13 @@ def _require_lessons(spam_filter: "Filter", label: str) -> None:
 
 
 def _learn(spam_filter: "Filter", raws: Iterator[bytes], label: "Label") -> str:
-    first = list(itertools.islice(raws, _CORRECTIONS + 1))
+    first = list(itertools.islice(raws, _CHECKED_FOR_RULES))
     if not first:
         raise InputError(NOTHING_READABLE)
-    if len(first) > _CORRECTIONS:
-        lessons = ((raw, label) for raw in itertools.chain(first, raws))
-        return describe_training(spam_filter.train(lessons, n_jobs=None))
-    changed = sum(spam_filter.learn(raw, label) for raw in first)
+    training = spam_filter.learn_many(((raw, label) for raw in itertools.chain(first, raws)), n_jobs=None)
     _warn_of_rules(spam_filter, first, label)
-    known = f"; {len(first) - changed:,} known already" if changed < len(first) else ""
-    return f"Learnt {count(changed, 'message')} as {label}{known}."
+    known = f"; {training.known:,} known already" if training.known else ""
+    return f"Learnt {count(training.added + training.relabelled, 'message')} as {label}{known}."
 
 
 def _warn_of_rules(spam_filter: "Filter", raws: list[bytes], label: "Label") -> None:

@@ -17,6 +17,11 @@ _UNSET = ("auto", "automatic", "none", "unlimited")
 @click.option("--ham-threshold", metavar="MARGIN|auto", help="Call a message ham below this margin.")
 @click.option("--keep-days", metavar="N|unlimited", help="Erase lessons that were taught longer ago.")
 @click.option("--keep-lessons", metavar="N|unlimited", help="Erase the oldest lessons beyond this many.")
+@click.option(
+    "--learn-from-silence",
+    type=click.Choice(["on", "off"], case_sensitive=False),
+    help="Learn from delivered mail that nobody corrects. Turning it off erases what was so learnt.",
+)
 @place_options
 def settings(place: Place, **options: str | None) -> None:
     """Show or set the thresholds and how long lessons are kept."""
@@ -32,6 +37,7 @@ def settings(place: Place, **options: str | None) -> None:
             ("In force", describe_thresholds(thresholds)),
             ("Keep days", _shown(current.keep_days, "unlimited")),
             ("Keep lessons", _shown(current.keep_lessons, "unlimited")),
+            ("From silence", "learns" if current.learn_from_silence else "does not learn"),
         ]
     )
 
@@ -66,6 +72,8 @@ def import_lessons(place: Place, file: str) -> None:
 
 
 def _parse_setting(name: str, text: str) -> Any:
+    if name == "learn_from_silence":
+        return text == "on"
     if text.lower() in _UNSET:
         return None
     is_margin = name.endswith("threshold")

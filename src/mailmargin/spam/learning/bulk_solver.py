@@ -50,6 +50,8 @@ class BulkSolver:
 
     def take(self, views: Views, support: Mapping[int, float]) -> None:
         """Take in `views`, with the coefficients that they have in `support`."""
+        if self._prior is not weights.ZERO:  # While a user leans, provisional lessons go to the main model.
+            views = views.chosen(~views.provisional)
         coefficients = coefficients_of(views, support)
         examples = as_examples(views, coefficients, self._prior)
         add_examples(examples, coefficients, self.dense)

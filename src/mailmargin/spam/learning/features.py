@@ -38,8 +38,8 @@ LAYOUT = (
 PARTS = len(LAYOUT)
 WIDTH = sum(1 << part.bits for part in LAYOUT)
 
-_SECTION, _KIND, _BITS, _SQUARED_LENGTH = (np.array(column) for column in zip(*LAYOUT, strict=True))
-_FIRST_COLUMN = np.cumsum(1 << _BITS) - (1 << _BITS)
+_SECTION, _KIND, _BITS, SQUARED_LENGTH = (np.array(column) for column in zip(*LAYOUT, strict=True))
+FIRST_COLUMN = np.cumsum(1 << _BITS) - (1 << _BITS)
 _MOST_PARTS_OF_A_SECTION = int(np.bincount(_SECTION).max())
 
 _END, _ZERO, _NINE = END + b"09"
@@ -85,7 +85,7 @@ def hash_excerpts(data: bytes, count: int) -> tuple[np.ndarray, np.ndarray, np.n
         while row < len(scales) and row // PARTS * SECTIONS + _SECTION[row % PARTS] == section:
             part, found = row % PARTS, columns[starts[row] :]
             distinct = _drop_repeats(found[: _scan(text[at:end], part, found, ends)], part, seen)
-            starts[row + 1], scales[row] = starts[row] + distinct, np.sqrt(_SQUARED_LENGTH[part] / max(distinct, 1))
+            starts[row + 1], scales[row] = starts[row] + distinct, np.sqrt(SQUARED_LENGTH[part] / max(distinct, 1))
             row += 1
         at = min(end + 1, len(text))
     return starts, columns[: starts[-1]], scales
@@ -117,7 +117,7 @@ def _scan(text: np.ndarray, part: int, columns: np.ndarray, ends: np.ndarray) ->
 
     The loops always write, and count only what they keep, since a branch for each byte would cost far more.
     """
-    first, shift = np.uint64(_FIRST_COLUMN[part]), np.uint64(64 - _BITS[part])
+    first, shift = np.uint64(FIRST_COLUMN[part]), np.uint64(64 - _BITS[part])
     count, key, byte_bits = np.uint64(0), np.uint64(0), np.uint64(8)
     if _KIND[part] == GRAMS:  # Every four bytes.
         for at in range(len(text) - 3):
@@ -148,7 +148,7 @@ def _scan(text: np.ndarray, part: int, columns: np.ndarray, ends: np.ndarray) ->
 def _drop_repeats(columns: np.ndarray, part: int, seen: np.ndarray) -> int:
     """Move the distinct columns to the front, and return their number."""
     if len(columns):
-        seen[_FIRST_COLUMN[part] // 32 :][: 1 << (_BITS[part] - 5)].fill(0)
+        seen[FIRST_COLUMN[part] // 32 :][: 1 << (_BITS[part] - 5)].fill(0)
     count = np.uint64(0)
     for at in range(len(columns)):
         column = np.uint64(columns[at])

@@ -12,15 +12,18 @@ import numpy as np
 
 from mailmargin.spam.learning import weights
 from mailmargin.spam.learning.examples import Views, fetch, keys_of
-from mailmargin.spam.learning.features import PARTS, WIDTH, feature_rows
+from mailmargin.spam.learning.features import PARTS, WIDTH
 from mailmargin.spam.learning.model import Model
 from mailmargin.spam.learning.working_set import COST, INSISTENCE, correction_targets
 from mailmargin.spam.store.queries import Queries
 from mailmargin.svm.linear.online import Examples, solve
 from mailmargin.svm.linear.rows import BinaryRows
 
-TOLERANCE = 0.01
-_LATEST_LESSONS, _MAX_EARLIER, _MAX_ANCHORS = 500, 2000, 1000  # These bound the cost of a lesson.
+_TOLERANCE = 0.01  # Of a margin.
+# These three bound the time that a lesson takes.
+_LATEST_LESSONS = 500
+_MAX_EARLIER = 2000  # Older examples that have been support vectors.
+_MAX_ANCHORS = 1000  # Examples, spread evenly over the main model's support.
 _SWEEPS = 30
 
 
@@ -30,20 +33,29 @@ def targets_over(views: Views, main: Model) -> np.ndarray:
     return correction_targets(views.targets, given) - given
 
 
+def falls_short(views: Views, own: Model, main: Model) -> bool:
+    """Whether the user's weights would have to change to get these examples right."""
+    signed = views.signs * weights.margins(views.excerpts, own.weights)
+    return bool((signed < targets_over(views, main) - _TOLERANCE).any())
+
+
 def fit(queries: Queries, main: Model, earlier: Iterable[int]) -> Model:
     """Solve for the user's latest lessons, and the `earlier` examples that have mattered so far."""
-    own = fetch(queries, sorted(earlier)[-_MAX_EARLIER:] + keys_of(queries.latest_ids(_LATEST_LESSONS)))
+    real = sorted(key for key in earlier if key >= 0)  # While a user leans, provisional lessons go to the main model.
+    own = fetch(queries, real[-_MAX_EARLIER:] + keys_of(queries.latest_ids(_LATEST_LESSONS)))
     keys = sorted(main.support)
     anchors = fetch(queries.of_main(), keys[:: len(keys) // _MAX_ANCHORS + 1])
     views, count = own.joined(anchors), len(own.keys)
-    rows = _on_first_columns(feature_rows(views.excerpts), count * PARTS)
+    rows = _on_first_columns(views.rows(), count * PARTS)
     targets, costs = np.zeros(len(views.keys)), COST * views.targets
     targets[:count] = targets_over(own, main)
     costs[:count] *= np.where(targets[:count] > own.targets, INSISTENCE, 1)
     coefficients, dense = np.zeros(len(views.keys)), np.zeros(WIDTH, np.float32)
     examples = Examples(rows, PARTS, views.signs, targets, costs)
-    solve(examples, TOLERANCE, _SWEEPS, coefficients, dense)
-    solve(examples, TOLERANCE, _SWEEPS, coefficients[:count], dense)  # Where they disagree, the user has the last word.
+    solve(examples, _TOLERANCE, _SWEEPS, coefficients, dense)
+    solve(
+        examples, _TOLERANCE, _SWEEPS, coefficients[:count], dense
+    )  # Where they disagree, the user has the last word.
     support = {key: value for key, value in zip(own.keys, coefficients.tolist(), strict=False) if value}
     return Model(weights.Weights.packed(dense), support)
 

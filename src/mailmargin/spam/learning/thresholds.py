@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mailmargin.ranking.calibration import Sigmoid, fit_sigmoid, logit
-from mailmargin.spam.results import Record, Settings, Thresholds
-from mailmargin.spam.store.queries import Manifest, Queries
-
-RECORD_WINDOW = 4000  # Of each label.
+from mailmargin.spam.learning.record import Evidence
+from mailmargin.spam.results import Settings, Thresholds
+from mailmargin.spam.store.queries import Manifest
 
 # Every verdict is unsure until there are this many lessons of each label. A model of much spam and next to no ham
 # finds everything spammy, so the ham must also reach a share of the spam, or be a fair sample in itself.
@@ -41,13 +40,7 @@ class Calibration(NamedTuple):
         return 1 / (1 + math.exp(min(-self.slope * margin - self.offset, 700)))
 
 
-def read_record(queries: Queries, limit: int = RECORD_WINDOW) -> Record:
-    rows = [(id, spam, margin) for spam in (False, True) for id, margin in queries.record(spam, limit)]
-    table = np.array(sorted(rows), np.float64).reshape(-1, 3)
-    return Record(table[:, 1] > 0, table[:, 2])
-
-
-def calibrate(record: Record) -> Calibration:
+def calibrate(record: Evidence) -> Calibration:
     ham = record.margins[~record.truth]
     evidence = min(len(ham), len(record.truth) - len(ham))
     if evidence < _LEAST_EVIDENCE:

@@ -5,22 +5,23 @@ from collections.abc import Mapping
 import numpy as np
 
 from mailmargin.spam.learning.examples import Views
-from mailmargin.spam.learning.features import PARTS, feature_rows
+from mailmargin.spam.learning.features import PARTS
 from mailmargin.spam.learning.weights import ZERO, Weights, margins
 from mailmargin.svm.linear.online import Examples
 from mailmargin.svm.linear.rows import add_rows
 
 COST = 2.0  # The SVM's C. Higher, and a few mislabelled lessons do real harm.
-TOLERANCE = 0.02  # Of a margin.
-MAX_SUPPORT = 12_000  # Bounds the memory of a solve, and the size of a model, however many lessons there are.
+PROVISIONAL_COST = 2.0
+TOLERANCE = 0.02  # Of a margin. Smaller steps are not taken.
+MAX_SUPPORT = 12_000  # Examples. Bounds the memory of a solve, and the size of a model, however many lessons there are.
 
-# A correction may cost this many times more than another lesson, so that it always gets its way. It is pushed past its
-# target by a share of how far it was from being clear, so that near copies cross over with it.
-INSISTENCE = 5
-_OVERSHOOT, _CLEAR = 0.5, 0.5
+INSISTENCE = 5  # A correction may cost this many times `COST`, so that it always gets its way.
+_CLEAR = 0.5  # The share of its target from which an example is clearly on its own side.
+_OVERSHOOT = 0.5  # The share of its distance from there by which a correction is pushed past its target.
 
 
 def correction_targets(targets: np.ndarray, signed_margins: np.ndarray) -> np.ndarray:
+    """Further than an ordinary lesson's, so that near copies of a corrected message cross over with it."""
     return targets + _OVERSHOOT * np.maximum(_CLEAR * targets - signed_margins, 0)
 
 
@@ -29,13 +30,13 @@ def coefficients_of(views: Views, support: Mapping[int, float]) -> np.ndarray:
 
 
 def as_examples(views: Views, coefficients: np.ndarray, prior: Weights = ZERO) -> Examples:
-    """`prior` is a model that this one adds to. A correction that needed more than `COST` keeps it."""
+    """`prior` is a model that this one adds to, for real lessons only. A correction that cost more keeps its cost."""
     signs, targets = views.signs, views.targets
-    costs = np.maximum(COST * targets, signs * coefficients)
+    costs = np.maximum(np.where(views.provisional, PROVISIONAL_COST, COST) * targets, signs * coefficients)
     if prior is not ZERO:
         targets = targets - signs * margins(views.excerpts, prior)
-    return Examples(feature_rows(views.excerpts), PARTS, signs, targets, costs)
+    return Examples(views.rows(), PARTS, signs, targets, costs)
 
 
 def add_views(views: Views, amounts: np.ndarray, dense: np.ndarray) -> None:
-    add_rows(feature_rows(views.excerpts), np.repeat(amounts, PARTS), dense)
+    add_rows(views.rows(), np.repeat(amounts, PARTS), dense)

@@ -168,7 +168,7 @@ class Service:
 
 def _judged(judge: Judge, raw: bytes) -> Judged:
     message = read_message(raw)
-    return Judged(judge, message, judge.classify(message))
+    return Judged(judge, message, judge.deliver(message))
 
 
 def _log_message(outcome: str, user: str | None, raw: bytes) -> None:

@@ -1,17 +1,19 @@
-"""Every statement that the filter runs, in SQL that both SQLite and PostgreSQL accept."""
+"""The statements about lessons, weights and facts, in SQL that both SQLite and PostgreSQL accept."""
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 from mailmargin.spam.results import StoreError
 from mailmargin.spam.store.base import SqlConnection
+from mailmargin.spam.store.delivery_queries import DeliveryQueries
+from mailmargin.spam.store.owned_rows import OwnedRows
 from mailmargin.spam.store.schema import stored_version
 
 MAIN = ""  # The owner of the main model. No user may have this name.
-_OWNED_TABLES = ("accounts", "lessons", "excerpts", "facts", "snapshots", "steps")
-_KEYS_AT_ONCE = 500
+_OWNED_TABLES = ("accounts", "lessons", "excerpts", "facts", "snapshots", "steps", "deliveries", "delivery_features")
 
 
 class Manifest(NamedTuple):
@@ -41,6 +43,16 @@ class Manifest(NamedTuple):
         return self.spam + self.ham
 
 
+class Origin(IntEnum):
+    """How a lesson got its label, which says how far its margin can stand for ordinary mail. The numbers are stored."""
+
+    SORTED = 0  # From mail that a person sorted, or picked at random.
+    TAUGHT = 1  # Given one at a time, perhaps just because the filter had it wrong.
+    PICKED = 2  # Known to have been picked for being hard.
+    INFERRED = 3  # From where the message lies. Any other lesson outranks it.
+    CONFIRMED = 4  # Inferred at first, and since given the same label by a person.
+
+
 class Entry(NamedTuple):
     """A lesson, less its excerpt."""
 
@@ -48,8 +60,9 @@ class Entry(NamedTuple):
     identity: bytes
     spam: bool
     taught: float  # Seconds since 1970.
-    margin: float | None = None  # Made without the label. None when the lesson says nothing about typical mail.
+    margin: float | None = None  # Made without the label. None when there was no fair model to make it.
     pending: bool = False  # Stored, and waiting for a bulk solve.
+    origin: Origin = Origin.SORTED
 
 
 def new_token() -> str:
@@ -62,11 +75,10 @@ def manifests(connection: SqlConnection) -> dict[str, Manifest]:
     return {owner: _manifest(state) for owner, state in sorted(rows)}
 
 
-class Queries:
-    """One owner's rows, inside one transaction."""
-
-    def __init__(self, connection: SqlConnection, owner: str) -> None:
-        self._connection, self.owner = connection, owner
+class Queries(OwnedRows):
+    @property
+    def deliveries(self) -> DeliveryQueries:
+        return DeliveryQueries(self._connection, self.owner)
 
     def of_main(self) -> "Queries":
         return Queries(self._connection, MAIN)
@@ -99,6 +111,9 @@ class Queries:
         rows = self._among(f"{_ENTRIES} AND identity IN", identities)
         return {entry.identity: entry for entry in map(_entry, rows)}
 
+    def entry(self, identity: bytes) -> Entry | None:
+        return self.find([identity]).get(identity)
+
     def entries(self, ids: Sequence[int]) -> list[Entry]:
         return sorted(map(_entry, self._among(f"{_ENTRIES} AND id IN", ids)))
 
@@ -126,10 +141,10 @@ class Queries:
         rows = self._run("SELECT identity, spam FROM lessons WHERE owner = ?")
         return {bytes(identity): bool(spam) for identity, spam in rows}
 
-    def record(self, spam: bool, limit: int) -> list[tuple[int, float]]:
-        """(id, margin) of the latest lessons of one label that have a margin."""
-        sql = "SELECT id, margin FROM lessons WHERE owner = ? AND spam = ? AND margin IS NOT NULL"
-        return self._select(f"{sql} ORDER BY id DESC LIMIT ?", int(spam), limit)
+    def record(self, origin: Origin, spam: bool, limit: int) -> list[tuple[int, float]]:
+        """(id, margin) of the latest lessons of one origin and label that have a margin."""
+        sql = "SELECT id, margin FROM lessons WHERE owner = ? AND origin = ? AND spam = ? AND margin IS NOT NULL"
+        return self._select(f"{sql} ORDER BY id DESC LIMIT ?", int(origin), int(spam), limit)
 
     def labelled_excerpts(self, ids: Sequence[int]) -> list[tuple[int, bool, bytes]]:
         """(id, spam, excerpt) for those of `ids` that are stored, oldest first."""
@@ -137,22 +152,28 @@ class Queries:
         return sorted((id, bool(spam), excerpt) for id, spam, excerpt in self._among(sql, ids))
 
     def add_lessons(self, entries: Sequence[Entry], excerpts: Sequence[bytes]) -> None:
-        rows = [(e.id, e.identity, int(e.spam), e.taught, e.margin, int(e.pending)) for e in entries]
-        self._run_many("INSERT INTO lessons VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        rows = [(e.id, e.identity, int(e.spam), e.taught, e.margin, int(e.pending), int(e.origin)) for e in entries]
+        self._run_many("INSERT INTO lessons VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
         self._run_many("INSERT INTO excerpts VALUES (?, ?, ?)", zip([e.id for e in entries], excerpts, strict=True))
 
     def update_lessons(self, entries: Iterable[Entry]) -> None:
         self._connection.executemany(
-            "UPDATE lessons SET spam = ?, taught = ?, margin = ?, pending = ? WHERE owner = ? AND id = ?",
-            [(int(e.spam), e.taught, e.margin, int(e.pending), self.owner, e.id) for e in entries],
+            "UPDATE lessons SET spam = ?, taught = ?, margin = ?, pending = ?, origin = ? WHERE owner = ? AND id = ?",
+            [(int(e.spam), e.taught, e.margin, int(e.pending), int(e.origin), self.owner, e.id) for e in entries],
         )
 
     def mark_solved(self, lessons: Iterable[tuple[int, bool, float | None]]) -> None:
-        """Clear `pending` on each (id, spam, margin), unless its label has changed meanwhile."""
+        """Clear `pending` on each (id, spam, margin), unless its label has changed meanwhile. None keeps its margin."""
         self._connection.executemany(
-            "UPDATE lessons SET pending = 0, margin = ? WHERE owner = ? AND id = ? AND spam = ? AND pending = 1",
+            "UPDATE lessons SET pending = 0, margin = coalesce(?, margin)"
+            " WHERE owner = ? AND id = ? AND spam = ? AND pending = 1",
             ((margin, self.owner, id, int(spam)) for id, spam, margin in lessons),
         )
+
+    def solve_again(self, origins: Iterable[Origin]) -> None:
+        """Make the lessons of these origins pending, with no margin."""
+        sql = "UPDATE lessons SET pending = 1, margin = NULL WHERE owner = ? AND origin = ?"
+        self._run_many(sql, [(int(origin),) for origin in origins])
 
     def delete_lessons(self, ids: Sequence[int]) -> None:
         for table in ("lessons", "excerpts"):
@@ -196,27 +217,13 @@ class Queries:
     def delete_facts(self, kind: str, names: Iterable[str]) -> None:
         self._run_many("DELETE FROM facts WHERE owner = ? AND kind = ? AND name = ?", [(kind, name) for name in names])
 
-    def _run(self, sql: str, *values: object) -> Any:
-        return self._connection.execute(sql, (self.owner, *values))
 
-    def _select(self, sql: str, *values: object) -> list[Any]:
-        return self._run(sql, *values).fetchall()
-
-    def _run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        self._connection.executemany(sql, [(self.owner, *row) for row in rows])
-
-    def _among(self, sql: str, keys: Sequence[object]) -> Iterator[Any]:
-        for first in range(0, len(keys), _KEYS_AT_ONCE):
-            some = keys[first : first + _KEYS_AT_ONCE]
-            yield from self._select(f"{sql} ({','.join('?' * len(some))})", *some)
-
-
-_ENTRIES = "SELECT id, identity, spam, taught, margin, pending FROM lessons WHERE owner = ?"
+_ENTRIES = "SELECT id, identity, spam, taught, margin, pending, origin FROM lessons WHERE owner = ?"
 
 
 def _entry(row: Sequence[Any]) -> Entry:
-    id, identity, spam, taught, margin, pending = row
-    return Entry(id, bytes(identity), bool(spam), taught, margin, bool(pending))
+    id, identity, spam, taught, margin, pending, origin = row
+    return Entry(id, bytes(identity), bool(spam), taught, margin, bool(pending), Origin(origin))
 
 
 def _manifest(state: str) -> Manifest:

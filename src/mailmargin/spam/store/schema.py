@@ -28,7 +28,23 @@ _INDEXES = (
 
 
 # The statements that lead to each later version from the one before it.
-_UPGRADES: dict[int, tuple[str, ...]] = {}
+_UPGRADES: dict[int, tuple[str, ...]] = {
+    2: (
+        # The numbers are those of `Origin`. Lessons that were stored in bulk share their time, and the rest do not.
+        "ALTER TABLE lessons ADD COLUMN origin SMALLINT NOT NULL DEFAULT 0",
+        """UPDATE lessons SET origin = CASE WHEN margin IS NULL THEN 2 ELSE 1 END
+            WHERE pending = 0 AND NOT EXISTS (SELECT 1 FROM lessons AS other
+                WHERE other.owner = lessons.owner AND other.taught = lessons.taught AND other.id <> lessons.id)""",
+        "CREATE INDEX lessons_by_origin ON lessons (owner, origin, spam, id, margin)",
+        """CREATE TABLE deliveries (owner TEXT NOT NULL, id BIGINT NOT NULL, identity {blob} NOT NULL,
+            delivered DOUBLE PRECISION NOT NULL, margin DOUBLE PRECISION NOT NULL, verdict TEXT NOT NULL,
+            taught_spam SMALLINT, stage SMALLINT NOT NULL, sketch {blob} NOT NULL, PRIMARY KEY (owner, id))""",
+        "CREATE UNIQUE INDEX deliveries_by_identity ON deliveries (owner, identity)",
+        "CREATE INDEX deliveries_by_stage ON deliveries (owner, stage, id)",
+        """CREATE TABLE delivery_features (owner TEXT NOT NULL, id BIGINT NOT NULL, features {blob} NOT NULL,
+            PRIMARY KEY (owner, id))""",
+    ),
+}
 
 VERSION = max(_UPGRADES, default=1)
 

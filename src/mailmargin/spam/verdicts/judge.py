@@ -1,11 +1,11 @@
 """Everything that a verdict needs, fixed at one moment: the weights, the thresholds and the sender rules."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from mailmargin.spam.learning import weights
-from mailmargin.spam.learning.thresholds import Calibration, choose_thresholds
+from mailmargin.spam.learning.thresholds import Calibration, choose_thresholds, has_started
 from mailmargin.spam.lessons.replica import State
 from mailmargin.spam.message import Message
 from mailmargin.spam.results import Ruling, Verdict
@@ -13,18 +13,23 @@ from mailmargin.spam.verdicts.rules import SenderRules
 
 _OWN_CALIBRATION_FROM = 100  # Recorded margins of each label, before a user's thresholds replace the main model's.
 
+NoteDelivery = Callable[[Message, Verdict, bool], None]  # The flag says that the verdict leaned on the main model.
+
 
 class Judge:
-    """`main` is the main model's state, when `own` is a user's."""
+    """`main` is the main model's state, when `own` is a user's. `note` is told of each delivery, and must not wait."""
 
-    def __init__(self, own: State, main: State | None = None, user: str | None = None) -> None:
-        self.own, self.main = own, main
+    def __init__(self, own: State, main: State | None, user: str | None, note: NoteDelivery) -> None:
+        self.own = own
+        self.main = main
         states = [own] if main is None else [own, main]
         self.leans = main is not None and main.manifest.lessons > 0 and (own.manifest.leans or not own.manifest.lessons)
-        self.weights, self.prior = own.model.weights, main.model.weights if main and self.leans else weights.ZERO
+        self.weights = own.model.weights
+        self.prior = main.model.weights if main and self.leans else weights.ZERO
         self.rules = SenderRules([state.facts for state in states], user)
 
-        manifest, self.calibration, settings = own.manifest, Calibration(*own.manifest.calibration), own.settings
+        manifest, settings = own.manifest, own.settings
+        self.calibration = Calibration(*own.manifest.calibration)
         if main is not None and self.leans:
             manifest = manifest._replace(spam=manifest.spam + main.manifest.spam, ham=manifest.ham + main.manifest.ham)
             inherited = Calibration(*main.manifest.calibration)
@@ -33,9 +38,23 @@ class Judge:
             if settings.ham_threshold is None and settings.spam_threshold is None:
                 settings = main.settings
         self.manifest = manifest
-        self.thresholds = ham, spam = choose_thresholds(manifest, self.calibration, settings)
-        self._ham_reason, self._spam_reason = f"margin below {ham:.2f}", f"margin of {spam:.2f} or more"
+        self.has_own_spam_threshold = settings.spam_threshold is not None
+        self.thresholds = choose_thresholds(manifest, self.calibration, settings)
+        self.learns_from_silence = all(state.settings.learn_from_silence for state in states)
+        self._note = note if self.learns_from_silence and has_started(manifest) else None
+
+        ham, spam = self.thresholds
+        self._ham_reason = f"margin below {ham:.2f}"
+        self._spam_reason = f"margin of {spam:.2f} or more"
         self._unsure_reason = "too few lessons" if spam == np.inf else f"margin between {ham:.2f} and {spam:.2f}"
+
+    def deliver(self, message: Message) -> Verdict:
+        """Classify the message, and count it as delivered. One that a rule has decided teaches nothing."""
+        ruling = self.ruling(message)
+        verdict = self.verdict(self.margin(message.excerpt), ruling)
+        if self._note is not None and ruling is None:
+            self._note(message, verdict, self.leans)
+        return verdict
 
     def classify(self, message: Message) -> Verdict:
         return self.verdict(self.margin(message.excerpt), self.ruling(message))

@@ -1,27 +1,37 @@
 """What the filter can be expected to do on new mail, and whether it is ready."""
 
+from collections import Counter
 from datetime import UTC, datetime
 
 import numpy as np
 
 from mailmargin.ranking.intervals import Estimate, share_interval
 from mailmargin.ranking.roc import auc_interval
-from mailmargin.spam.results import Prediction, Record, Status, Thresholds
+from mailmargin.spam.learning.record import read_evidence
+from mailmargin.spam.learning.thresholds import choose_thresholds, has_started
+from mailmargin.spam.lessons.replica import Replica
+from mailmargin.spam.results import Prediction, RecentMail, Record, Settings, Status, Thresholds
+from mailmargin.spam.store.queries import Queries
 from mailmargin.spam.verdicts.judge import Judge
 
+_RECENT_DELIVERIES = 2000
 _LEAST_TO_PREDICT = 10  # Recorded margins of each label.
 _LEAST_FOR_READY = 50
 # Ready: it would misfile at most this share of ham, and keep at least this share of spam from passing as anything else.
 _READY_MISFILED, _READY_CAUGHT = 0.01, 0.5
 
 
-def report(judge: Judge, record: Record, main_record: Record | None, pending: int) -> Status:
-    manifest = judge.own.manifest
+def report(judge: Judge, own: Replica) -> Status:
+    manifest, record = judge.own.manifest, _record_for(judge, own)
+    with own.reading() as queries:
+        pending = queries.pending_count()
+        provisional, recent = queries.deliveries.provisional_count(), _recent_mail(queries)
     prediction = predict(record, judge.thresholds)
-    advice = _needs(manifest.spam, manifest.ham, record, prediction)
-    if advice and main_record is not None and _evidence(record) < 1:
-        record, prediction = main_record, predict(main_record, judge.thresholds)
-        advice = _needs(judge.manifest.spam, judge.manifest.ham, record, prediction)
+    advice = _needs(judge.manifest.spam, judge.manifest.ham, record, prediction)
+    automatic = predict(record, choose_thresholds(judge.manifest, judge.calibration, Settings()))
+    own_threshold_blocks = bool(advice) and not _needs(judge.manifest.spam, judge.manifest.ham, record, automatic)
+    if own_threshold_blocks:
+        advice = "Your own threshold keeps it from being ready. Run: mailmargin spam settings --spam-threshold auto"
     if pending:
         advice = (
             f"{pending:,} lessons are stored but not learned. If no training is running, run: mailmargin spam rebuild"
@@ -36,7 +46,41 @@ def report(judge: Judge, record: Record, main_record: Record | None, pending: in
         leans_on_main=judge.leans,
         prediction=prediction,
         evidence=_evidence(record),
+        lacking_spam=max(_LEAST_FOR_READY - int(record.truth.sum()), 0),
+        lacking_ham=max(_LEAST_FOR_READY - int((~record.truth).sum()), 0),
+        own_threshold_blocks=own_threshold_blocks,
+        why_no_prediction="" if prediction else "Too little ordinary mail has been scored without its label.",
+        provisional=provisional,
+        recent=recent,
     )
+
+
+def why_unfit_to_move(judge: Judge, status: Status) -> str | None:
+    """Whoever sets the spam threshold by hand has taken that decision, and needs no record to back it."""
+    if status.ready or (judge.has_own_spam_threshold and has_started(judge.manifest) and status.evidence < 1):
+        return None
+    return status.advice
+
+
+def predict_at(judge: Judge, own: Replica, thresholds: Thresholds) -> Prediction | None:
+    return predict(_record_for(judge, own), thresholds)
+
+
+def _recent_mail(queries: Queries) -> RecentMail:
+    outcomes = Counter(queries.deliveries.outcomes(queries.deliveries.last_id() - _RECENT_DELIVERIES))
+    return RecentMail(
+        delivered=outcomes.total(),
+        spam=sum(count for (verdict, _), count in outcomes.items() if verdict == "spam"),
+        unsure=sum(count for (verdict, _), count in outcomes.items() if verdict == "unsure"),
+        dragged=outcomes["ham", True] + outcomes["unsure", True],
+        rescued=outcomes["spam", False],
+    )
+
+
+def _record_for(judge: Judge, own: Replica) -> Record:
+    with own.reading() as queries:
+        record = read_evidence(queries).record
+        return read_evidence(queries.of_main()).record if judge.leans and _evidence(record) < 1 else record
 
 
 def moment(seconds: float | None) -> datetime | None:

@@ -1,0 +1,121 @@
+"""Delivered mail on its way to the store, so that no delivery waits for a write or fails with one."""
+
+import atexit
+import logging
+import threading
+import time
+from collections import defaultdict
+
+from mailmargin.spam.lessons import provisional
+from mailmargin.spam.lessons.provisional import Delivered
+from mailmargin.spam.lessons.replica import Replica
+from mailmargin.spam.message import Message
+from mailmargin.spam.results import Verdict
+from mailmargin.spam.store import MemoryStore, Store
+
+_BATCH = 50  # Messages that are worth a write at once.
+_GATHER_SECONDS = 2.0  # How long fewer wait. Each write makes every process check its models again.
+_MAX_MESSAGES = 2000  # Held in memory. Any more are delivered, and not learned from.
+_REST = 20  # In a server, each write is followed by a pause this many times as long, which leaves the time to verdicts.
+_LOCK_SECONDS = 0.1  # On closing, how long to wait for a store that someone else is writing.
+_WORK_SECONDS = 30.0  # And for a write that has begun. It takes under a second, unless code has to be compiled.
+
+
+class DeliveryQueue:
+    """A thread writes what is noted, and ends when nothing is left. What it cannot write is lost.
+
+    A store in memory is written by the caller instead, so that a trial gives the same result every time.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self.rests = False  # Whether to pause between writes, as a server must.
+        self._is_threaded = not isinstance(store, MemoryStore)
+        self._noted: list[tuple[Replica, Delivered]] = []  # Each with the model that is to learn from it.
+        self._lock = threading.Lock()  # Guards that, and `_thread`.
+        self._thread: threading.Thread | None = None
+        self._flushing = threading.Lock()
+        self._is_writing = False
+        self._has_failed = False
+        self._full = threading.Event()
+        self._closing = threading.Event()
+
+    def note(self, own: Replica, message: Message, verdict: Verdict, leans: bool) -> None:
+        """The mail of a user who leans teaches the main model, since such a user has too little to learn from."""
+        if len(self._noted) >= _MAX_MESSAGES:
+            return
+        replica = own.main if leans and own.main is not None else own
+        delivered = Delivered(message.identity, message.excerpt, verdict, time.time())
+        with self._lock:
+            self._noted.append((replica, delivered))
+            is_full = len(self._noted) == _BATCH
+            if self._is_threaded and self._thread is None:
+                self._start()
+        if is_full and self._is_threaded:
+            self._full.set()
+        elif is_full:
+            self.flush()
+
+    def flush(self) -> None:
+        """Write what has been noted, and learn from what is ripe."""
+        with self._flushing:
+            with self._lock:
+                noted, self._noted = self._noted, []
+                self._full.clear()
+            by_replica = defaultdict(list)
+            for replica, delivered in noted:
+                by_replica[replica].append(delivered)
+            for replica, messages in by_replica.items():
+                self._write(replica, messages)
+
+    def close(self) -> None:
+        """Write the rest, unless that means waiting for the store."""
+        if (thread := self._thread) is None:
+            return
+        self._closing.set()
+        self._full.set()
+        give_up = time.monotonic() + _WORK_SECONDS
+        thread.join(_LOCK_SECONDS)
+        while thread.is_alive() and self._is_writing and time.monotonic() < give_up:
+            thread.join(_LOCK_SECONDS)
+        atexit.unregister(self.close)
+
+    def _start(self) -> None:
+        thread = threading.Thread(target=self._run, name="deliveries", daemon=True)
+        try:
+            thread.start()
+        except RuntimeError:  # The process may have no more threads. The next delivery tries again.
+            return
+        self._thread = thread
+        self._closing.clear()
+        atexit.register(self.close)
+
+    def _run(self) -> None:
+        while True:
+            if not self._closing.is_set():
+                self._full.wait(_GATHER_SECONDS)
+            started = time.thread_time()
+            self.flush()
+            if self.rests:
+                self._closing.wait(max(_REST * (time.thread_time() - started), _GATHER_SECONDS))
+            with self._lock:
+                if not self._noted:
+                    self._thread = None
+                    atexit.unregister(self.close)
+                    return
+
+    def _write(self, replica: Replica, messages: list[Delivered]) -> None:
+        try:
+            with replica.session() as session:
+                self._is_writing = True
+                settings = replica.state.settings
+                # It may have been turned off, or its owner deleted, since these were noted.
+                if settings.learn_from_silence and session.manifest.lessons and not session.leans:
+                    provisional.log_deliveries(session, messages)
+                    provisional.learn_from_silence(session, settings)
+            self._has_failed = False
+        except Exception as error:  # Whatever it was, the mail has been delivered.
+            if not self._has_failed:
+                logging.getLogger("mailmargin").warning("Delivered mail is not being learned from. %s", error)
+            self._has_failed = True
+        finally:
+            self._is_writing = False
