@@ -7,9 +7,9 @@ also ignores case, spaces and the punctuation of numbers; it is used only for an
 import polars as pl
 
 from mailmargin.campaign.columns import cells
+from mailmargin.campaign.tables.source import EXCEL_DIGITS
 from mailmargin.support.errors import InputError
 
-EXCEL_DIGITS = 15  # Significant digits that Excel keeps of a number. The rest become zeros.
 _FEWEST_TO_SHOW_ROUNDING = 6  # Different long IDs. That so many end in 0 by chance is one in a million.
 _SCIENTIFIC = r"^\s*[0-9]([.,][0-9]+)?[eE]\+[0-9]+\s*$"
 _PLAIN = r"^[0-9A-Za-z_-]*[0-9]$"  # Most IDs are like this, and need no tidying.

@@ -19,13 +19,15 @@ import pyarrow as pa
 import pyarrow.csv
 
 from mailmargin.campaign.tables import layout
-from mailmargin.campaign.tables.source import Part, ReadOptions, batch_rows
+from mailmargin.campaign.tables.source import Part, batch_rows
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import text_encoding
 
 SEPARATORS = ",;\t|"
 HEAD_CHARACTERS = 1 << 20  # The text in which the header is looked for.
 BLOCK_BYTES = 1 << 22  # What Arrow parses at a time, and so the longest row.
+_LONGEST_REMARK = 2000  # Characters in a line of a footer.
+_MOST_BLOCKS = 32  # Joined into one batch, which bounds its memory if rows are long.
 _SAMPLE_BYTES = 1 << 18  # Enough names to tell code pages apart.
 
 
@@ -39,10 +41,41 @@ class _Layout(NamedTuple):
     unused: list[str]  # Columns with neither a name nor values, as a trailing separator makes.
 
 
+class _Misfits:
+    """Rows with too many or too few cells. Empty ones are skipped, and remarks are too if no customer follows."""
+
+    def __init__(self, shape: _Layout) -> None:
+        self.rows: list[pyarrow.csv.InvalidRow] = []
+        self._shape = shape
+        self._empty_before = 0  # Skipped rows above the first misfit.
+        self._rows_read = 0
+
+    def cells(self, row: pyarrow.csv.InvalidRow) -> list[str]:
+        return next(csv.reader(io.StringIO(row.text, newline=""), delimiter=self._shape.separator))
+
+    def judge(self, row: pyarrow.csv.InvalidRow) -> str:
+        if not row.text.replace(self._shape.separator, "").strip().strip("\x1a"):
+            if not self.rows:
+                self._empty_before += 1
+            return "skip"
+        self.rows.append(row)
+        is_short = len(self.rows) <= layout.HEAD_ROWS and len(row.text) < _LONGEST_REMARK
+        return "skip" if is_short and layout.is_remark(self.cells(row), len(self._shape.names)) else "error"
+
+    def could_end_the_file(self, batch: pl.DataFrame) -> bool:
+        """Call it with each batch in turn. False if a customer in it comes after a misfit."""
+        first_row = self._rows_read
+        self._rows_read += batch.height
+        if not self.rows:
+            return True
+        rows_above = self.rows[0].number - self._shape.header_line - self._empty_before - 1
+        below = batch.slice(max(rows_above - first_row, 0)).iter_rows()
+        return all(not layout.filled(cells) or layout.is_remark(cells, batch.width) for cells in below)
+
+
 @dataclass
 class DelimitedFile(Part):
-    options: ReadOptions
-    gzipped: bool
+    gzipped: bool = False
 
     def batches(self) -> Iterator[pl.DataFrame]:
         try:
@@ -103,8 +136,11 @@ class DelimitedFile(Part):
         if not records:
             raise InputError(f"{self.path} has no header in its first {layout.HEAD_ROWS} lines. Add column names.")
         rows = list(records.values())
-        at = layout.find_header(rows, self.options.expected)
-        names, header_line = layout.column_names(self, rows[at], _width(rows[at], rows[at + 1 :])), list(records)[at]
+        at, header = layout.find_header(rows, self.options.expected)
+        names = layout.column_names(self, header, _width(header, rows[at + 1 :]))
+        header_line = list(records)[at]
+        layout.set_aside(self, names, rows[: at + 1])
+        table = [header, *rows[at + 1 :]]
         return _Layout(
             encoding=encoding,
             separator=separator,
@@ -112,7 +148,7 @@ class DelimitedFile(Part):
             header_line=header_line,
             names=names,
             has_rows=len(lines) > header_line or len(lines) == layout.HEAD_ROWS,
-            unused=[name for i, name in enumerate(names) if not any(layout.filled(r[i : i + 1]) for r in rows[at:])],
+            unused=[name for i, name in enumerate(names) if not any(layout.filled(r[i : i + 1]) for r in table)],
         )
 
     def _merit(self, rows: list[list[str]]) -> tuple[int, int, int]:
@@ -142,14 +178,7 @@ class DelimitedFile(Part):
         if not shape.has_rows:
             yield pl.DataFrame(schema=dict.fromkeys(shape.names, pl.String))
             return
-        misfits = []
-
-        def skip_if_empty(row: pyarrow.csv.InvalidRow) -> str:
-            if not row.text.replace(shape.separator, "").strip().strip("\x1a"):
-                return "skip"
-            misfits.append(row)
-            return "error"
-
+        misfits = _Misfits(shape)
         encoding = "utf8" if codecs.lookup(shape.encoding).name in ("ascii", "utf-8") else shape.encoding
         reading = pyarrow.csv.ReadOptions(
             use_threads=False,
@@ -159,32 +188,35 @@ class DelimitedFile(Part):
             encoding=encoding,
         )
         parsing = pyarrow.csv.ParseOptions(
-            delimiter=shape.separator, newlines_in_values=True, invalid_row_handler=skip_if_empty
+            delimiter=shape.separator, newlines_in_values=True, invalid_row_handler=misfits.judge
         )
         converting = pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(shape.names, pa.string()), strings_can_be_null=True, null_values=[""]
         )
         with self._unpadded(shape) as file:
             try:
-                yield from _regrouped(pyarrow.csv.open_csv(file, reading, parsing, converting))
+                for batch in _regrouped(pyarrow.csv.open_csv(file, reading, parsing, converting)):
+                    if not misfits.could_end_the_file(batch):
+                        raise self._misfit(misfits.rows[0], shape)
+                    yield batch
             except pa.ArrowInvalid as error:
-                if misfits:
-                    raise self._misfit(misfits[0], shape) from error
+                if misfits.rows:
+                    raise self._misfit(misfits.rows[0], shape) from error
                 if "UTF8" in str(error):
                     raise self._mixed_encodings() from error
                 if "straddl" in str(error):
                     raise InputError(f"{self.path} has a row of over 4 MB. Look for an unclosed quote.") from error
                 raise InputError(f"{self.path} cannot be read as CSV ({error}). Export it again.") from error
+        if misfits.rows:
+            footer = [misfits.cells(row) for row in misfits.rows]
+            layout.note_footer(self, footer)
+            layout.set_aside(self, shape.names, footer)
 
     def _checked(self, batch: pl.DataFrame, shape: _Layout) -> pl.DataFrame:
         """Refuse the two ways in which values could vanish unseen: an unclosed quote, and a column with no name."""
         broken = batch.select(pl.all().str.contains_any(["\n", "\r"]).any()).row(0)
         for name in itertools.compress(batch.columns, broken):
-            cells = batch[name].str.strip_chars_end()
-            breaks = cells.str.count_matches("\r\n?|\n")
-            whole_rows = cells.str.count_matches(shape.separator, literal=True) >= breaks * (len(shape.names) - 1)
-            # In a table of two or three columns, a two-line address looks just like a swallowed row.
-            if len(swallowed := cells.filter(whole_rows & (breaks > (len(shape.names) < 4)))):
+            if len(swallowed := _swallowed_rows(batch[name], shape)):
                 raise InputError(
                     f"In {self.path}, a quote in column {name!r} runs over other rows, from {swallowed[0][:40]!r}. "
                     "Close or remove it."
@@ -205,16 +237,33 @@ class DelimitedFile(Part):
         return InputError(f"{self.path} is not in one encoding throughout. Save it as UTF-8, or pass --encoding.")
 
 
+def _swallowed_rows(column: pl.Series, shape: _Layout) -> pl.Series:
+    """Cells of several lines that are the rest of one row, then whole rows, then the start of another.
+
+    The commas of an address have spaces after them, and seldom fall so evenly.
+    """
+    cells = column.filter(column.str.contains_any(["\n", "\r"])).str.strip_chars_end("\r\n")
+    bare = cells if shape.padded else cells.str.replace_all(f"{shape.separator} ", " ", literal=True)
+    breaks = cells.str.count_matches("\r\n?|\n")
+    width = len(shape.names)
+    rest_of_row = width - 1 - shape.names.index(column.name)
+    in_first_line = bare.str.extract("^([^\r\n]*)").str.count_matches(shape.separator, literal=True)
+    whole_rows = bare.str.count_matches(shape.separator, literal=True) >= breaks * (width - 1)
+    # In a table of two or three columns, a two-line address can look just like a swallowed row.
+    fewest_breaks = 2 if width < 4 else 1
+    return cells.filter(whole_rows & (in_first_line >= rest_of_row) & (breaks >= fewest_breaks))
+
+
 def _records(lines: list[str], separator: str) -> dict[int, list[str]]:
     """The rows that hold anything, by the number of their last line."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     return {reader.line_num: row for row in reader if layout.filled(row)}  # noqa: B035
 
 
-def _width(header: list[str], below: list[list[str]]) -> int:
+def _width(header: layout.Cells, below: list[list[str]]) -> int:
     """The header's width, unless it and the rows differ only by trailing separators."""
-    named = max(position for position, cell in enumerate(header, 1) if cell.strip())
-    usual = _commonest_width(below or [header])[0]
+    named = max(position for position, cell in enumerate(header, 1) if layout.filled([cell]))
+    usual = _commonest_width(below)[0] if below else len(header)
     return len(header) if usual < named or any(layout.filled(row[len(header) :]) for row in below) else usual
 
 
@@ -229,11 +278,12 @@ def _commonest_width(rows: list[list[str]]) -> tuple[int, int]:
 
 def _regrouped(reader: pyarrow.csv.CSVStreamingReader) -> Iterator[pl.DataFrame]:
     """Arrow's blocks, which hold few rows of a wide table, joined into batches of a useful height."""
-    blocks, rows = [], 0
+    blocks = []
+    rows = 0
     for block in reader:
         blocks.append(block)
         rows += block.num_rows
-        if rows >= batch_rows(block.num_columns) or len(blocks) == 32:
+        if rows >= batch_rows(block.num_columns) or len(blocks) == _MOST_BLOCKS:
             yield pl.DataFrame(pa.Table.from_batches(blocks))
             blocks, rows = [], 0
     yield pl.DataFrame(pa.Table.from_batches(blocks, reader.schema))

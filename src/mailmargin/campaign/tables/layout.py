@@ -1,5 +1,6 @@
-"""Finding the table in a sheet that a person laid out: titles above it, empty rows in it, totals below it."""
+"""Finding the table in a sheet that a person laid out: titles above it, empty rows in it, totals and notes below it."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -7,8 +8,9 @@ import polars as pl
 
 from mailmargin.campaign.tables.source import MOST_COLUMNS, Part
 from mailmargin.support.errors import InputError
+from mailmargin.support.text import count
 
-HEAD_ROWS = 200
+HEAD_ROWS = 200  # The rows among which the header is looked for, and the most lines of a footer.
 _UNIT = re.compile(r"(?!(n/?a|nan|null|none|[?.])$)\D{,20}", re.IGNORECASE)
 _TOTALS = r"(?i)^\s*((grand )?totals?|sum|summe|gesamt|totaal|totale)\s*:?\s*$"
 
@@ -23,18 +25,46 @@ def names_found(cells: Cells, expected: Sequence[str]) -> int:
     return len({cell.casefold() for cell in filled(cells)} & {name.strip().casefold() for name in expected})
 
 
-def find_header(head: Sequence[Cells], expected: Sequence[str]) -> int:
-    """The position of the row with most of the expected names, or else of the first that is about full."""
-    counts = [len(filled(cells)) for cells in head]
-    fullest = max(counts)
+def find_header(head: Sequence[Cells], expected: Sequence[str]) -> tuple[int, Cells]:
+    """The position and cells of the row with most of the expected names, or else of the first that is about full."""
+    fullest = max(len(filled(cells)) for cells in head)
+    headers = [head[0], *(_completed(above, cells, expected) for above, cells in itertools.pairwise(head))]
 
     def merit(position: int) -> tuple[int, bool]:
-        count = counts[position]
-        if 2 * count < fullest:
+        names = len(filled(headers[position]))
+        if 2 * names < fullest:
             return 0, False
-        return names_found(head[position], expected), 3 * count >= 2 * fullest
+        return names_found(headers[position], expected), 3 * names >= 2 * fullest
 
-    return max(range(len(head)), key=merit)
+    at = max(range(len(head)), key=merit)
+    return at, headers[at]
+
+
+def _completed(above: Cells, cells: Cells, expected: Sequence[str]) -> Cells:
+    """A header of two rows, as merged cells leave in CSV: the lower row, with its gaps filled from the upper."""
+    if len(above) != len(cells) or len(filled(cells)) == len(cells) or not names_found(cells, expected):
+        return cells
+    both = [cell if filled([cell]) else upper for upper, cell in zip(above, cells, strict=True)]
+    return both if names_found(both, expected) > names_found(cells, expected) else cells
+
+
+def set_aside(part: Part, names: Sequence[str], rows: Iterable[Cells]) -> None:
+    for row in rows:
+        if (cells := dict(zip(names, row, strict=False))) not in part.set_aside:
+            part.set_aside.append(cells)
+
+
+def is_remark(cells: Cells, width: int) -> bool:
+    """Whether a line is words that fill less than half of the table's width, such as `1,000 rows selected.`"""
+    words = filled(cells)
+    if not words or 2 * len(words) >= max(width, 3):
+        return False
+    return bool(re.search(r"[^\W\d]", " ".join(words)) and re.search(r"\s|:|^\D+$", words[0]))
+
+
+def note_footer(part: Part, lines: Sequence[Cells]) -> None:
+    first = " ".join(filled(lines[0]))[:60]
+    part.note(f"Left out a footer of {count(len(lines), 'line')} at the end of {part.path}, from {first!r}.")
 
 
 def column_names(part: Part, header: Cells, width: int) -> list[str]:
@@ -52,16 +82,43 @@ def column_names(part: Part, header: Cells, width: int) -> list[str]:
 
 
 def data_rows(part: Part, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """The batches without empty rows, a row of units or a row of totals. Only a sole batch can be empty."""
+    """The batches without empty rows, a row of units, a row of totals or a footer. Only a sole batch can be empty."""
+    guessing = not part.options.every_row
     held = None
     for batch in map(_without_empty_rows, batches):
         if held is None or held.is_empty():
-            held = batch.slice(1) if _starts_with_units(part, batch) else batch
+            held = batch.slice(1) if guessing and _starts_with_units(part, batch) else batch
         elif batch.height:
             yield held
             held = batch
-    if held is not None:
+    if held is not None and guessing:
+        held = _without_footer(part, held)
         yield held.head(-1) if _ends_in_totals(part, held) else held
+    elif held is not None:
+        yield held
+
+
+def _without_footer(part: Part, batch: pl.DataFrame) -> pl.DataFrame:
+    """A footer's lines each hold one remark, or a label and its value. No customer near them is as bare."""
+    if batch.width < 3 or batch.height < 2 or len(filled(_texts(batch.tail(1))[0])) > 2:
+        return batch
+    rows = _texts(batch.tail(HEAD_ROWS))
+
+    def is_footer(cells: Cells) -> bool:
+        words = filled(cells)
+        alone = len(words) == 1 and " " in words[0]
+        return is_remark(cells, batch.width) and (alone or words[0].endswith(":"))
+
+    footer = list(itertools.takewhile(is_footer, reversed(rows)))[::-1]
+    customers = rows[: len(rows) - len(footer)]
+    if not footer or not customers or any(len(filled(cells)) == 1 for cells in customers[:-1]):
+        return batch
+    note_footer(part, footer)
+    return batch.head(-len(footer))
+
+
+def _texts(batch: pl.DataFrame) -> list[Cells]:
+    return [[None if cell is None else str(cell) for cell in row] for row in batch.iter_rows()]
 
 
 def _without_empty_rows(batch: pl.DataFrame) -> pl.DataFrame:

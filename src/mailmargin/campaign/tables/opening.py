@@ -46,13 +46,14 @@ class Table:
 
 def open_table(path: StrPath, options: ReadOptions | None = None) -> Table:
     """Open a CSV, TSV, gzip, Excel or Parquet file, or a folder of Parquet. Each reader loads only when needed."""
-    file, options = Path(path), options or ReadOptions()
+    file = Path(path)
+    options = options or ReadOptions()
     if not file.exists():
         raise InputError(f"There is no file {file}. Check the name and the folder.")
     if file.is_dir():
         from mailmargin.campaign.tables.parquet import partitions
 
-        return Table(file, partitions(file))
+        return Table(file, partitions(file, options))
     if not file.is_file():
         raise InputError(f"{file} is a pipe or a device, and a table is read more than once. Save it to a file.")
     with file.open("rb") as stream:
@@ -60,7 +61,7 @@ def open_table(path: StrPath, options: ReadOptions | None = None) -> Table:
     if magic == b"PAR1\x15":
         from mailmargin.campaign.tables.parquet import ParquetFile
 
-        return Table(file, [ParquetFile(file)])
+        return Table(file, [ParquetFile(file, options)])
     if magic[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         from mailmargin.campaign.tables.excel import Workbook
 

@@ -9,8 +9,9 @@ import polars as pl
 
 # Large enough to hide the cost of a call per column, and small enough for several at once in a few hundred MB.
 BATCH_CELLS = 2_000_000
-LEAST_BATCH_ROWS = 20_000
+LEAST_BATCH_ROWS = 20_000  # However wide the table.
 MOST_COLUMNS = 16_384  # As in Excel.
+EXCEL_DIGITS = 15  # Significant digits that Excel keeps of a number. The rest become zeros.
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class ReadOptions:
     separator: str | None = None
     encoding: str | None = None
     expected: tuple[str, ...] = ()
+    every_row: bool = False  # For a do-not-mail list: take no row for units, totals or a footer.
 
 
 @dataclass
@@ -28,7 +30,10 @@ class Part(ABC):
     """One file of a table. It pickles, so another machine that sees the same path can read it."""
 
     path: Path
+    options: ReadOptions = field(default_factory=ReadOptions)
     notes: list[str] = field(default_factory=list, kw_only=True)
+    # Once it is read: the header, and the lines above it and below the table, each by column name.
+    set_aside: list[dict[str, str | None]] = field(default_factory=list, kw_only=True)
 
     @abstractmethod
     def batches(self) -> Iterator[pl.DataFrame]:

@@ -8,12 +8,15 @@ from typing import IO, cast
 
 import polars as pl
 
+from mailmargin.campaign.tables.source import EXCEL_DIGITS
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath
 from mailmargin.support.text import FORMULA_START, HARMLESS_SIGNED, spreadsheet_text
 
 FORMATS = {".csv": "csv", ".txt": "csv", "": "csv", ".tsv": "tsv", ".xlsx": "excel", ".parquet": "parquet"}
-EXCEL_ROWS, EXCEL_CELL_LENGTH = 1_048_575, 32_767
+EXCEL_ROWS = 1_048_575  # Below the header.
+EXCEL_CELL_LENGTH = 32_767  # Characters.
+_FIRST_EXCEL_DAY = datetime.date(1900, 3, 1)  # Excel counts a 29 February 1900, so earlier days are one out.
 # Excel shows such a number with the very digits that were typed: no leading or trailing zero, and no 1.2E+11.
 _SHOWN_AS_TYPED = r"^(0|-?[1-9][0-9]{0,8}|-?(0|[1-9][0-9]{0,6})\.[0-9]{0,3}[1-9])$"
 
@@ -26,18 +29,24 @@ def output_format(path: StrPath) -> str:
     return kind
 
 
-def write_table(batches: Iterable[pl.DataFrame], file: Path, name: StrPath, text_columns: Iterable[str] = ()) -> int:
+def write_table(
+    batches: Iterable[pl.DataFrame],
+    file: Path,
+    name: StrPath,
+    text_columns: Iterable[str] = (),
+    separator: str | None = None,
+) -> int:
     """Write at least one batch to `file`, in the format of `name`. Returns how many formula-like cells were escaped."""
     kind = output_format(name)
     try:
         if kind == "excel":
-            _write_excel(_whole_sheet(batches), file, set(text_columns))
+            _write_excel(whole_sheet(batches), file, set(text_columns))
         elif kind == "parquet":
             _write_parquet(iter(batches), file)
         else:
             opened = gzip.open(file, "wb", 3) if str(name).lower().endswith(".gz") else file.open("wb")  # noqa: SIM115
             with opened as stream:
-                return _write_text(batches, cast(IO[bytes], stream), "\t" if kind == "tsv" else ",")
+                return _write_text(batches, cast(IO[bytes], stream), separator or ("\t" if kind == "tsv" else ","))
     except pl.exceptions.PolarsError as error:
         raise InputError(f"A column cannot be written to {name} ({error}). Write .parquet instead.") from error
     return 0
@@ -52,7 +61,8 @@ def _write_text(batches: Iterable[pl.DataFrame], stream: IO[bytes], separator: s
                 risky = (signed & ~column.str.contains(HARMLESS_SIGNED)).fill_null(False)
                 escaped += int(risky.sum())
                 column = ("'" + column).zip_with(risky, column).alias(column.name)
-            escaped += position == 0 and spreadsheet_text(column.name) != column.name
+            if position == 0 and spreadsheet_text(column.name) != column.name:
+                escaped += 1
             columns.append(column.alias(spreadsheet_text(column.name)))
         pl.DataFrame(columns).write_csv(stream, include_header=position == 0, separator=separator)
     return escaped
@@ -69,8 +79,9 @@ def _write_parquet(batches: Iterator[pl.DataFrame], file: Path) -> None:
             writer.write_table(batch.to_arrow())
 
 
-def _whole_sheet(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    held, rows = [], 0
+def whole_sheet(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    held = []
+    rows = 0
     for batch in batches:
         held.append(batch)
         rows += batch.height
@@ -84,7 +95,9 @@ def _write_excel(frame: pl.DataFrame, file: Path, text_columns: set[str]) -> Non
 
     columns = [_for_excel(column, column.name in text_columns) for column in frame.iter_columns()]
     with file.open("wb") as stream, xlsxwriter.Workbook(stream, {"constant_memory": True, "use_zip64": True}) as book:
-        sheet, bold = book.add_worksheet("Ranked list"), book.add_format({"bold": True})
+        sheet = book.add_worksheet("Ranked list")
+        bold = book.add_format({"bold": True})
+        money = book.add_format({"num_format": "0.00"})
         dates = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss"}
         writers = []
         for position, column in enumerate(columns):
@@ -92,6 +105,8 @@ def _write_excel(frame: pl.DataFrame, file: Path, text_columns: set[str]) -> Non
             sheet.write_string(0, position, column.name, bold)
             if column.dtype.base_type() in dates:
                 writers.append((sheet.write_datetime, book.add_format({"num_format": dates[column.dtype.base_type()]})))
+            elif _has_two_decimals(column):
+                writers.append((sheet.write_number, money))
             else:
                 by_type = {pl.String: sheet.write_string, pl.Boolean: sheet.write_boolean}
                 writers.append((by_type.get(column.dtype.base_type(), sheet.write_number), None))
@@ -103,14 +118,21 @@ def _write_excel(frame: pl.DataFrame, file: Path, text_columns: set[str]) -> Non
                     write(row, position, cell, style)
 
 
+def _has_two_decimals(column: pl.Series) -> bool:
+    return column.dtype.is_float() and (column == column.round(2)).all() and (column != column.round(1)).any()
+
+
 def _for_excel(column: pl.Series, keep_text: bool) -> pl.Series:
     """Numbers and dates where Excel holds them exactly, and text everywhere else."""
+    is_money = isinstance(column.dtype, pl.Decimal) and column.dtype.scale > 0
+    if is_money and (column.cast(pl.String).str.strip_chars_end("0").str.len_bytes() <= EXCEL_DIGITS).all():
+        return column.cast(pl.String).cast(pl.Float64)
     if column.dtype.is_float() and not column.is_infinite().any():
         return column.fill_nan(None)
     if column.dtype == pl.Boolean:
         return column
     dated = column.dtype == pl.Date or (isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone is None)
-    if dated and (column.cast(pl.Date) >= datetime.date(1900, 3, 1)).all():
+    if dated and (column.cast(pl.Date) >= _FIRST_EXCEL_DAY).all():
         return column
     text = column.cast(pl.String)
     if (text.str.len_chars() > EXCEL_CELL_LENGTH).any():
