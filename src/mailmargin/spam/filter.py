@@ -13,6 +13,7 @@ from mailmargin.spam.learning.record import RECORD_WINDOW, read_evidence
 from mailmargin.spam.lessons import bulk, provisional, teaching
 from mailmargin.spam.lessons.delivery_queue import DeliveryQueue
 from mailmargin.spam.lessons.facts import Facts
+from mailmargin.spam.lessons.pooling import Pool
 from mailmargin.spam.lessons.replica import Replica
 from mailmargin.spam.lessons.settings import SETTINGS, checked_settings
 from mailmargin.spam.lessons.undo import Change, Receipt
@@ -196,7 +197,7 @@ class Filter:
 
     def forget(self, raw: bytes) -> bool:
         """Take back a lesson and erase its text. Returns False if the message was never taught."""
-        return teaching.forget(self._own, identity_of(raw))
+        return self._forget(identity_of(raw))
 
     def relabel(
         self, identity: bytes, excerpt: bytes, label: Label | None, *, typical: bool | None = None
@@ -204,7 +205,7 @@ class Filter:
         """`learn`, or with no label `forget`, in a way that can be undone. Returns None if nothing changed."""
         changes: list[Change] = []
         if label is None:
-            changed = teaching.forget(self._own, identity, changes)
+            changed = self._forget(identity, changes)
         else:
             changed = self._teach(identity, excerpt, label, typical, changes)
         return Receipt(changes[0], changes[1] if len(changes) > 1 else None) if changed else None
@@ -214,7 +215,9 @@ class Filter:
 
         Returns False, and changes nothing, if anyone has since relabelled or forgotten one of those messages.
         """
-        return teaching.undo(self._own, receipts)
+        undone = teaching.undo(self._own, receipts)
+        self.pool.withdraw_unbacked(self.user)
+        return undone
 
     def train(self, lessons: Iterable[tuple[Source, Label]], *, n_jobs: int | None = 1) -> Training:
         """Teach sorted mail: a stream of (message, label), each label's oldest first, as for `classify_many`."""
@@ -269,6 +272,12 @@ class Filter:
         return judge.own.manifest.revision + (judge.main.manifest.revision if judge.main else "")
 
     @property
+    def is_stored(self) -> bool:
+        """Whether it has lessons, senders or settings of its own. A user with none is answered by the main model."""
+        with self._own.reading() as queries:
+            return bool(queries.manifest().revision)
+
+    @property
     def nbytes(self) -> int:
         """About how much memory its own model and senders take; 0 if it has none."""
         return self._own.state.nbytes
@@ -321,12 +330,26 @@ class Filter:
             self._own.expire()
             if self._own.state.manifest.lessons in _REVIEWS and bulk.should_stand_alone(self._own):
                 bulk.rebuild(self._own, leans=False)
+        if self.user is None:
+            self.pool.disown(identity)
+        elif not typical:
+            self.pool.offer(self.user, identity, excerpt, spam, thresholds)
         return changed
+
+    def _forget(self, identity: bytes, changes: list[Change] | None = None) -> bool:
+        forgotten = teaching.forget(self._own, identity, changes)
+        if self.user is None:
+            self.pool.disown(identity)
+        else:
+            self.pool.withdraw_unbacked(self.user)
+        return forgotten
 
     def _train(self, lessons: Iterable[tuple[Source, Label]], origin: Origin, n_jobs: int | None) -> Training:
         training = bulk.store_lessons(self._own, read_lessons(lessons, origin, n_jobs))
         bulk.solve_pending(self._own)
         self._own.expire()
+        if training.relabelled:
+            self.pool.withdraw_unbacked(self.user)
         return training
 
     def _bind(self, main: Replica, deliveries: DeliveryQueue) -> None:
@@ -334,13 +357,16 @@ class Filter:
         self._own = main if self.user is None else Replica(self._store, self.user, bulk.rebuild, main)
         self._cut_off = False
         self.facts = Facts(self._own)
+        self.pool = Pool(main)
         self.deliveries = deliveries
 
     def _judge_as_loaded(self) -> Judge:
         judges = self._main.derived
         judge, own, main = judges.get(self), self._own.state, None if self._own is self._main else self._main.state
         if judge is None or judge.own is not own or judge.main is not main:
-            judge = judges[self] = Judge(own, main, self.user, partial(self.deliveries.note, self._own))
+            note = partial(self.deliveries.note, self._own)
+            count = partial(self.deliveries.count, self._own.owner)
+            judge = judges[self] = Judge(own, main, self.user, note, count)
         return judge
 
     def _label(self, identity: bytes) -> Label | None:

@@ -6,7 +6,7 @@ from typing import Self
 
 from mailmargin.spam.filter import Filter
 from mailmargin.spam.results import UserSummary
-from mailmargin.spam.store import Store, find_home, open_store
+from mailmargin.spam.store import Store, find_home, open_store, site_queries
 from mailmargin.spam.store.queries import MAIN, Queries, manifests
 from mailmargin.spam.user_names import user_name
 from mailmargin.spam.verdicts.judge import Judge
@@ -70,13 +70,14 @@ class Filters:
         return [UserSummary(name, a.spam, a.ham, moment(a.last_lesson)) for name, a in stored.items() if name != MAIN]
 
     def delete(self, user: str) -> bool:
-        """Erase a user's lessons, senders and settings. Returns False if there were none."""
+        """Erase a user's lessons, senders, settings and counts. Returns False if there were none."""
         name = user_name(user)
         with self._store.reading() as connection:
-            if not Queries(connection, name).manifest().revision:
+            if not Queries(connection, name).manifest().revision and not site_queries.has_counts(connection, name):
                 return False
         with self._store.writing(name) as connection:
             Queries(connection, name).delete_owner()
+        self._main.pool.withdraw_unbacked(name)
         self._store.erase_deleted()
         with self._lock:
             self._known.pop(name)

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from benchmarks.harness import MAILMARGIN
-from mailmargin.spam import Filter
+from mailmargin.spam.verdicts.judge import Judge
 
 OURS = re.compile(rb"\A(?:X-Spam-Flag: YES\r?\n)?X-Spam-Status: .*\n")
 
@@ -48,7 +48,7 @@ def test_a_damaged_store_lets_the_message_through_and_says_why(cli, trained, hom
 
 
 def test_a_fault_of_our_own_lets_the_message_through(cli, folders, monkeypatch):
-    monkeypatch.setattr(Filter, "deliver", lambda *_: 1 / 0)
+    monkeypatch.setattr(Judge, "deliver", lambda *_: 1 / 0)
     result = cli("spam", "filter", stdin=folders.new_ham)
     assert result.stdout_bytes.endswith(folders.new_ham) and "ZeroDivisionError" in result.stderr
 

@@ -1,5 +1,6 @@
 import base64
 import gzip
+import json
 from contextlib import suppress
 
 import httpx
@@ -8,7 +9,7 @@ import pytest
 from openapi_spec_validator import validate
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.daemon import connect, read_all, spamd_request
+from benchmarks.daemon import connect, read_all, spamd_request, tell_request, wait_for
 from mailmargin.spam import Filter
 from mailmargin.spam.serve.api.openapi import document
 from mailmargin.spam.serve.sockets import parse_address
@@ -144,3 +145,21 @@ def test_slow_endless_and_malformed_requests_end(api, shared):
         for waiting in (silent, slow):
             with suppress(ConnectionResetError):
                 assert read_all(waiting) == b""
+
+
+def test_spamd_and_http_count_deliveries_and_corrections_alike(api, shared, user, cli):
+    for path in ("/classify", "/explain", "/deliver"):
+        api.post(path, params={"user": user}, content=shared.spam)
+    assert api.post("/classify", content=shared.spam).json()["why"].startswith("the ")
+    shared.daemon.ask(spamd_request("CHECK", shared.ham, user))
+    shared.daemon.ask(tell_request(shared.ham, "spam", user))
+    api.post("/learn", params={"user": user, "label": "ham"}, content=shared.spam)
+
+    def counts():
+        listed = cli("spam", "stats", "--home", shared.home, "--user", user, "--format", "json").stdout
+        (row,) = json.loads(listed)["rows"]
+        return row["ham"] and [row[event] for event in ("ham", "unsure", "spam", "drags", "rescues")]
+
+    assert wait_for(counts, "the counts") == [1, 0, 1, 1, 1]
+    with Filter(shared.home, user) as spam_filter:
+        assert len(spam_filter.record().truth) == 0

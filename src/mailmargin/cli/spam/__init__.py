@@ -29,6 +29,8 @@ class _SpamGroup(LazyGroup):
         "serve": "spam.serve:serve",
         "senders": "spam.senders:senders",
         "users": "spam.users:users",
+        "stats": "spam.stats:stats",
+        "pool": "spam.pool:pool",
         "compare": "spam.compare:compare",
         "digest": "spam.digest:digest",
         "settings": "spam.upkeep:settings",

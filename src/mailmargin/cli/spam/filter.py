@@ -65,11 +65,10 @@ def _marked(raw: bytes, place: Place | MailmarginError, own_headers: bool) -> by
     try:
         if isinstance(place, MailmarginError):
             raise place
-        from mailmargin.spam.message import read_message
         from mailmargin.spam.verdicts.judged import Judged
 
-        with place.open() as spam_filter:
-            judged = Judged(spam_filter.judge(), read_message(raw), spam_filter.deliver(raw))
+        with place.open(_report) as spam_filter:
+            judged = Judged.of(spam_filter.judge(), raw, deliver=True)
             return mark(raw, judged.verdict, why=judged.why(), own_headers=own_headers)
     except Exception as error:
         _report(f"The message was passed on without a score: {_describe(error)}")

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -20,10 +21,22 @@ class Place(NamedTuple):
     user: str | None
     store: str | None
 
-    def open(self) -> "Filter":
-        from mailmargin.spam import Filter
+    def open(self, warn: Callable[[str], None] | None = None) -> "Filter":
+        """`warn` is told if the user has no model, which may be a typing slip. By default, standard error is."""
+        from mailmargin.spam import Filter, StoreError
 
-        return Filter(self.home, user=self.user, store=self.store)
+        spam_filter = Filter(self.home, user=self.user, store=self.store)
+        with suppress(StoreError):  # The command itself will meet it, or has come to mend it.
+            if self.user is not None and not spam_filter.is_stored:
+                (warn or _warn)(
+                    f"The user {spam_filter.user!r} has no model yet, so the main model answers until their first "
+                    "lesson. To check the name: mailmargin spam users list"
+                )
+        return spam_filter
+
+
+def _warn(text: str) -> None:
+    click.echo(text, err=True)
 
 
 def place_options(command: Callable[..., Any]) -> Callable[..., Any]:

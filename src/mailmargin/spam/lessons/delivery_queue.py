@@ -4,18 +4,19 @@ import atexit
 import logging
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from mailmargin.spam.lessons import provisional
 from mailmargin.spam.lessons.provisional import Delivered
 from mailmargin.spam.lessons.replica import Replica
 from mailmargin.spam.message import Message
-from mailmargin.spam.results import Verdict
-from mailmargin.spam.store import MemoryStore, Store
+from mailmargin.spam.results import StoreError, Verdict
+from mailmargin.spam.store import MemoryStore, Store, site_queries
 
 _BATCH = 50  # Messages that are worth a write at once.
 _GATHER_SECONDS = 2.0  # How long fewer wait. Each write makes every process check its models again.
 _MAX_MESSAGES = 2000  # Held in memory. Any more are delivered, and not learned from.
+_MAX_COUNTS = 100_000  # Pairs of a user and a verdict held in memory, while the store does not answer.
 _REST = 20  # In a server, each write is followed by a pause this many times as long, which leaves the time to verdicts.
 _LOCK_SECONDS = 0.1  # On closing, how long to wait for a store that someone else is writing.
 _WORK_SECONDS = 30.0  # And for a write that has begun. It takes under a second, unless code has to be compiled.
@@ -29,9 +30,11 @@ class DeliveryQueue:
 
     def __init__(self, store: Store) -> None:
         self.rests = False  # Whether to pause between writes, as a server must.
+        self._store = store
         self._is_threaded = not isinstance(store, MemoryStore)
         self._noted: list[tuple[Replica, Delivered]] = []  # Each with the model that is to learn from it.
-        self._lock = threading.Lock()  # Guards that, and `_thread`.
+        self._counts: Counter[tuple[str, str]] = Counter()  # Of verdicts, by owner and label.
+        self._lock = threading.Lock()  # Guards those two, and `_thread`.
         self._thread: threading.Thread | None = None
         self._flushing = threading.Lock()
         self._is_writing = False
@@ -55,17 +58,30 @@ class DeliveryQueue:
         elif is_full:
             self.flush()
 
+    def count(self, owner: str, label: str, learns: bool) -> None:
+        """Count a verdict for `spam stats`. Outside a server, a filter that `learns` nothing writes nothing either."""
+        if not learns and not self.rests:
+            return
+        with self._lock:
+            if len(self._counts) < _MAX_COUNTS:
+                self._counts[owner, label] += 1
+            if self._is_threaded and self._thread is None:
+                self._start()
+
     def flush(self) -> None:
         """Write what has been noted, and learn from what is ripe."""
         with self._flushing:
             with self._lock:
                 noted, self._noted = self._noted, []
+                counts, self._counts = self._counts, Counter()
                 self._full.clear()
             by_replica = defaultdict(list)
             for replica, delivered in noted:
                 by_replica[replica].append(delivered)
             for replica, messages in by_replica.items():
                 self._write(replica, messages)
+            if counts:
+                self._write_counts(counts)
 
     def close(self) -> None:
         """Write the rest, unless that means waiting for the store."""
@@ -98,10 +114,21 @@ class DeliveryQueue:
             if self.rests:
                 self._closing.wait(max(_REST * (time.thread_time() - started), _GATHER_SECONDS))
             with self._lock:
-                if not self._noted:
+                if not self._noted and not self._counts:
                     self._thread = None
                     atexit.unregister(self.close)
                     return
+
+    def _write_counts(self, counts: Counter[tuple[str, str]]) -> None:
+        try:
+            with self._store.writing(site_queries.COUNTS) as connection:
+                self._is_writing = True
+                site_queries.add_counts(connection, counts)
+                site_queries.expire_counts(connection)
+        except StoreError as error:
+            logging.getLogger("mailmargin").debug("Verdicts were not counted. %s", error)
+        finally:
+            self._is_writing = False
 
     def _write(self, replica: Replica, messages: list[Delivered]) -> None:
         try:

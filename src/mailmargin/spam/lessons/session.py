@@ -76,6 +76,13 @@ class Session:
             self._remove([entry])
         self.recalibrate()
 
+    def forget_all(self, entries: Sequence[Entry]) -> None:
+        if len(entries) == 1:
+            self.forget(entries[0])
+        elif entries:
+            self._remove(entries)
+            self.recalibrate()
+
     def forget_inferred(self, identities: Sequence[bytes]) -> int:
         entries = [entry for entry in self.queries.find(identities).values() if entry.origin == Origin.INFERRED]
         if entries:

@@ -7,6 +7,7 @@ from mailmargin.spam.lessons import provisional
 from mailmargin.spam.lessons.replica import Replica
 from mailmargin.spam.lessons.undo import Change, Receipt, Superseded, noting, take_back
 from mailmargin.spam.results import Thresholds
+from mailmargin.spam.store import site_queries
 from mailmargin.spam.store.queries import Origin
 
 
@@ -29,6 +30,8 @@ def teach(
     with own.session() as session, nullcontext() if changes is None else noting(session, identity, changes):
         provisional.withdraw(session, {identity: spam})
         changed = session.teach(identity, excerpt, spam, origin, thresholds)
+        if changed and origin == Origin.TAUGHT:
+            site_queries.add_counts(session.queries.connection, {(own.owner, "drags" if spam else "rescues"): 1})
     if changes is not None:
         changes += shared
     return changed

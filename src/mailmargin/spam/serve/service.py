@@ -9,7 +9,6 @@ from contextlib import suppress
 from typing import TypeVar
 
 from mailmargin.spam.filter import Filter
-from mailmargin.spam.message import read_message
 from mailmargin.spam.reading.headers import header_end, raw_fields
 from mailmargin.spam.results import Label, StoreError
 from mailmargin.spam.serve.logs import log
@@ -19,7 +18,6 @@ from mailmargin.spam.store import find_home, open_store
 from mailmargin.spam.store.queries import MAIN, Queries
 from mailmargin.spam.user_names import user_name
 from mailmargin.spam.users import Filters
-from mailmargin.spam.verdicts.judge import Judge
 from mailmargin.spam.verdicts.judged import Judged
 from mailmargin.support.text import printable
 
@@ -56,7 +54,10 @@ class Service:
         """Create the store now, so that it belongs to the daemon's account even if root teaches the first lesson."""
         with self._store.writing(MAIN):
             pass
-        self._filters.get(self._default_user).status()
+        default = self._filters.get(self._default_user)
+        default.status()
+        if default.user is not None and not default.is_stored:
+            log.warning("The user %r has no model, so the main model answers. Check --user.", default.user)
 
     def load_model(self) -> None:
         """Have a model in memory before the store can fail. If it has failed already, requests will say so."""
@@ -73,7 +74,7 @@ class Service:
         started = time.perf_counter()
         if len(raw) > INLINE_BYTES or (judge := self._filters.ready(user or self._default_user)) is None:
             return None
-        return self._counted(user, _judged(judge, raw), started)
+        return self._counted(user, Judged.of(judge, raw, deliver=deliver), started)
 
     async def score(self, user: str | None, raw: bytes, *, deliver: bool) -> Judged:
         started = time.perf_counter()
@@ -82,7 +83,9 @@ class Service:
                 return judged
             try:
                 async with asyncio.timeout(PATIENCE_SECONDS):
-                    judged = await self._run(self._scoring, user, lambda spam_filter: _judged(spam_filter.judge(), raw))
+                    judged = await self._run(
+                        self._scoring, user, lambda model: Judged.of(model.judge(), raw, deliver=deliver)
+                    )
             except TimeoutError:
                 raise StoreError(f"The model did not load in {PATIENCE_SECONDS} seconds. Try again.") from None
         except StoreError as error:
@@ -164,11 +167,6 @@ class Service:
         if log.isEnabledFor(logging.DEBUG):
             _log_message(f"verdict={verdict.label} margin={verdict.margin:.3f}", user, judged.message.head)
         return judged
-
-
-def _judged(judge: Judge, raw: bytes) -> Judged:
-    message = read_message(raw)
-    return Judged(judge, message, judge.deliver(message))
 
 
 def _log_message(outcome: str, user: str | None, raw: bytes) -> None:

@@ -1,1 +1,1 @@
-"""Reports for a postmaster, made from delivered mail: two filters compared, and a digest of Junk."""
+"""Reports for a postmaster: daily counts, two filters compared, and a digest of Junk."""

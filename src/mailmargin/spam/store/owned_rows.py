@@ -15,6 +15,11 @@ class OwnedRows:
         self._connection = connection
         self.owner = owner
 
+    @property
+    def connection(self) -> SqlConnection:
+        """For statements about the whole site, in the same transaction."""
+        return self._connection
+
     def _run(self, sql: str, *values: object) -> Any:
         return self._connection.execute(sql, (self.owner, *values))
 

@@ -13,7 +13,17 @@ from mailmargin.spam.store.owned_rows import OwnedRows
 from mailmargin.spam.store.schema import stored_version
 
 MAIN = ""  # The owner of the main model. No user may have this name.
-_OWNED_TABLES = ("accounts", "lessons", "excerpts", "facts", "snapshots", "steps", "deliveries", "delivery_features")
+_OWNED_TABLES = (
+    "accounts",
+    "lessons",
+    "excerpts",
+    "facts",
+    "snapshots",
+    "steps",
+    "deliveries",
+    "delivery_features",
+    "activity",
+)
 
 
 class Manifest(NamedTuple):

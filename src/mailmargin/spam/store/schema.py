@@ -43,6 +43,12 @@ _UPGRADES: dict[int, tuple[str, ...]] = {
         "CREATE INDEX deliveries_by_stage ON deliveries (owner, stage, id)",
         """CREATE TABLE delivery_features (owner TEXT NOT NULL, id BIGINT NOT NULL, features {blob} NOT NULL,
             PRIMARY KEY (owner, id))""",
+        """CREATE TABLE activity (owner TEXT NOT NULL, day TEXT NOT NULL, event TEXT NOT NULL, total BIGINT NOT NULL,
+            PRIMARY KEY (day, owner, event))""",
+        # For each lesson of the main model that was pooled: the users' lessons that back it.
+        """CREATE TABLE pooled (identity {blob} NOT NULL, spam SMALLINT NOT NULL, backer TEXT NOT NULL,
+            backer_identity {blob} NOT NULL, PRIMARY KEY (identity, backer))""",
+        "CREATE INDEX pooled_by_backer ON pooled (backer, backer_identity)",
     ),
 }
 

@@ -14,12 +14,15 @@ from mailmargin.spam.verdicts.rules import SenderRules
 _OWN_CALIBRATION_FROM = 100  # Recorded margins of each label, before a user's thresholds replace the main model's.
 
 NoteDelivery = Callable[[Message, Verdict, bool], None]  # The flag says that the verdict leaned on the main model.
+CountVerdict = Callable[[str, bool], None]  # The flag says that the filter learns from deliveries.
 
 
 class Judge:
-    """`main` is the main model's state, when `own` is a user's. `note` is told of each delivery, and must not wait."""
+    """`main` is the main model's state, when `own` is a user's. `note` and `count` must not wait."""
 
-    def __init__(self, own: State, main: State | None, user: str | None, note: NoteDelivery) -> None:
+    def __init__(
+        self, own: State, main: State | None, user: str | None, note: NoteDelivery, count: CountVerdict
+    ) -> None:
         self.own = own
         self.main = main
         states = [own] if main is None else [own, main]
@@ -42,6 +45,7 @@ class Judge:
         self.thresholds = choose_thresholds(manifest, self.calibration, settings)
         self.learns_from_silence = all(state.settings.learn_from_silence for state in states)
         self._note = note if self.learns_from_silence and has_started(manifest) else None
+        self._count = count
 
         ham, spam = self.thresholds
         self._ham_reason = f"margin below {ham:.2f}"
@@ -52,6 +56,7 @@ class Judge:
         """Classify the message, and count it as delivered. One that a rule has decided teaches nothing."""
         ruling = self.ruling(message)
         verdict = self.verdict(self.margin(message.excerpt), ruling)
+        self._count(verdict.label, self._note is not None)
         if self._note is not None and ruling is None:
             self._note(message, verdict, self.leans)
         return verdict

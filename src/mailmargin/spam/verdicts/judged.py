@@ -1,8 +1,8 @@
 """A verdict with what it was made from, so that its causes are worked out only when they are wanted."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from mailmargin.spam.message import Message
+from mailmargin.spam.message import Message, read_message
 from mailmargin.spam.results import Verdict
 from mailmargin.spam.verdicts.judge import Judge
 from mailmargin.spam.verdicts.reasons import main_causes
@@ -12,6 +12,12 @@ class Judged(NamedTuple):
     judge: Judge
     message: Message
     verdict: Verdict
+
+    @classmethod
+    def of(cls, judge: Judge, raw: bytes, *, deliver: bool) -> Self:
+        """`deliver` also counts the message as delivered, as `Filter.deliver` does."""
+        message = read_message(raw)
+        return cls(judge, message, judge.deliver(message) if deliver else judge.classify(message))
 
     def why(self) -> str:
         """Why the message was junked, in plain words. Empty if it was not, or if a rule is the reason."""

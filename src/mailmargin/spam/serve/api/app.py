@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from mailmargin.spam.filter import Filter
 from mailmargin.spam.results import StoreError, Verdict
 from mailmargin.spam.serve import metrics
 from mailmargin.spam.serve.api.openapi import document
@@ -20,6 +21,7 @@ from mailmargin.spam.serve.service import LABELS, Service
 from mailmargin.spam.serve.web import secret_matches
 from mailmargin.spam.verdicts.as_json import json_safe, verdict_json
 from mailmargin.spam.verdicts.marking import spam_score
+from mailmargin.spam.verdicts.reasons import in_plain_words
 from mailmargin.support.errors import InputError
 
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -43,6 +45,7 @@ def build_api(service: Service, token: str, max_bytes: int) -> Starlette:
     return Starlette(
         routes=[
             guarded("/classify", "POST", api.classify),
+            guarded("/deliver", "POST", api.deliver),
             guarded("/learn", "POST", api.learn),
             guarded("/forget", "POST", api.forget),
             guarded("/explain", "POST", api.explain),
@@ -63,9 +66,10 @@ class _Api:
         self._max_bytes = max_bytes
 
     async def classify(self, request: Request) -> Response:
-        raw, fields = await self._read(request, ("user",))
-        judged = await self._service.score(fields.get("user"), raw, deliver=False)
-        return JSONResponse(_scored_json(judged.verdict))
+        return await self._score(request, deliver=False)
+
+    async def deliver(self, request: Request) -> Response:
+        return await self._score(request, deliver=True)
 
     async def learn(self, request: Request) -> Response:
         raw, fields = await self._read(request, ("user", "label"))
@@ -80,8 +84,7 @@ class _Api:
 
     async def explain(self, request: Request) -> Response:
         raw, fields = await self._read(request, ("user",))
-        found = await self._service.ask(fields.get("user"), lambda spam_filter: spam_filter.explain(raw))
-        return JSONResponse(json_safe(found) | _scored_json(found.verdict))
+        return JSONResponse(await self._service.ask(fields.get("user"), lambda model: _explained(model, raw)))
 
     async def status(self, request: Request) -> Response:
         user = _fields(request.query_params.multi_items(), ("user",)).get("user")
@@ -110,6 +113,11 @@ class _Api:
                 status, reason = 500, "The filter failed. Its log says where."
         log.warning("Refused an HTTP request with status %d.", status)
         return JSONResponse({"error": reason}, status, getattr(error, "headers", None))
+
+    async def _score(self, request: Request, *, deliver: bool) -> Response:
+        raw, fields = await self._read(request, ("user",))
+        judged = await self._service.score(fields.get("user"), raw, deliver=deliver)
+        return JSONResponse(_scored_json(judged.verdict) | {"why": judged.why()})
 
     async def _read(self, request: Request, names: Collection[str]) -> tuple[bytes, dict[str, str]]:
         """The message, and the named fields from the query or a JSON body."""
@@ -166,6 +174,12 @@ def _fields(given: list[tuple[str, Any]], names: Collection[str]) -> dict[str, s
         if not isinstance(value, str) or not value.strip() or fields.setdefault(name, value) != value:
             raise InputError(f"Give {name} once, as text that is not empty.")
     return fields
+
+
+def _explained(spam_filter: Filter, raw: bytes) -> dict[str, Any]:
+    explanation = spam_filter.explain(raw)
+    sentence = in_plain_words(spam_filter.judge(), explanation).sentence
+    return json_safe(explanation) | _scored_json(explanation.verdict) | {"sentence": sentence}
 
 
 def _scored_json(verdict: Verdict) -> dict[str, Any]:

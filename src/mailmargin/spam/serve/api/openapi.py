@@ -33,10 +33,11 @@ _VERDICT = {
     "reason": _of("string", "What decided the verdict."),
 }
 _SCHEMAS = {
-    "Verdict": _object(**_VERDICT),
+    "Verdict": _object(**_VERDICT, why=_of("string", "For spam that no rule decided: the main causes.")),
     "Lesson": _object(changed=_of("boolean", "False if the filter already stood as asked.")),
     "Explanation": _object(
         **_VERDICT,
+        sentence=_of("string", "The reasons in plain words. It may quote the message."),
         base=_of("number", "With every contribution's weight, it adds up to the margin."),
         contributions=_of(
             "array",
@@ -110,13 +111,15 @@ def _about_a_message(name: str, summary: str, reply: Json, **fields: Json) -> Js
 
 
 def document() -> Json:
+    scored = _json("Its verdict.", "Verdict")
     stored = _json("The change is stored.", "Lesson")
     counters = {"description": "Prometheus's text format.", "content": {"text/plain": {"schema": {"type": "string"}}}}
     return {
         "openapi": "3.1.0",
         "info": {"title": "Mailmargin spam filter", "version": __version__},
         "paths": {
-            "/classify": _about_a_message("classify", "Score a message", _json("Its verdict.", "Verdict"), user=_USER),
+            "/deliver": _about_a_message("deliver", "Score a message and count it as delivered", scored, user=_USER),
+            "/classify": _about_a_message("classify", "Score a message and leave no trace", scored, user=_USER),
             "/learn": _about_a_message("learn", "Teach or relabel a message", stored, user=_USER, label=_LABEL),
             "/forget": _about_a_message("forget", "Take back a lesson", stored, user=_USER),
             "/explain": _about_a_message(
