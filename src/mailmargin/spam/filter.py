@@ -34,7 +34,7 @@ from mailmargin.spam.results import (
 )
 from mailmargin.spam.store import MemoryStore, Store, find_home, open_store
 from mailmargin.spam.store.queries import MAIN, Origin
-from mailmargin.spam.streams import Source, is_spam, read_lessons, score_messages
+from mailmargin.spam.streams import Screen, Source, is_spam, read_lessons, score_messages
 from mailmargin.spam.user_names import user_name
 from mailmargin.spam.verdicts.judge import Judge
 from mailmargin.support.files import StrPath
@@ -219,9 +219,14 @@ class Filter:
         self.pool.withdraw_unbacked(self.user)
         return undone
 
-    def train(self, lessons: Iterable[tuple[Source, Label]], *, n_jobs: int | None = 1) -> Training:
-        """Teach sorted mail: a stream of (message, label), each label's oldest first, as for `classify_many`."""
-        return self._train(lessons, Origin.SORTED, n_jobs)
+    def train(
+        self, lessons: Iterable[tuple[Source, Label]], *, n_jobs: int | None = 1, screen: Screen = iter
+    ) -> Training:
+        """Teach sorted mail: a stream of (message, label), each label's oldest first, as for `classify_many`.
+
+        `screen` is given the lessons once they are read, and passes on those to keep.
+        """
+        return self._train(lessons, Origin.SORTED, n_jobs, screen)
 
     def infer(self, lessons: Iterable[tuple[Source, Label]], *, n_jobs: int | None = 1) -> Training:
         """`train`, for labels that come only from where mail lies. They never replace one that a person gave."""
@@ -344,8 +349,10 @@ class Filter:
             self.pool.withdraw_unbacked(self.user)
         return forgotten
 
-    def _train(self, lessons: Iterable[tuple[Source, Label]], origin: Origin, n_jobs: int | None) -> Training:
-        training = bulk.store_lessons(self._own, read_lessons(lessons, origin, n_jobs))
+    def _train(
+        self, lessons: Iterable[tuple[Source, Label]], origin: Origin, n_jobs: int | None, screen: Screen = iter
+    ) -> Training:
+        training = bulk.store_lessons(self._own, screen(read_lessons(lessons, origin, n_jobs)))
         bulk.solve_pending(self._own)
         self._own.expire()
         if training.relabelled:

@@ -1,7 +1,7 @@
 """Reading many messages, to score them or to learn from them."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol
 
 from mailmargin.spam.batches import in_batches
@@ -20,6 +20,7 @@ class Readable(Protocol):
 
 
 Source = bytes | Readable
+Screen = Callable[[Iterator[NewLesson]], Iterator[NewLesson]]
 
 
 def is_spam(label: str) -> bool:

@@ -59,7 +59,7 @@ def test_folders_are_merged_by_time_of_delivery_and_cut_one_by_one(tmp_path):
         (tmp_path / label).mkdir()
         for number, day in enumerate(days):
             head = f"Received: by mx; {day} Jan 2026 10:00 +0000\nDate: {30 - day} Jan 2020 10:00 +0000\n"
-            (tmp_path / label / str(number)).write_text(head)
+            (tmp_path / label / str(number)).write_text(f"{head}\nDay {day}")
     corpus = corpus_from_folders([tmp_path / "spam"], [tmp_path / "ham"])
     assert "".join(ref.path[-1] for ref in corpus.refs) == "0123443210"
     assert holdout_split(corpus, 0.6).test.tolist() == [3, 4, 8, 9]

@@ -22,7 +22,7 @@ def sources(root, *names, **options):
 
 
 def test_a_folder_is_read_in_natural_order_without_its_bookkeeping(tmp_path):
-    names = ["10", "9", "m10.txt", "m9.txt", ".DS_Store", "Inbox.msf", "dovecot.index", "Junk/1"]
+    names = ["10", "9", "m10.txt", "m9.txt", ".DS_Store", "Inbox.msf", ",8", "dovecot.index", "Junk/1"]
     write(tmp_path, dict.fromkeys(names, PLAIN) | {"saved": TWO, "one": ENVELOPE + PLAIN})
     assert sources(tmp_path) == ["9", "10", "m9.txt", "m10.txt", "one", "saved:1", "saved:2"]
 

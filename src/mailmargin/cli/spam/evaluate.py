@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import click
 
 from mailmargin.cli.output import print_table
-from mailmargin.cli.spam.inputs import refuse_overlap
 from mailmargin.cli.spam.options import Place, place_options, report_format
 from mailmargin.cli.spam.printing import percent, print_facts
 from mailmargin.spam.verdicts.as_json import json_safe
@@ -109,9 +108,8 @@ def _read_corpus(index: str | None, spam: tuple[str, ...], ham: tuple[str, ...],
 
     if index and not spam and not ham:
         return corpus_from_index(index)
-    if index or not spam or not ham:
+    if index or not ham:
         raise click.UsageError("Give either an INDEX, or both --spam PATH and --ham PATH.")
-    refuse_overlap(spam, ham)
     return corpus_from_folders(spam, ham, seed)
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from mailmargin.spam import Filter
     from mailmargin.spam.results import Scored
 
-_SORTED_IN_MEMORY_BYTES = 32 << 20
+_SORTED_IN_MEMORY_BYTES = 32 << 20  # Of rows: about 100,000 messages. More wait in a temporary file.
 
 
 @click.command()
@@ -38,7 +38,9 @@ def rank(place: Place, paths: tuple[str, ...], order: str, form: str) -> None:
 
     A PATH is an mbox, a Maildir, a folder of messages or one message.
     """
-    layout, write, counts = LAYOUTS[form](), sys.stdout.buffer.write, Counter[str]()
+    layout = LAYOUTS[form]()
+    write = sys.stdout.buffer.write
+    counts = Counter[str]()
     # Rows that stream to the terminal would tear a progress bar.
     with place.open() as spam_filter, progress.shown(order == "confidence" or not sys.stdout.isatty()):
         scores = _score(spam_filter, find_messages(paths, "Ranking"))
@@ -47,9 +49,10 @@ def rank(place: Place, paths: tuple[str, ...], order: str, form: str) -> None:
         else:
             rows = ((scored.verdict.label, layout.row(ref.source, scored)) for ref, scored in scores)
         for label, row in rows:
-            if label not in counts:
-                write(b"" if counts else layout.header())
-                write(layout.divider(label) if order == "confidence" else b"")
+            if not counts:
+                write(layout.header())
+            if label not in counts and order == "confidence":
+                write(layout.divider(label))
             counts[label] += 1
             write(row)
         if not counts:
@@ -75,7 +78,9 @@ def _by_confidence(scores: Iterable[tuple[MessageRef, "Scored"]], layout: Layout
 
     import numpy as np
 
-    bands, margins, offsets = array("b"), array("d"), array("q", [0])
+    bands = array("b")
+    margins = array("d")
+    offsets = array("q", [0])  # Of each row in the file, and of the file's end.
     with tempfile.SpooledTemporaryFile(_SORTED_IN_MEMORY_BYTES) as spool:
         for ref, scored in scores:
             bands.append(LABELS.index(scored.verdict.label))

@@ -1,16 +1,18 @@
 """`spam train` and `spam learn`."""
 
 import itertools
+import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import click
 
-from mailmargin.cli.spam.inputs import NOTHING_READABLE, find_messages, read_piped, refuse_overlap
+from mailmargin.cli.spam.inputs import NOTHING_READABLE, find_messages, mixed_mail_error, read_piped, with_progress
 from mailmargin.cli.spam.options import Place, place_options
 from mailmargin.cli.spam.printing import describe_readiness, describe_training
 from mailmargin.spam.sources import MessageRef, read_each
+from mailmargin.spam.sources.sorting import Reason, SortedMail, holds_junk, mixes_junk_with_other_mail
 from mailmargin.support.errors import InputError
 from mailmargin.support.text import count, printable
 
@@ -19,6 +21,18 @@ if TYPE_CHECKING:
     from mailmargin.spam.results import Label
 
 _CHECKED_FOR_RULES = 100  # The first so many corrections, since each must be held in memory.
+
+# What is said of the messages that did not simply get the label of their path.
+_EXCEPTIONS: dict[Reason, str] = {
+    "junk": "Learnt as spam, since Gmail's label or the mailbox's name says so: {} among the ham.",
+    "also in Junk": "Learnt as spam, since a copy lies in Junk: {} met under both labels.",
+    "also named as spam": "Learnt as ham, since no copy lies in a Junk folder: {} met under both labels.",
+    "gone": "Left out: {} marked as deleted or moved.",
+    "bin": "Left out: {} in Trash.",
+    "drafts": "Left out: {} in Drafts.",
+    "aside": "Left out: {} in folders such as Quarantine, which may hold either kind. Name them to learn from them.",
+    "not in Gmail's Spam": "Left out: {} that Gmail did not label Spam. Name a whole Takeout file with --ham.",
+}
 
 
 @click.command()
@@ -30,31 +44,34 @@ def train(place: Place, spam: tuple[str, ...], ham: tuple[str, ...], sent: tuple
     """Learn from folders of sorted mail, adding to what is known.
 
     A PATH is an mbox, a Maildir, a folder of messages or one message. Each option may repeat.
+    A Gmail Takeout file has both kinds: name it with --ham, and its labels are obeyed.
     """
     from mailmargin.spam.verdicts.senders import PROPOSAL_SAMPLE, Senders, trust_advice
 
     if not (spam or ham or sent):
         raise click.UsageError("Name the mail to learn from, with --spam PATH and --ham PATH.")
-    refuse_overlap(spam, ham)
-    spam_mail, ham_mail = find_messages(spam, "Reading spam"), find_messages(ham, "Reading ham")
-    sent_mail = _raws(find_messages(sent, "Reading sent mail"))
+    mail = SortedMail(spam, ham)
+    named_sent = find_messages(sent, "Reading sent mail")
     recent_ham: deque[MessageRef] = deque(maxlen=PROPOSAL_SAMPLE)
 
     def lessons() -> Iterator[tuple[MessageRef, "Label"]]:
-        yield from ((ref, "spam") for ref in spam_mail)
-        for ref in ham_mail:  # Last, so that a message that is in both ends up as ham.
-            recent_ham.append(ref)
-            yield ref, "ham"
+        for label, ref in with_progress(iter(mail), "Reading"):
+            if label == "ham":
+                recent_ham.append(ref)
+            yield ref, label
 
     with place.open() as spam_filter:
         senders = Senders(spam_filter)
         if spam or ham:
-            if not (spam and ham):
-                _require_lessons(spam_filter, "ham" if spam else "spam")
-            click.echo(describe_training(spam_filter.train(lessons(), n_jobs=None)))
+            _require_both_labels(spam_filter, spam, ham)
+            click.echo(describe_training(spam_filter.train(lessons(), n_jobs=None, screen=mail.settle)))
+            for reason, sentence in _EXCEPTIONS.items():
+                if mail.exceptions[reason]:
+                    click.echo(sentence.format(count(mail.exceptions[reason], "message")))
             click.echo(describe_readiness(spam_filter))
-        if sent:
-            click.echo(f"Noted {count(senders.record_sent(sent_mail), 'new sent message')}. Replies to them are ham.")
+        if sent or mail.sent:
+            noted = senders.record_sent(_raws(itertools.chain(named_sent, mail.sent)))
+            click.echo(f"Noted {count(noted, 'new sent message')}. Replies to them are ham.")
         if server := senders.propose_server(_raws(recent_ham)):
             click.echo(f"Accepting senders takes a server that vouches for them. {trust_advice(server)}")
 
@@ -72,6 +89,9 @@ def learn(place: Place, spam: bool, ham: bool, forget: bool, paths: tuple[str, .
     """
     if spam + ham + forget != 1:
         raise click.UsageError("Give one of --spam, --ham and --forget.")
+    for path in paths:
+        if (ham or (spam and os.path.isfile(path))) and mixes_junk_with_other_mail(path):
+            raise mixed_mail_error(path)
     raws = _raws(find_messages(paths, "Reading")) if paths else iter(read_piped())
     with place.open() as spam_filter:
         click.echo(_forget(spam_filter, raws) if forget else _learn(spam_filter, raws, "spam" if spam else "ham"))
@@ -81,10 +101,16 @@ def _raws(refs: Iterable[MessageRef]) -> Iterator[bytes]:
     return (raw for _, raw in read_each(refs))
 
 
-def _require_lessons(spam_filter: "Filter", label: str) -> None:
+def _require_both_labels(spam_filter: "Filter", spam: tuple[str, ...], ham: tuple[str, ...]) -> None:
+    if spam and ham:
+        return
     status = spam_filter.status()
-    if not (status.spam if label == "spam" else status.ham) and not status.leans_on_main:
-        raise InputError(f"The filter needs both spam and ham, and has no {label} yet. Add --{label} PATH.")
+    if status.leans_on_main:
+        return
+    if not ham and not status.ham:
+        raise InputError("The filter needs both spam and ham, and has no ham yet. Add --ham PATH.")
+    if not spam and not status.spam and not any(map(holds_junk, ham)):
+        raise InputError("The filter needs both spam and ham, and has no spam yet. Add --spam PATH.")
 
 
 def _learn(spam_filter: "Filter", raws: Iterator[bytes], label: "Label") -> str:

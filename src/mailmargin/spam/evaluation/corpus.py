@@ -1,13 +1,14 @@
 """Labelled mail in the order that it came."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from mailmargin.spam.message import read_message
+from mailmargin.spam.message import identity_of, read_message
 from mailmargin.spam.reading.headers import delivered_at
-from mailmargin.spam.sources import Labelled, MessageRef, read_each, read_index, scan
+from mailmargin.spam.sources import Labelled, MessageRef, read_each, read_index
+from mailmargin.spam.sources.sorting import SortedMail
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath
@@ -35,16 +36,30 @@ def corpus_from_index(index: StrPath) -> Corpus:
 
 def corpus_from_folders(spam: Iterable[StrPath], ham: Iterable[StrPath], seed: int = 0) -> Corpus:
     """Sorted by time of delivery. Messages that give none are spread among the others at random."""
-    entries, times = [], []
-    for label, refs in [("spam", scan(spam)), ("ham", scan(ham))]:
-        for ref, raw in progress.track(read_each(refs), f"Reading {label}"):
-            entries.append(Labelled("spam" if label == "spam" else "ham", ref))
-            times.append(moment.timestamp() if (moment := delivered_at(raw)) else np.nan)
-    stamps, random = np.array(times), np.random.default_rng(seed)
+    mail = SortedMail(spam, ham)
+    read = list(mail.settle(_read_sorted(progress.track(mail, "Reading"))))
+    ends_as_spam = {message.identity: message.spam for message in read}
+    read = [message for message in read if message.spam == ends_as_spam[message.identity]]
+    entries = [message.entry for message in read]
+    stamps, random = np.array([message.time for message in read]), np.random.default_rng(seed)
     undated = np.isnan(stamps)
     stamps[undated] = 0 if undated.all() else random.choice(stamps[~undated], undated.sum())
     order = np.lexsort((random.random(len(stamps)), stamps))
     return _corpus([entries[position] for position in order], from_folders=True)
+
+
+class _Read(NamedTuple):
+    entry: Labelled
+    identity: bytes
+    spam: bool
+    time: float  # Seconds since 1970, or NaN.
+
+
+def _read_sorted(entries: Iterable[Labelled]) -> Iterator[_Read]:
+    for entry in entries:
+        for _, raw in read_each([entry.ref]):
+            moment = delivered_at(raw)
+            yield _Read(entry, identity_of(raw), entry.label == "spam", moment.timestamp() if moment else np.nan)
 
 
 def _corpus(entries: list[Labelled], from_folders: bool) -> Corpus:

@@ -9,7 +9,7 @@ from mailmargin.spam.imap import keywords
 from mailmargin.spam.imap.account import Account, Secret
 from mailmargin.spam.imap.folders import find_folders
 from mailmargin.spam.imap.login import FAILURES, ServerError, hang_up, sign_in
-from mailmargin.spam.sources.refs import MAX_MESSAGE_BYTES
+from mailmargin.spam.sources.formats import MAX_MESSAGE_BYTES
 from mailmargin.support.errors import InputError
 from mailmargin.support.text import printable
 

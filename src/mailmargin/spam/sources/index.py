@@ -9,7 +9,7 @@ from mailmargin.spam.sources.refs import MessageRef
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath, decode_text
 
-MAX_INDEX_BYTES = 256 << 20
+MAX_INDEX_BYTES = 256 << 20  # About ten million lines. A larger file is mail, named by mistake.
 
 _ENTRY = re.compile(r'"?(spam|ham)"?[\s,;]++"?([^"\0]+)"?', re.IGNORECASE)
 _NO_ENTRY = re.compile(r'[\s,;]*+|#.*|"?(?:label|class)\b.*', re.IGNORECASE)  # Empty rows, comments, column names.
@@ -25,7 +25,8 @@ def read_index(path: StrPath) -> list[Labelled]:
     index = Path(path, "index") if Path(path, "index").is_file() else Path(path)
     if not index.is_file() or index.stat().st_size > MAX_INDEX_BYTES:
         raise InputError(f"{path} is not an index. Name a text file with a line a message, such as 'spam data/000001'.")
-    folder, entries = str(index.parent), []
+    folder = str(index.parent)
+    entries = []
     for number, line in enumerate(map(str.strip, decode_text(index.read_bytes(), index).splitlines()), 1):
         if _NO_ENTRY.fullmatch(line):
             continue

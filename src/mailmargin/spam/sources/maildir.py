@@ -4,9 +4,10 @@ import os
 import re
 from contextlib import suppress
 
+from mailmargin.spam.folders.maildirs import split_file_name
+
 _HOLDERS = ("new", "cur")  # In this order, a message that a client moves during the listing is still seen.
 _DELIVERY_TIME = re.compile(r"\d{9,10}(?=\.)")
-_FLAGS = re.compile(r"[:;!]2,[^:;!]*$")  # Systems that forbid a colon in names use one of the others.
 
 
 def is_maildir(folder: str) -> bool:
@@ -29,7 +30,7 @@ def arrival_times(folders: list[str]) -> dict[str, float]:
         with os.scandir(folder) as entries:
             for entry in entries:
                 if not entry.name.startswith(".") and entry.is_file():
-                    found[_stable_name(entry.name)] = (entry.path, _arrival(entry))
+                    found[_stable_name(entry.name)] = (entry.path, arrival_time(entry))
     return dict(found.values())
 
 
@@ -47,11 +48,14 @@ def find_renamed(path: str) -> str | None:
 
 
 def _stable_name(name: str) -> str:
-    return _FLAGS.sub("", name)
+    return split_file_name(name)[0]
 
 
-def _arrival(entry: os.DirEntry[str]) -> float:
-    """Copying a Maildir renews its files' times, and copying over IMAP renews their names. Neither makes one older."""
+def arrival_time(entry: os.DirEntry[str]) -> float:
+    """The earlier of the times in a file's name and on the file, in seconds since 1970.
+
+    Copying a Maildir renews its files' times, and copying over IMAP renews their names. Neither makes one older.
+    """
     named = _DELIVERY_TIME.match(entry.name)
     time = float(named[0]) if named else float("inf")
     with suppress(FileNotFoundError):

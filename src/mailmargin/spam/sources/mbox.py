@@ -4,15 +4,17 @@ Nothing in a file names its dialect, so each message decides for itself. A Conte
 exactly where another message, or the file, does. Otherwise the message runs to the next envelope line.
 """
 
+import io
 import os
 import re
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
 from mailmargin.spam.reading.headers import header_end
+from mailmargin.spam.sources.marks import UNMARKED, Marks, of_mbox_header
 
-BLOCK_BYTES = 1 << 20
-_HEADER_BYTES = 1 << 16  # How far into a message a Content-Length is looked for.
+BLOCK_BYTES = 1 << 20  # Read at a time: few system calls, in little memory.
+_HEADER_BYTES = 1 << 16  # How far into a message its Content-Length and marks are looked for.
 _ENVELOPE_BYTES = 1200  # The longest legal line, and the start of the next.
 
 _FIRST_ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]*+(?=From (?![ \t]*:))")
@@ -36,11 +38,13 @@ class Span(NamedTuple):
     start: int
     end: int
     quoted: bool
+    marks: Marks = UNMARKED
 
 
 class _Envelope(NamedTuple):
     start: int
     declared_end: int | None
+    marks: Marks
 
 
 def first_envelope(opening: bytes) -> int | None:
@@ -55,22 +59,33 @@ def spans(file: BinaryIO, start: int = 0) -> Iterator[Span]:
     style = _USUAL_ENVELOPE if _USUAL_ENVELOPE.match(file.read(_ENVELOPE_BYTES)) else _ANY_ENVELOPE
     size = file.seek(0, os.SEEK_END)
     counted_end = None
+    marks = UNMARKED
     for envelope in _envelopes(file, start, size, style):
         if counted_end is not None and envelope.start < counted_end:
             continue
         if envelope.start > start:
-            yield Span(start, envelope.start, quoted=counted_end is None)
-        start, counted_end = envelope
+            yield Span(start, envelope.start, counted_end is None, marks)
+        start, counted_end, marks = envelope
         if counted_end is not None and not _ends_a_message(file, counted_end, size, style):
             counted_end = None
-    yield Span(start, size, quoted=counted_end is None)
+    yield Span(start, size, counted_end is None, marks)
+
+
+def spans_in(data: bytes) -> list[Span]:
+    """The messages of an mbox that is in memory; none if `data` is no mbox."""
+    start = first_envelope(data)
+    return [] if start is None else list(spans(io.BytesIO(data), start))
 
 
 def unwrap(stored: bytes, quoted: bool) -> bytes:
     """The message in a span: without its envelope line, the empty line after it, and the quoting of `From `."""
     start = stored.find(b"\n") + 1 or len(stored)
-    separator = 2 if stored.endswith(b"\n\r\n") else 1 if stored.endswith(b"\n\n") else 0
-    message = stored[start : len(stored) - separator]
+    end = len(stored)
+    if stored.endswith(b"\n\r\n"):
+        end -= 2
+    elif stored.endswith(b"\n\n"):
+        end -= 1
+    message = stored[start:end]
     return _QUOTED_FROM.sub(b"\n", message) if quoted and b">From " in message else message
 
 
@@ -85,7 +100,8 @@ def _envelopes(file: BinaryIO, start: int, size: int, style: re.Pattern[bytes]) 
             if line == 0 or style.match(block, line, line + _ENVELOPE_BYTES):
                 body = header_end(block, line, following)
                 length = _CONTENT_LENGTH.search(block, line, body)
-                yield _Envelope(base + line, base + body + int(length[1]) if length else None)
+                declared_end = base + body + int(length[1]) if length else None
+                yield _Envelope(base + line, declared_end, of_mbox_header(block, line, body))
             line = following
 
 

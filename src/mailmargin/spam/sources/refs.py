@@ -6,10 +6,10 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from mailmargin.spam.sources import maildir, mbox
+from mailmargin.spam.sources import formats, maildir, mbox
+from mailmargin.spam.sources.formats import MAX_MESSAGE_BYTES
+from mailmargin.spam.sources.marks import UNMARKED, Marks
 from mailmargin.support.text import printable
-
-MAX_MESSAGE_BYTES = 64 << 20
 
 _log = logging.getLogger("mailmargin")
 
@@ -20,6 +20,7 @@ class MessageRef(NamedTuple):
     path: str
     number: int = 0
     span: mbox.Span | None = None
+    marks: Marks = UNMARKED
 
     @property
     def source(self) -> str:
@@ -27,7 +28,7 @@ class MessageRef(NamedTuple):
         return f"{self.path}:{self.number}" if self.number else self.path
 
     def read(self) -> bytes:
-        """The message, up to `MAX_MESSAGE_BYTES`. Raises OSError if it is no longer there."""
+        """The message, unpacked, up to `MAX_MESSAGE_BYTES`. Raises OSError if it is no longer there, or is no mail."""
         if self.span is not None:
             return _read_span(self.path, self.span)
         try:
@@ -54,9 +55,10 @@ def log_skipped(ref: MessageRef, error: OSError) -> None:
 def _read_file(path: str) -> bytes:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        return os.read(descriptor, min(os.fstat(descriptor).st_size, MAX_MESSAGE_BYTES))
+        stored = os.read(descriptor, min(os.fstat(descriptor).st_size, MAX_MESSAGE_BYTES))
     finally:
         os.close(descriptor)
+    return formats.unwrap(stored, path)
 
 
 def _read_span(path: str, span: mbox.Span) -> bytes:
