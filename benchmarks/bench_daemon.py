@@ -1,12 +1,14 @@
-"""`spam serve` beside rspamd on one core, then on every core, then verb by verb."""
+"""`spam serve`, learning from what it delivers, beside rspamd: on one core, on every core, and then verb by verb."""
 
+import itertools
 import os
 import random
 import tempfile
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 import psutil
 
@@ -14,13 +16,18 @@ from benchmarks import data
 from benchmarks.daemon import Daemon, daemon, spamd_request, tell_request
 from benchmarks.harness import print_table, program, timed_command
 from benchmarks.load import Load, send_load
-from benchmarks.rspamd import trained_rspamd
+from benchmarks.rspamd import Rspamd, trained_rspamd
 from mailmargin.spam import Filter
 from mailmargin.spam.serve.sockets import parse_address
 
 LESSONS = 1000
+USERS = [f"user{number}" for number in range(200)]
+SECONDS = 3  # Of each load.
 TOKEN = "benchmark"
 CORES = sorted(os.sched_getaffinity(0))
+
+_COLUMNS = ["Server", "Messages a second", "Times rspamd", "Cores used", "CPU each"]
+_SERIALS = itertools.count()
 
 
 def run(full: bool) -> None:
@@ -31,17 +38,18 @@ def run(full: bool) -> None:
         with tempfile.TemporaryDirectory() as home:
             with Filter(home) as spam_filter:
                 spam_filter.train(mail[:LESSONS])
-            print_table(
-                f"{name}: CHECK, with each server on one core and the load generator on another",
-                ["Server", "Messages a second", "Times rspamd", "CPU each", "Median at half load", "p99 at half load"],
-                _beside_rspamd(home, mail[:LESSONS], messages),
-            )
-            if name == "spamassassin":
+            with trained_rspamd(mail[:LESSONS]) as peer:
                 print_table(
-                    f"Workers, which share {len(CORES)} cores with the load generator",
-                    ["--workers", "Messages a second", "Cores that each worker used"],
-                    _workers(home, messages),
+                    f"{name}: each server on one core, and the load generator on another",
+                    [*_COLUMNS, "Median at half load", "p99 at half load"],
+                    _on_one_core(home, peer, mail[:LESSONS], messages),
                 )
+                print_table(
+                    f"{name}: each server shares all {len(CORES)} cores with the load generator",
+                    _COLUMNS,
+                    _on_all_cores(home, peer, messages),
+                )
+            if name == "spamassassin":
                 print_table(
                     "Median time of one request at a time, connecting included",
                     ["Request", "Corpus mail", "5 MB message"],
@@ -54,48 +62,94 @@ def _serve(home: str, *more: object):
     return daemon("--home", home, *listeners, *more, env=os.environ | {"MAILMARGIN_TOKEN": TOKEN})
 
 
-def _beside_rspamd(home: str, lessons: Sequence[tuple[bytes, str]], messages: list[bytes]) -> Iterator[list[str]]:
-    requests = [spamd_request("CHECK", raw, "ann") for raw in messages]
-    with trained_rspamd(lessons) as peer:
-        baseline, *figures = _on_one_core(peer.port, peer.process_ids, requests)
-    yield ["rspamd and Redis", f"{baseline:,.0f}", "1", *figures]
+class _Throughput(NamedTuple):
+    rate: float  # Messages a second.
+    cores: float  # CPU seconds a second, over all of the server's processes.
+
+    def cells(self, baseline: "_Throughput") -> list[str]:
+        times = self.rate / baseline.rate
+        return [f"{self.rate:,.0f}", f"{times:.1f}", f"{self.cores:.2f}", f"{1e6 * self.cores / self.rate:,.0f} µs"]
+
+
+def _on_one_core(
+    home: str, peer: Rspamd, lessons: Sequence[tuple[bytes, str]], mail: list[bytes]
+) -> Iterator[list[str]]:
+    def measure(port: int, process_ids: Iterable[int], verb: str, users: Sequence[str]) -> tuple[_Throughput, Load]:
+        with _pinned(process_ids):
+            found = _flat_out(port, process_ids, verb, mail, users)
+            requests = _new_mail(verb, mail, users, int(SECONDS * found.rate / 2))
+            return found, send_load(port, requests, len(requests), rate=found.rate / 2)
+
+    baseline, steady = measure(peer.port, peer.process_ids, "CHECK", USERS[:1])
+    yield ["rspamd and Redis, CHECK", *baseline.cells(baseline), *_latencies(steady)]
     with _serve(home) as ours:
         port, process = ours.spamd[0][1], [ours.process.pid]
-        rate, *figures = _on_one_core(port, process, requests)
-        yield ["Mailmargin, main model", f"{rate:,.0f}", f"{rate / baseline:.1f}", *figures]
-        for raw, label in lessons[:100]:
-            ours.ask(tell_request(raw, label, "ann"))
-        rate, *figures = _on_one_core(port, process, requests)
-        yield ["Mailmargin, a user with 100 lessons", f"{rate:,.0f}", f"{rate / baseline:.1f}", *figures]
+        found, steady = measure(port, process, "CHECK", USERS[:1])
+        yield ["Mailmargin, CHECK", *found.cells(baseline), *_latencies(steady)]
+        for (raw, label), user in zip(lessons, USERS, strict=False):
+            ours.ask(tell_request(raw, label, user))
+        for verb in ("CHECK", "PROCESS"):
+            found, steady = measure(port, process, verb, USERS)
+            yield [
+                f"Mailmargin, {verb}, {len(USERS)} users who have taught",
+                *found.cells(baseline),
+                *_latencies(steady),
+            ]
         with _pinned(process):  # On a shared host, the machine's own pauses can be most of a p99.
-            floor = send_load(port, [b"PING SPAMC/1.5\r\n\r\n"], int(1.5 * rate), rate=rate / 2)
-        yield ["The machine's floor: PING at the same rate", "", "", "", *_latencies(floor)]
+            floor = send_load(port, [b"PING SPAMC/1.5\r\n\r\n"], int(found.rate), rate=found.rate / 2)
+        yield ["The machine's floor: PING at the same rate", "", "", "", "", *_latencies(floor)]
+    with Filter(home) as spam_filter:
+        if not spam_filter.status().provisional:
+            raise RuntimeError("The daemon has not learned from its deliveries, so its speed would mean less")
 
 
-def _on_one_core(port: int, process_ids: Iterable[int], requests: list[bytes]) -> tuple[float, str, str, str]:
-    """At least three seconds flat out, then as long at half that rate."""
-    with _pinned(process_ids) as processes:
-        count = max(len(requests), int(3 * send_load(port, requests, 500).rate))
-        before = _cpu_seconds(processes)
-        rate = send_load(port, requests, count).rate
-        cost = (_cpu_seconds(processes) - before) / count
-        steady = send_load(port, requests, count // 2, rate=rate / 2)
-    return rate, f"{1e6 * cost:,.0f} µs", *_latencies(steady)
+def _on_all_cores(home: str, peer: Rspamd, mail: list[bytes]) -> Iterator[list[str]]:
+    baseline = _flat_out(peer.port, peer.process_ids, "CHECK", mail, USERS)
+    yield ["rspamd and Redis, CHECK", *baseline.cells(baseline)]
+    for workers in ("1", "all"):
+        with _serve(home, "--workers", workers) as ours:
+            found = _flat_out(ours.spamd[0][1], [ours.process.pid], "CHECK", mail, USERS)
+        yield [f"Mailmargin, CHECK, the same users, `--workers {workers}`", *found.cells(baseline)]
+
+
+def _flat_out(port: int, process_ids: Iterable[int], verb: str, mail: list[bytes], users: Sequence[str]) -> _Throughput:
+    send_load(port, _new_mail(verb, mail, users, 500), 500)
+    count = int(SECONDS * send_load(port, _new_mail(verb, mail, users, 500), 500).rate)
+    requests = _new_mail(verb, mail, users, count)
+    processes = _with_children(process_ids)
+    before = _cpu_seconds(processes)
+    load = send_load(port, requests, count)
+    return _Throughput(load.rate, (_cpu_seconds(processes) - before) / load.seconds)
+
+
+def _new_mail(verb: str, mail: list[bytes], users: Sequence[str], count: int) -> list[bytes]:
+    """Requests whose messages all differ, since the daemon does not learn from a message that it has seen."""
+    serials = itertools.islice(_SERIALS, count)
+    return [spamd_request(verb, mail[n % len(mail)] + b"%d\n" % n, users[n % len(users)]) for n in serials]
+
+
+def _with_children(process_ids: Iterable[int]) -> list[psutil.Process]:
+    parents = [psutil.Process(number) for number in process_ids]
+    return [process for parent in parents for process in (parent, *parent.children(recursive=True))]
 
 
 @contextmanager
-def _pinned(process_ids: Iterable[int]) -> Iterator[list[psutil.Process]]:
+def _pinned(process_ids: Iterable[int]) -> Iterator[None]:
     """Put a server's every process and thread on the first core, and this process on the last."""
-    parents = [psutil.Process(number) for number in process_ids]
-    processes = [process for parent in parents for process in (parent, *parent.children(recursive=True))]
-    for process in processes:
-        for thread in process.threads():
-            os.sched_setaffinity(thread.id, CORES[:1])
+
+    def move(cores: list[int]) -> None:
+        for process in _with_children(process_ids):
+            for thread in process.threads():
+                with suppress(ProcessLookupError):  # The thread that writes deliveries comes and goes.
+                    os.sched_setaffinity(thread.id, cores)
+
+    move(CORES[:1])
     os.sched_setaffinity(0, CORES[-1:])
     try:
-        yield processes
+        yield
     finally:
         os.sched_setaffinity(0, CORES)
+        move(CORES)
 
 
 def _latencies(load: Load) -> tuple[str, str]:
@@ -104,19 +158,6 @@ def _latencies(load: Load) -> tuple[str, str]:
 
 def _cpu_seconds(processes: Iterable[psutil.Process]) -> float:
     return sum(sum(process.cpu_times()[:2]) for process in processes)
-
-
-def _workers(home: str, messages: list[bytes]) -> Iterator[list[str]]:
-    requests = [spamd_request("CHECK", raw) for raw in messages]
-    for workers in ("1", "all"):
-        with _serve(home, "--workers", workers) as ours:
-            send_load(ours.spamd[0][1], requests, 1000, clients=32)
-            parent = psutil.Process(ours.process.pid)
-            processes = parent.children() or [parent]
-            for process in processes:
-                process.cpu_percent()
-            rate = send_load(ours.spamd[0][1], requests, 15_000, clients=32).rate
-            yield [workers, f"{rate:,.0f}", ", ".join(f"{process.cpu_percent() / 100:.2f}" for process in processes)]
 
 
 def _verbs(home: str, messages: list[bytes]) -> Iterator[list[str]]:
@@ -142,7 +183,7 @@ def _requests(ours: Daemon) -> Iterator[tuple]:
     yield "CHECK, compressed", spamd, lambda raw: spamd_request("CHECK", zlib.compress(raw, 1), None, "Compress: zlib")
     yield "TELL, learn", spamd, lambda raw: tell_request(raw, ("ham", "spam")[len(raw) % 2], "bob")
     yield "TELL, forget", spamd, lambda raw: spamd_request("TELL", raw, "bob", "Remove: local")
-    for path in ("classify", "explain", "learn?label=ham&user=cy", "forget?user=cy"):
+    for path in ("deliver", "classify", "explain", "learn?label=ham&user=cy", "forget?user=cy"):
         yield f"POST /{path.partition('?')[0]}", http, lambda raw, path=path: _http(f"POST /{path}", raw)
     for path in ("status", "metrics", "health"):
         yield f"GET /{path}", http, lambda _, path=path: _http(f"GET /{path}", b"")

@@ -87,8 +87,12 @@ def test_a_digest_puts_likely_ham_first_and_is_not_junked(cli, trained, tmp_path
     assert subjects == ["Minutes", "Win Bcc: x at http[:]//evil[.]example/a é", "Blocked"]
 
 
-def test_no_junk_is_no_digest(cli, trained, tmp_path):
+def test_no_junk_of_the_users_own_is_no_digest(cli, trained, tmp_path):
     put(tmp_path / "Maildir", "", trained.new_ham)
     assert "no Junk folder" in cli("spam", "digest", tmp_path / "Maildir", status=1).output
     put(tmp_path / "Maildir", ".Junk", trained.new_spam, days_ago=2)
+    put(tmp_path / "other", "", trained.new_ham)
+    (tmp_path / "Maildir/.Spam").symlink_to(tmp_path / "other")
+    (tmp_path / "Maildir/.Junk/new").symlink_to(tmp_path / "other/cur")
+    (tmp_path / "Maildir/.Junk/cur/link").symlink_to(next((tmp_path / "other/cur").iterdir()))
     assert cli("spam", "digest", tmp_path / "Maildir").output == ""

@@ -1,6 +1,7 @@
 """The PostgreSQL store, on a real server."""
 
 import itertools
+import json
 import os
 import signal
 import sys
@@ -223,3 +224,18 @@ def frozen(server):
         yield
     finally:
         send(signal.SIGCONT)
+
+
+def test_counts_and_pooling(url, cli):
+    with Filter(store=url) as main:
+        main.train(LESSONS)
+        main.pool.set_policy(2, [])
+        for user in ("ann", "ann", "bob"):
+            main.for_user(user).deliver(note(1))
+            main.for_user(user).learn(note(1), "spam")
+            main.deliveries.flush()
+        assert (main.taught(note(1)), main.pool.size()) == ("spam", 1)
+        main.for_user("bob").forget(note(1))
+        assert main.taught(note(1)) is None
+    rows = json.loads(cli("spam", "stats", "--store", url, "--format", "json").stdout)["rows"]
+    assert [(row["ham"] + row["unsure"] + row["spam"], row["drags"]) for row in rows] == [(2, 1), (1, 1)]

@@ -1,7 +1,7 @@
 """Passing users' corrections on to the main model, on a site that has opted in.
 
 A correction is pooled if its user is a named teacher. Otherwise it is a vote. When enough users have voted the same
-way on messages of nearly the same text, the most typical of those messages is pooled, and their votes are spent. So
+way on messages of similar text, the most typical of those messages is pooled, and their votes are spent. So
 one user cannot slip in a doctored copy of what others reported, or lean on the same reports twice.
 """
 
@@ -31,7 +31,8 @@ _TEACHERS = "pooling-teachers"
 _VOTE_SECONDS = 30 * 86400  # How long a vote waits for others. Few campaigns last longer.
 _MOST_VOTES = 1000  # The latest that are compared. It bounds the cost of a correction.
 _MOST_VOTES_EACH = 100  # Of one user.
-_ALIKE = 0.5  # The cosine of two texts' 4-grams from which they count as copies. Unrelated mail has about 0.2.
+# The cosine of two texts' 4-grams from which they count as alike. A ham's nearest spam has about 0.2, and seldom 0.3.
+_ALIKE = 0.35
 _TEXT_GRAMS = [(part.section, part.kind) for part in LAYOUT].index((TEXT, GRAMS))
 _EXCERPTS_AT_ONCE = 64  # So that their features stay in the processor's cache.
 

@@ -25,7 +25,7 @@ def folders_at(path: str) -> list[MaildirFolder]:
     """The folders of a Maildir. Any other mailbox, or one folder of a Maildir, is a single folder known by its name."""
     parent, name = os.path.split(os.path.abspath(path))
     role = role_of(name.lstrip("."), ".")
-    folders = maildir_folders(path) if os.path.isdir(path) else []
+    folders = maildir_folders(path, follow_links=False) if os.path.isdir(path) else []
     if not folders or maildir.is_maildir(parent) or (role == "junk" and len(folders) == 1):
         return [MaildirFolder(name.lstrip("."), role, path)]
     return folders
@@ -40,8 +40,10 @@ def delivered_since(folders: list[MaildirFolder], since: float, roles: Collectio
 
 def _from_maildir(folder: MaildirFolder, since: float) -> Iterator[Delivered]:
     flag_of_letter = flag_letters(folder.path)
-    arrivals = maildir.arrival_times(maildir.holders(folder.path))
-    for ref, raw in read_each(MessageRef(path) for path, arrived in arrivals.items() if arrived >= since):
+    # These reports run as root, and a user's link could lead into another's mail.
+    arrivals = maildir.arrival_times([holder for holder in maildir.holders(folder.path) if not os.path.islink(holder)])
+    recent = [path for path, arrived in arrivals.items() if arrived >= since and not os.path.islink(path)]
+    for ref, raw in read_each(map(MessageRef, recent)):
         letters = split_file_name(os.path.basename(ref.path))[1]
         flags = frozenset(flag_of_letter[letter] for letter in letters if letter in flag_of_letter)
         arrived = datetime.fromtimestamp(min(arrivals[ref.path], time.time())).astimezone()
