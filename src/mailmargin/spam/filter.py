@@ -4,13 +4,14 @@ import itertools
 import json
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self, overload
 
 from mailmargin.spam.learning.record import RECORD_WINDOW, read_evidence
-from mailmargin.spam.lessons import bulk, provisional, teaching
+from mailmargin.spam.lessons import bulk, provisional, retention, teaching
 from mailmargin.spam.lessons.delivery_queue import DeliveryQueue
 from mailmargin.spam.lessons.facts import Facts
 from mailmargin.spam.lessons.pooling import Pool
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 _REVIEWS = {256, 512, 1024, 2048, 4096}  # The numbers of lessons at which a user may stop leaning on the main model.
+_THRESHOLDS = {"ham_threshold", "spam_threshold"}
 _ONE_AT_A_TIME = 100  # Up to this many corrections are each pushed until their verdicts change. More are a bulk train.
 _ORIGINS = {None: Origin.TAUGHT, True: Origin.SORTED, False: Origin.PICKED}  # By the argument `typical`.
 
@@ -91,6 +93,7 @@ class Filter:
     def close(self) -> None:
         if self._owns_deliveries:
             self.deliveries.close()
+            self._main.chores.finish()
         if self._owns_store:
             self._store.close()
 
@@ -150,6 +153,7 @@ class Filter:
             if self._own is not self._main:
                 self._main.current()
             self._own.current()
+            retention.expire_when_due(self._main)
             self._cut_off = False
         except StoreError as error:
             if not self._main.is_loaded:
@@ -242,7 +246,7 @@ class Filter:
     def rebuild(self) -> None:
         """Solve again from the lessons alone, to convergence."""
         bulk.rebuild(self._own)
-        self._own.expire()
+        retention.apply_limits(self._own)
 
     def taught(self, raw: bytes) -> Label | None:
         return self._label(identity_of(raw))
@@ -254,13 +258,14 @@ class Filter:
 
     def export_lessons(self, path: StrPath, *, all_users: bool = False) -> int:
         """Write the lessons, senders and settings to a file that only its owner can read. Returns the lesson count."""
-        from mailmargin.spam.lessons.transfer import export_lessons
+        from mailmargin.spam.lessons.exporting import export_lessons
 
+        self.expire()
         return export_lessons(self._store, None if all_users else self._own.owner, path)
 
     def import_lessons(self, path: StrPath) -> Training:
         """Add what `export_lessons` wrote. A file of all users gives each their own."""
-        from mailmargin.spam.lessons.transfer import import_lessons
+        from mailmargin.spam.lessons.importing import import_lessons
 
         return import_lessons(self._own, path)
 
@@ -294,20 +299,29 @@ class Filter:
     def configure(self, **changes: float | bool | None) -> Settings:
         """Change fields of `settings`. A lower retention limit forgets the oldest lessons at once."""
         settings = checked_settings(self.settings._asdict() | changes)
-        self.facts.write(SETTINGS, {name: json.dumps(getattr(settings, name)) for name in changes})
+        written = {*changes, *_THRESHOLDS} if changes.keys() & _THRESHOLDS else changes  # Never half of a pair.
+        self.facts.write(SETTINGS, {name: json.dumps(getattr(settings, name)) for name in written})
         if changes.keys() & {"learn_from_silence", "keep_days"}:
             with self._own.session() as session:
                 if settings.learn_from_silence:
                     provisional.learn_from_silence(session, settings)
                 else:
                     provisional.erase(session)
-        self._own.expire()
+        retention.apply_limits(self._own)
+        if self.user is None and changes.keys() & {"keep_days", "keep_lessons"}:
+            retention.apply_to_users(self._main)
         return settings
+
+    def expire(self) -> None:
+        """Forget every owner's lessons that are older than they may be. A store in trouble is left for later."""
+        with suppress(StoreError):
+            retention.expire_by_age(self._main)
 
     def status(self) -> Status:
         from mailmargin.spam.verdicts.status import report
 
         self._own.current()  # A status must not hide that the store is out of reach.
+        self.expire()
         return report(self.judge(), self._own)
 
     def predict(self, thresholds: Thresholds) -> Prediction | None:
@@ -332,7 +346,7 @@ class Filter:
         spam, thresholds = is_spam(label), self.thresholds
         changed = teaching.teach(self._own, identity, excerpt, spam, _ORIGINS[typical], thresholds, changes)
         if changed:
-            self._own.expire()
+            retention.apply_limits(self._own)
             if self._own.state.manifest.lessons in _REVIEWS and bulk.should_stand_alone(self._own):
                 bulk.rebuild(self._own, leans=False)
         if self.user is None:
@@ -354,14 +368,14 @@ class Filter:
     ) -> Training:
         training = bulk.store_lessons(self._own, screen(read_lessons(lessons, origin, n_jobs)))
         bulk.solve_pending(self._own)
-        self._own.expire()
+        retention.apply_limits(self._own)
         if training.relabelled:
             self.pool.withdraw_unbacked(self.user)
         return training
 
     def _bind(self, main: Replica, deliveries: DeliveryQueue) -> None:
         self._main = main
-        self._own = main if self.user is None else Replica(self._store, self.user, bulk.rebuild, main)
+        self._own = main if self.user is None else main.of_owner(self.user)
         self._cut_off = False
         self.facts = Facts(self._own)
         self.pool = Pool(main)

@@ -84,7 +84,7 @@ class Filters:
         return True
 
     def close(self) -> None:
-        self._main.deliveries.close()
+        self._main.close()
         self._store.close()
 
     def __enter__(self) -> Self:

@@ -37,6 +37,9 @@ class _SpamGroup(LazyGroup):
         "rebuild": "spam.upkeep:rebuild",
         "export": "spam.upkeep:export",
         "import": "spam.upkeep:import_lessons",
+        "backup": "spam.backup:backup",
+        "restore": "spam.backup:restore",
+        "repair": "spam.backup:repair",
     },
 )
 def spam() -> None:

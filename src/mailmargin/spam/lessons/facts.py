@@ -7,7 +7,8 @@ from mailmargin.spam.lessons.replica import Replica
 from mailmargin.spam.store.queries import Queries, new_token
 from mailmargin.support.errors import InputError
 
-MAX_FACT_NAME_BYTES, MAX_FACT_LENGTH = 1500, 50_000
+MAX_FACT_NAME_BYTES = 1500  # Well inside what an entry of a PostgreSQL index may take.
+MAX_FACT_LENGTH = 50_000  # Characters, so that it fits on a line of an export however it is escaped.
 
 
 def check_fact(kind: str, name: str, value: str) -> None:

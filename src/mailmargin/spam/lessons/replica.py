@@ -3,20 +3,24 @@
 import logging
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from mailmargin.spam.learning import model as models
 from mailmargin.spam.learning.model import Model, StaleWeights
+from mailmargin.spam.lessons.chores import Chores
 from mailmargin.spam.lessons.fact_kinds import KINDS
 from mailmargin.spam.lessons.session import Session
 from mailmargin.spam.lessons.settings import SETTINGS, stored_settings
-from mailmargin.spam.results import Settings
-from mailmargin.spam.store import Store
-from mailmargin.spam.store.queries import Manifest, Queries
+from mailmargin.spam.results import Settings, StoreError
+from mailmargin.spam.store import MemoryStore, Store
+from mailmargin.spam.store.base import DamagedStore
+from mailmargin.spam.store.queries import MAIN, Manifest, Queries
 
-_NEVER, _UNCHECKED = object(), object()
+# In place of a store's token.
+_NEVER = object()  # Nothing has been loaded.
+_UNCHECKED = object()  # The state is our own last write, and others may have written since.
 
 
 class State(NamedTuple):
@@ -48,21 +52,35 @@ class Replica:
         self.seen: Hashable = _NEVER  # The store's token when `state` was last checked.
         # What others have made from `state`. It is kept here so that an idle user cannot hold an old model in memory.
         self.derived: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
-        self._loading, self._writing = threading.Lock(), threading.RLock()
+        self.chores: Chores = Chores(store) if main is None else main.chores
+        self.next_age_check = 0.0  # On the monotonic clock; see retention.py.
+        self._is_stand_in = False  # Whether `state` only stands in for stored weights that cannot be used.
+        self._loading = threading.Lock()
+        self._writing = threading.RLock()
+
+    def of_owner(self, owner: str) -> "Replica":
+        """Of the main replica: itself, or a new one for a user."""
+        return self if owner == self.owner else Replica(self.store, owner, self._rebuild, self)
 
     @property
     def is_loaded(self) -> bool:
         return self.seen is not _NEVER
 
     def current(self) -> State:
-        """The state as of now. Weights that are damaged or out of date are solved again."""
+        """The state as of now. While stored weights are being solved again, it is the last that this process had."""
         token = self.store.changes()
         if token == self.seen:
             return self.state
         try:
             self._catch_up(token)
-        except StaleWeights:
-            self._repair(token)
+        except (StaleWeights, DamagedStore):
+            if not self.state.model.support:
+                self._repair_or_stand_in(token)
+                return self.state
+            self._is_stand_in = True
+            self.seen = token
+        if self._is_stand_in or self._is_outgrown():
+            self.chores.start(self._repair)
         return self.state
 
     def main_state(self) -> State:
@@ -81,6 +99,8 @@ class Replica:
         main = self.main_state()
         if with_model:
             self.current()
+            if self._is_stand_in:
+                self._repair()
         with self._writing, self.store.writing(self.owner) as connection:
             queries = Queries(connection, self.owner)
             before = _caught_up(queries, self.state) if with_model else NOTHING._replace(manifest=queries.manifest())
@@ -96,34 +116,57 @@ class Replica:
         if session.erased:
             self.store.erase_deleted()
 
-    def expire(self) -> None:
-        """Apply the retention limits."""
-        settings = self.current().settings
-        more = settings.keep_days is not None or settings.keep_lessons is not None
-        while more:
-            with self.session() as session:
-                more = session.expire(settings)
-
     def _catch_up(self, token: Hashable) -> None:
-        main_lessons = self.main_state().manifest.lessons
         with self._loading, self.reading() as queries:
-            state = _caught_up(queries, self.state)
-            if _is_outgrown(state, main_lessons):
-                raise StaleWeights
-            self._adopt(state, token)
+            self._adopt(_caught_up(queries, NOTHING if self._is_stand_in else self.state), token)
 
-    def _repair(self, token: Hashable) -> None:
-        with self._writing:
-            try:
-                self._catch_up(token)  # Another thread may have repaired it meanwhile.
-            except StaleWeights:
-                logging.getLogger("mailmargin").info("The stored weights are out of date; solving from the lessons.")
-                self._rebuild(self)
-                self._catch_up(token)
+    def _is_outgrown(self) -> bool:
+        """Whether a user's weights correct a main model that has since halved or doubled."""
+        then = self.state.manifest.main_lessons
+        now = self.main_state().manifest.lessons
+        return self.state.manifest.leans and bool(self.state.model.support) and (now > 2 * then or then > 2 * now)
+
+    def _repair(self) -> None:
+        """Solve again and store the weights, unless another thread or process has done so meanwhile."""
+        try:
+            self._catch_up(self.store.changes())
+            if not self._is_outgrown():
+                return
+        except StaleWeights:
+            logging.getLogger("mailmargin").info("The stored weights are out of date; solving from the lessons.")
+        except DamagedStore:
+            if not self.store.discard_damaged_weights():
+                raise
+        self._rebuild(self)
+        self._catch_up(self.store.changes())
+
+    def _repair_or_stand_in(self, token: Hashable) -> None:
+        """With nothing to answer from, a reader must wait. One process solves, and the others load its result."""
+        self.main_state()  # First, since its own repair could not have the turn that this one holds.
+        try:
+            with self.store.upkeep_turn(wait=True):
+                self._repair()
+        except StoreError as error:
+            if isinstance(self.store, MemoryStore):
+                raise
+            state = self._solved_in_memory()
+            logging.getLogger("mailmargin").warning("The weights were solved again, but not stored. %s", error)
+            with self._loading:
+                self._adopt(state, token)
+                self._is_stand_in = True
+
+    def _solved_in_memory(self) -> State:
+        with closing(MemoryStore()) as memory:
+            with self.store.reading() as source, memory.writing_all() as target:
+                for owner in {MAIN, self.owner}:
+                    Queries(source, owner).copy_to(target)
+            return Replica(memory, MAIN, self._rebuild).of_owner(self.owner).current()
 
     def _adopt(self, state: State, token: Hashable) -> None:
         if state is not self.state:
-            self.state, self.derived = state, WeakKeyDictionary()
+            self.state = state
+            self.derived = WeakKeyDictionary()
+        self._is_stand_in = False
         self.seen = token
 
 
@@ -133,12 +176,6 @@ def _caught_up(queries: Queries, state: State) -> State:
         return state
     facts = state.facts if manifest.facts == state.manifest.facts else _read_facts(queries)
     return State(manifest, models.load(queries, manifest, state.manifest, state.model), facts)
-
-
-def _is_outgrown(state: State, main_lessons: int) -> bool:
-    """Whether a user's weights correct a main model that has since halved or doubled."""
-    then, now = state.manifest.main_lessons, main_lessons
-    return state.manifest.leans and bool(state.model.support) and (now > 2 * then or then > 2 * now)
 
 
 def _read_facts(queries: Queries) -> dict[str, dict[str, str]]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from numbers import Real
 from typing import Any, cast
 
@@ -13,7 +14,16 @@ _LARGEST = 1e12  # Beyond any real setting, and safe to store and to turn into a
 
 
 def stored_settings(facts: Mapping[str, str]) -> Settings:
-    return checked_settings({name: json.loads(value) for name, value in facts.items() if name in Settings._fields})
+    """A value that is damaged, or at odds with another, gives way to the default, so that it can be set again."""
+    values: dict[str, Any] = {}
+    for name, text in facts.items():
+        with suppress(ValueError):
+            checked_settings({name: (value := json.loads(text))})
+            values[name] = value
+    try:
+        return checked_settings(values)
+    except InputError:
+        return checked_settings(values | {"ham_threshold": None, "spam_threshold": None})
 
 
 def checked_settings(values: Mapping[str, Any]) -> Settings:

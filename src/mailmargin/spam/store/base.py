@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, Protocol
 
 from mailmargin.spam.results import StoreError
@@ -51,6 +52,14 @@ class Store(ABC):
     def is_sound(self) -> bool:
         """Whether the database's own files pass a full check, where it is we who look after them."""
         return True
+
+    def discard_damaged_weights(self) -> bool:
+        """Empty the tables of weights if their own pages are damaged. Returns whether they were."""
+        return False
+
+    def files(self) -> list[Path]:
+        """The files that no output may replace."""
+        return []
 
     @abstractmethod
     def close(self) -> None: ...

@@ -1,13 +1,13 @@
 """The statements about lessons, weights and facts, in SQL that both SQLite and PostgreSQL accept."""
 
 import json
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from mailmargin.spam.results import StoreError
-from mailmargin.spam.store.base import SqlConnection
+from mailmargin.spam.store.base import DAMAGE_ADVICE, DamagedStore, SqlConnection
 from mailmargin.spam.store.delivery_queries import DeliveryQueries
 from mailmargin.spam.store.owned_rows import OwnedRows
 from mailmargin.spam.store.schema import stored_version
@@ -83,6 +83,25 @@ def manifests(connection: SqlConnection) -> dict[str, Manifest]:
     stored_version(connection)
     rows = connection.execute("SELECT owner, state FROM accounts").fetchall()
     return {owner: _manifest(state) for owner, state in sorted(rows)}
+
+
+def every_owner(connection: SqlConnection) -> list[str]:
+    """Whoever has a row in any table."""
+    union = " UNION ".join(f"SELECT owner FROM {table}" for table in _OWNED_TABLES)
+    return sorted(owner for (owner,) in connection.execute(union).fetchall())
+
+
+def ages(connection: SqlConnection, kind: str, name: str) -> list[tuple[str, str | None, float]]:
+    """Each owner, their value of one fact, and the time of their oldest lesson or delivery; infinity if none."""
+    rows = connection.execute(
+        """SELECT owner,
+            (SELECT value FROM facts WHERE facts.owner = accounts.owner AND kind = ? AND name = ?),
+            (SELECT min(taught) FROM lessons WHERE lessons.owner = accounts.owner),
+            (SELECT delivered FROM deliveries WHERE deliveries.owner = accounts.owner ORDER BY id LIMIT 1)
+        FROM accounts""",
+        (kind, name),
+    ).fetchall()
+    return [(owner, value, min(filter(None, times), default=math.inf)) for owner, value, *times in rows]
 
 
 class Queries(OwnedRows):
@@ -240,4 +259,4 @@ def _manifest(state: str) -> Manifest:
     try:
         return Manifest(**json.loads(state))
     except (ValueError, TypeError) as error:
-        raise StoreError("The store is damaged. Restore it from a backup, or move it away and train again.") from error
+        raise DamagedStore(f"The store is damaged. {DAMAGE_ADVICE}") from error

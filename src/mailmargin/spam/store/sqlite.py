@@ -18,6 +18,7 @@ FILE_NAME = "lessons.sqlite"
 _ERASE_SECONDS = 5  # For other processes' reads to end, before the log is emptied.
 _LOOKUP_SECONDS = 0.001  # Verdicts check this often that the file is still there, which costs 4% of one.
 
+_FAILURES = (sqlite3.Error, OSError, UnicodeDecodeError)  # SQLite's complaint can quote damaged bytes.
 _DAMAGE = {"SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR"}
 _UNWRITABLE = {"SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR"}
 _ADVICE = {
@@ -101,7 +102,7 @@ class SqliteStore(Store):
                 if pool.watcher is None:
                     return self._file_times()
                 return pool, pool.watcher.execute("PRAGMA data_version").fetchone()
-        except (sqlite3.Error, OSError) as error:
+        except _FAILURES as error:
             raise self._explained("read", error) from error
 
     def erase_deleted(self) -> None:
@@ -116,6 +117,13 @@ class SqliteStore(Store):
                 return connection.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",)
         except DamagedStore:
             return False
+
+    def discard_damaged_weights(self) -> bool:
+        with self._errors("repair"), closing(sqlite_file.connect(self.path)) as connection:
+            return sqlite_file.empty_if_damaged(connection, ["snapshots", "steps"])
+
+    def files(self) -> list[Path]:
+        return [self.path, sqlite_file.log_of(self.path)]
 
     def start_afresh(self) -> Path:
         """Put an empty store in place of this one, which is kept in the folder that is returned."""
@@ -184,7 +192,7 @@ class SqliteStore(Store):
     def _errors(self, action: str) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
+        except _FAILURES as error:
             raise self._explained(action, error) from error
 
     def _explained(self, action: str, error: Exception) -> StoreError:
@@ -200,5 +208,5 @@ def _code(error: Exception) -> str:
     if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
         return "SQLITE_FULL"
     # Python's own error for stored text that is not UTF-8 has no name.
-    unnamed = "SQLITE_CORRUPT" if isinstance(error, sqlite3.OperationalError) else ""
+    unnamed = "SQLITE_CORRUPT" if isinstance(error, sqlite3.OperationalError | UnicodeDecodeError) else ""
     return "_".join(getattr(error, "sqlite_errorname", unnamed).split("_")[:2])

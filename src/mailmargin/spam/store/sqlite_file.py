@@ -148,6 +148,34 @@ def empty_log(connection: sqlite3.Connection, wait_seconds: float) -> None:
         connection.execute(f"PRAGMA busy_timeout = {WAIT_SECONDS * 1000}")
 
 
+def empty_if_damaged(connection: sqlite3.Connection, tables: list[str]) -> bool:
+    """Make new, empty tables in place of these if any of them cannot be read. Returns whether it did."""
+    if all(_is_readable(connection, table) for table in tables):
+        return False
+    among = f"tbl_name IN ({','.join('?' * len(tables))})"
+    with transaction(connection, "BEGIN IMMEDIATE"):
+        statements = connection.execute(
+            f"SELECT sql FROM sqlite_master WHERE {among} AND sql NOT NULL", tables
+        ).fetchall()
+        # Dropping a table would read it, so it is struck from the list of tables instead.
+        (schema_version,) = connection.execute("PRAGMA schema_version").fetchone()
+        connection.execute("PRAGMA writable_schema = ON")
+        connection.execute(f"DELETE FROM sqlite_master WHERE {among}", tables)
+        connection.execute(f"PRAGMA schema_version = {schema_version + 1}")
+        connection.execute("PRAGMA writable_schema = RESET")
+        for (statement,) in statements:
+            connection.execute(statement)
+    connection.execute("VACUUM")  # It leaves the old tables' pages behind.
+    return True
+
+
+def _is_readable(connection: sqlite3.Connection, table: str) -> bool:
+    try:
+        return connection.execute(f"PRAGMA integrity_check({table})").fetchone() == ("ok",)
+    except sqlite3.DatabaseError:
+        return False
+
+
 def _open(path: Path, options: str) -> sqlite3.Connection:
     address = f"{path.absolute().as_uri()}?{options}"
     return sqlite3.connect(address, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)

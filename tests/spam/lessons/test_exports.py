@@ -8,7 +8,7 @@ import pytest
 
 from mailmargin.spam import Filter, Training
 from mailmargin.support.errors import InputError
-from tests.spam.mail import margins, message, odd, trained
+from tests.spam.mail import TAUGHT, margins, message, odd, trained
 
 RELEASED = Path(__file__).parent / "lessons-v1.jsonl.gz"
 
@@ -66,7 +66,7 @@ def test_a_bad_file_is_refused_whole(tmp_path, content, complaint):
     assert spam_filter.taught_labels() == {}
 
 
-def test_mutated_rows_are_taken_or_refused(tmp_path):
+def test_mutated_rows_are_taken_or_left_out(tmp_path, caplog):
     heading, user, lesson = map(json.loads, gzip.decompress(RELEASED.read_bytes()).splitlines()[:3])
     fact, draw, refused = {"kind": "settings", "name": "keep_days", "value": "9"}, random.Random(0), 0
     for _ in range(150):
@@ -82,4 +82,56 @@ def test_mutated_rows_are_taken_or_refused(tmp_path):
             except InputError:
                 refused += 1
             assert np.isfinite(spam_filter.classify(odd(1)).margin)
-    assert refused > 100
+    assert refused + caplog.text.count("damaged") > 100
+
+
+def test_an_import_only_adds(tmp_path, caplog):
+    other = trained(lessons=[(odd(1), "ham"), (odd(2), "ham"), *TAUGHT[:10]])
+    other.configure(keep_lessons=20, spam_threshold=0.1)
+    other.export_lessons(tmp_path / "other.gz")
+    own = trained(lessons=[*TAUGHT, (odd(1), "spam")])
+    settings = own.configure(ham_threshold=0.3)
+    labels = own.taught_labels()
+
+    assert own.import_lessons(tmp_path / "other.gz") == Training(added=1, known=11)
+
+    assert own.taught_labels().items() > labels.items()
+    assert own.settings == settings
+    assert "keeps its own" in caplog.text
+
+
+def test_an_import_that_would_push_out_the_importers_lessons_is_refused():
+    own = trained()
+    own.configure(keep_lessons=310)
+    labels = own.taught_labels()
+    with pytest.raises(InputError, match="keeps 310"):
+        own.import_lessons(RELEASED)
+    assert own.taught_labels() == labels
+
+
+def test_an_imported_site_limit_does_not_reach_the_users_who_are_there(tmp_path):
+    other = trained(lessons=TAUGHT[:10])
+    other.configure(keep_lessons=10)
+    other.export_lessons(tmp_path / "other.gz")
+    site = Filter.in_memory()
+    ann = trained(site.for_user("ann"))
+    site.import_lessons(tmp_path / "other.gz")
+    ann.learn(odd(1), "spam")
+    assert len(ann.taught_labels()) == 301
+
+
+def test_thresholds_that_an_old_import_crossed_can_be_set_again():
+    spam_filter = trained()
+    spam_filter.facts.write("settings", {"ham_threshold": "0.5", "spam_threshold": "0.1", "keep_days": "9"})
+    assert spam_filter.settings[:3] == (None, None, 9)
+    spam_filter.configure(spam_threshold=0.3)
+    assert spam_filter.settings[:3] == (None, 0.3, 9)
+
+
+def test_a_plain_export_names_the_users_that_it_left_out(tmp_path, caplog):
+    site = trained()
+    site.for_user("ann").learn(odd(1), "spam")
+    site.export_lessons(tmp_path / "all.gz", all_users=True)
+    assert not caplog.text
+    site.export_lessons(tmp_path / "main.gz")
+    assert "Left out 1 user (ann)" in caplog.text
