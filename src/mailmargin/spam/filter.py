@@ -320,7 +320,8 @@ class Filter:
     def status(self) -> Status:
         from mailmargin.spam.verdicts.status import report
 
-        self._own.current()  # A status must not hide that the store is out of reach.
+        with self._own.reading() as queries:
+            queries.manifest()  # A status must not hide that the store is out of reach.
         self.expire()
         return report(self.judge(), self._own)
 
@@ -369,6 +370,8 @@ class Filter:
         training = bulk.store_lessons(self._own, screen(read_lessons(lessons, origin, n_jobs)))
         bulk.solve_pending(self._own)
         retention.apply_limits(self._own)
+        if self.user is None:
+            self._main.refit_users()
         if training.relabelled:
             self.pool.withdraw_unbacked(self.user)
         return training

@@ -82,6 +82,21 @@ def test_a_restore_replaces_a_damaged_store_under_a_running_filter(site, cli, ho
         assert len(fresh.taught_labels()) == 301
 
 
+def test_a_backup_has_every_table(site, cli, home, tmp_path):
+    def rows(path):
+        with closing(sqlite3.connect(path)) as connection:
+            tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+            return {name: set(connection.execute(f"SELECT * FROM {name}")) for (name,) in tables}
+
+    site.pool.set_policy(None, ["ann"])
+    site.for_user("ann").learn(odd(3), "spam")
+    site.deliver(odd(4))
+    site.deliveries.flush()
+    cli("spam", "backup", tmp_path / "backup")
+    assert rows(tmp_path / "backup") == rows(home / "lessons.sqlite")
+    assert all(rows(tmp_path / "backup")[table] for table in ("pooled", "deliveries", "steps"))
+
+
 def test_a_store_of_version_1_serves_as_a_backup(cli, tmp_path):
     released = Path(__file__).parents[1] / "store" / "store-v1.sqlite.gz"
     (tmp_path / "backup").write_bytes(gzip.decompress(released.read_bytes()))

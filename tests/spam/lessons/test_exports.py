@@ -100,12 +100,13 @@ def test_an_import_only_adds(tmp_path, caplog):
     assert "keeps its own" in caplog.text
 
 
-def test_an_import_that_would_push_out_the_importers_lessons_is_refused():
+def test_an_import_that_would_push_out_the_importers_lessons_is_refused(tmp_path):
+    trained(lessons=[(odd(number), "spam") for number in range(20)]).export_lessons(tmp_path / "other.gz")
     own = trained()
     own.configure(keep_lessons=310)
     labels = own.taught_labels()
     with pytest.raises(InputError, match="keeps 310"):
-        own.import_lessons(RELEASED)
+        own.import_lessons(tmp_path / "other.gz")
     assert own.taught_labels() == labels
 
 

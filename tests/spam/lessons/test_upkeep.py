@@ -47,12 +47,14 @@ def test_old_weights_answer_while_one_process_repairs(home, held_rebuilds):
     assert query(home, "SELECT count(*) FROM snapshots") == [(1,)]
 
 
-def test_a_user_is_answered_while_their_weights_catch_up_with_a_grown_main_model(held_rebuilds):
-    with trained(Filter(), TAUGHT[:60]) as main:
+@pytest.mark.parametrize(("main_lessons", "has_own_weights"), [(100, True), (0, False)])
+def test_a_user_is_answered_while_catching_up_with_a_grown_main(home, held_rebuilds, main_lessons, has_own_weights):
+    with trained(Filter()) as main:
         main.for_user("ann").learn(odd(1), "spam")
-        main.train(TAUGHT)
+        shared = main.classify(odd(1)).margin
+    query(home, f"UPDATE accounts SET state = json_set(state, '$.main_lessons', {main_lessons}) WHERE owner = 'ann'")
     with Filter(user="ann") as ann:
-        assert ann.classify(odd(1)).margin > 0
+        assert (ann.classify(odd(1)).margin > shared + 0.1) == has_own_weights
         held_rebuilds.release.set()
     with Filter(user="ann") as ann:
         assert ann.judge().own.manifest.main_lessons == 300

@@ -122,3 +122,20 @@ def _has_ended(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def test_health_says_when_lessons_cannot_be_stored_and_mail_is_still_scored(home):
+    with Filter(home) as spam_filter:
+        spam_filter.learn(note(1), "spam")
+    with daemon("--spamd", "127.0.0.1:0", "--http", "127.0.0.1:0") as running:
+        process = psutil.Process(running.process.pid)
+        unlimited = process.rlimit(psutil.RLIMIT_FSIZE)
+
+        def health():
+            return httpx.get(f"http://{running.http}/health", trust_env=False).json()
+
+        process.rlimit(psutil.RLIMIT_FSIZE, (0, unlimited[1]))
+        assert "lessons are being refused" in health()["reason"]
+        assert b"Spam: False" in running.ask(spamd_request("CHECK", note(0)))
+        process.rlimit(psutil.RLIMIT_FSIZE, unlimited)
+        wait_for(lambda: health() == {"status": "ok"}, "the store to take writes again")

@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import httpx
 import psutil
@@ -58,6 +58,30 @@ def test_both_stores_give_the_same_filter(home, tmp_path, url):
     with Filter(tmp_path / "local", "zoë") as local, Filter(home, "zoë", store=url) as remote:
         assert history(remote) == history(local)
     assert not home.exists()
+
+
+def test_a_backup_moves_a_site_there_and_back(cli, tmp_path, url):
+    with Filters(tmp_path / "first") as filters:
+        filters.get().train(LESSONS[:60])
+        filters.get("ann").train(LESSONS[60:70])
+        expected = margins(filters.get("ann"))
+    cli("spam", "backup", tmp_path / "out", "--home", tmp_path / "first")
+    with Filter(user="ann", store=url) as running:
+        running.learn(note(1), "spam")
+        cli("spam", "restore", tmp_path / "out", "--store", url)
+        wait_for(lambda: margins(running) == pytest.approx(expected, abs=1e-5), "the restored model")
+    cli("spam", "backup", tmp_path / "back", "--store", url)
+    cli("spam", "restore", tmp_path / "back", "--home", tmp_path / "second")
+    with Filter(tmp_path / "second", "ann") as ann:
+        assert margins(ann) == pytest.approx(expected, abs=1e-5)
+
+
+def test_one_process_at_a_time_has_the_turn_for_upkeep(home, url):
+    with closing(open_store(home, url)) as first, closing(open_store(home, url)) as second:
+        with first.upkeep_turn(wait=True) as held, second.upkeep_turn(wait=False) as also_held:
+            assert (held, also_held) == (True, False)
+        with second.upkeep_turn(wait=False) as held:
+            assert held
 
 
 def test_export_and_import_move_a_site_there_and_back(cli, tmp_path, url):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mailmargin.spam.learning.features import GRAMS, LAYOUT, PARTS, WIDTH, feature_rows
-from mailmargin.spam.lessons import provisional
+from mailmargin.spam.lessons import provisional, retention
 from mailmargin.spam.lessons.facts import Facts
 from mailmargin.spam.lessons.replica import Replica
 from mailmargin.spam.reading.excerpt import TEXT
@@ -131,7 +131,7 @@ class Pool:
             elif known.spam != lesson.spam or not site_queries.is_pooled(connection, lesson.identity):
                 return  # The lesson that it has stands.
             site_queries.add_backings(connection, lesson.identity, backers)
-        self._main.expire()
+        retention.apply_limits(self._main)
 
 
 def _is_backed(backings: Sequence[Backing], policy: Policy) -> bool:

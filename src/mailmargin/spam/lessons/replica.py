@@ -16,7 +16,11 @@ from mailmargin.spam.lessons.settings import SETTINGS, stored_settings
 from mailmargin.spam.results import Settings, StoreError
 from mailmargin.spam.store import MemoryStore, Store
 from mailmargin.spam.store.base import DamagedStore
-from mailmargin.spam.store.queries import MAIN, Manifest, Queries
+from mailmargin.spam.store.queries import MAIN, Manifest, Queries, manifests
+
+# How far the main model's number of lessons may move before a user's weights are fitted to it again, or not even used.
+_OUTGROWN = 2
+_FAR_OUTGROWN = 4
 
 # In place of a store's token.
 _NEVER = object()  # Nothing has been loaded.
@@ -79,6 +83,11 @@ class Replica:
                 return self.state
             self._is_stand_in = True
             self.seen = token
+        if self._is_outgrown(_FAR_OUTGROWN):
+            # Weights that were fitted to quite another main model could junk good mail. That model alone is safer.
+            with self._loading:
+                self._adopt(self.state._replace(model=models.EMPTY), token)
+                self._is_stand_in = True
         if self._is_stand_in or self._is_outgrown():
             self.chores.start(self._repair)
         return self.state
@@ -116,15 +125,22 @@ class Replica:
         if session.erased:
             self.store.erase_deleted()
 
+    def refit_users(self) -> None:
+        """Of the main replica, after a bulk change: solve again for the users whom it has left behind."""
+        main_lessons = self.current().manifest.lessons
+        with self.store.reading() as connection:
+            stored = manifests(connection)
+        for owner, manifest in stored.items():
+            if owner != MAIN and manifest.lessons and _has_drifted(manifest, main_lessons, _OUTGROWN):
+                self.of_owner(owner)._repair()
+
     def _catch_up(self, token: Hashable) -> None:
         with self._loading, self.reading() as queries:
             self._adopt(_caught_up(queries, NOTHING if self._is_stand_in else self.state), token)
 
-    def _is_outgrown(self) -> bool:
-        """Whether a user's weights correct a main model that has since halved or doubled."""
-        then = self.state.manifest.main_lessons
-        now = self.main_state().manifest.lessons
-        return self.state.manifest.leans and bool(self.state.model.support) and (now > 2 * then or then > 2 * now)
+    def _is_outgrown(self, factor: int = _OUTGROWN) -> bool:
+        main_lessons = self.main_state().manifest.lessons
+        return bool(self.state.model.support) and _has_drifted(self.state.manifest, main_lessons, factor)
 
     def _repair(self) -> None:
         """Solve again and store the weights, unless another thread or process has done so meanwhile."""
@@ -176,6 +192,12 @@ def _caught_up(queries: Queries, state: State) -> State:
         return state
     facts = state.facts if manifest.facts == state.manifest.facts else _read_facts(queries)
     return State(manifest, models.load(queries, manifest, state.manifest, state.model), facts)
+
+
+def _has_drifted(manifest: Manifest, main_lessons: int, factor: int) -> bool:
+    """Whether a user's weights correct a main model that has since grown or shrunk by more than `factor`."""
+    smaller, larger = sorted((manifest.main_lessons, main_lessons))
+    return manifest.leans and larger > factor * smaller
 
 
 def _read_facts(queries: Queries) -> dict[str, dict[str, str]]:

@@ -124,8 +124,10 @@ async def _work(service: Service, listeners: _Listeners, token: str, options: Se
             app = build_api(service, token, options.max_bytes)
             group.create_task(serve_until(stop, app, listeners.http, options.request_seconds))
         trimming = group.create_task(_return_freed_memory())
+        expiring = group.create_task(service.expire_on_time())
         await stop.wait()
         trimming.cancel()
+        expiring.cancel()
         await spamd.finish()
 
 

@@ -9,13 +9,15 @@ from contextlib import suppress
 from typing import TypeVar
 
 from mailmargin.spam.filter import Filter
+from mailmargin.spam.lessons import retention
 from mailmargin.spam.reading.headers import header_end, raw_fields
 from mailmargin.spam.results import Label, StoreError
+from mailmargin.spam.serve.health import Health
 from mailmargin.spam.serve.logs import log
 from mailmargin.spam.serve.metrics import LESSONS, VERDICTS, Metrics
 from mailmargin.spam.serve.options import ServeOptions
 from mailmargin.spam.store import find_home, open_store
-from mailmargin.spam.store.queries import MAIN, Queries
+from mailmargin.spam.store.queries import MAIN
 from mailmargin.spam.user_names import user_name
 from mailmargin.spam.users import Filters
 from mailmargin.spam.verdicts.judged import Judged
@@ -30,7 +32,6 @@ INLINE_BYTES = 256 * 1024
 # How long a request waits for a store in trouble. Dovecot allows a Sieve program ten seconds.
 PATIENCE_SECONDS = 5
 _RETRY_SECONDS = 0.2  # Between tries at storing a lesson.
-_HEALTH_SECONDS = 1  # A store that takes longer to answer is reported as degraded.
 _THREADS = 4  # For scoring, and again for teaching. They mostly wait for the store.
 _LOGGED_ID_LENGTH = 200  # Characters of a Message-ID, which the sender writes.
 
@@ -48,13 +49,18 @@ class Service:
         # Apart, so that lessons waiting for the store never take the threads that delivery needs.
         self._scoring = ThreadPoolExecutor(_THREADS, "scoring")
         self._teaching = ThreadPoolExecutor(_THREADS, "teaching")
-        self._probing = ThreadPoolExecutor(1, "probing")
+        self.health = Health(self._store)
 
     def prepare_store(self) -> None:
         """Create the store now, so that it belongs to the daemon's account even if root teaches the first lesson."""
-        with self._store.writing(MAIN):
-            pass
         default = self._filters.get(self._default_user)
+        try:
+            with self._store.writing(MAIN):
+                pass
+        except StoreError as error:
+            if not self._filters.get().is_stored:
+                raise
+            log.warning("Mail will be scored, but lessons refused. %s", error)
         default.status()
         if default.user is not None and not default.is_stored:
             log.warning("The user %r has no model, so the main model answers. Check --user.", default.user)
@@ -118,8 +124,10 @@ class Service:
             changed = await self._persist(user, give)
         except StoreError as error:
             self.metrics.count(LESSONS, "failed")
+            self.health.note_lesson(stored=False)
             log.warning("A lesson was not stored. %s", error)
             raise
+        self.health.note_lesson(stored=True)
         result = (label or "forget") if changed else "unchanged"
         self.metrics.count(LESSONS, result)
         _log_message(f"lesson={result}", user, raw)
@@ -129,21 +137,18 @@ class Service:
         """Put a question that is not on the path of delivery, such as for the status or an explanation."""
         return await self._run(self._teaching, user, question)
 
-    async def store_answers(self) -> bool:
-        def probe() -> None:
-            with self._store.reading() as connection:
-                Queries(connection, MAIN).manifest()
-
-        try:
-            await asyncio.wait_for(asyncio.wrap_future(self._probing.submit(probe)), _HEALTH_SECONDS)
-        except (StoreError, TimeoutError):
-            return False
-        return True
+    async def expire_on_time(self) -> None:
+        """Apply `keep_days` for as long as the daemon runs, even if no mail comes."""
+        while True:
+            await asyncio.sleep(retention.CHECK_SECONDS)
+            with suppress(StoreError):
+                await self.ask(None, Filter.expire)
 
     def close(self) -> None:
         """Finish the lessons that were started, and close the store."""
-        for threads in (self._scoring, self._teaching, self._probing):
+        for threads in (self._scoring, self._teaching):
             threads.shutdown(cancel_futures=True)
+        self.health.close()
         self._filters.close()
 
     async def _persist(self, user: str | None, lesson: Callable[[Filter], bool]) -> bool:

@@ -126,13 +126,17 @@ class Queries(OwnedRows):
         return manifest
 
     def delete_owner(self) -> None:
-        for table in _OWNED_TABLES:
-            self._run(f"DELETE FROM {table} WHERE owner = ?")
+        for table, condition in self._tables():
+            self._run(f"DELETE FROM {table} WHERE {condition}")
 
     def copy_to(self, connection: SqlConnection) -> None:
-        for table in _OWNED_TABLES:
-            rows = self._run(f"SELECT * FROM {table} WHERE owner = ?")
+        for table, condition in self._tables():
+            rows = self._run(f"SELECT * FROM {table} WHERE {condition}")
             connection.executemany(f"INSERT INTO {table} VALUES ({','.join('?' * len(rows.description))})", rows)
+
+    def _tables(self) -> list[tuple[str, str]]:
+        """Each table, and the condition on the owner that picks their rows. Pooled lessons are the main model's."""
+        return [*((table, "owner = ?") for table in _OWNED_TABLES), ("pooled", f"? = '{MAIN}'")]
 
     # Lessons
 

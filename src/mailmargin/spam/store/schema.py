@@ -73,6 +73,12 @@ def upgrade_tables(connection: SqlConnection, blob: str) -> None:
         connection.execute("UPDATE format SET version = ?", (version,))
 
 
+def rewrite_version(connection: SqlConnection) -> None:
+    """A write that changes nothing, to see whether the store takes writes. SQLite would skip a single such update."""
+    connection.execute("UPDATE format SET version = -version")
+    connection.execute("UPDATE format SET version = -version")
+
+
 def stored_version(connection: SqlConnection) -> int:
     """Refuses a newer store. Another process may upgrade it at any time, so a connection asks again and again."""
     (version,) = connection.execute("SELECT max(version) FROM format").fetchone()

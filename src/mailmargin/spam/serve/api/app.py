@@ -95,7 +95,8 @@ class _Api:
 
     async def health(self, request: Request) -> Response:
         # A daemon that has lost its store still delivers mail, so a load balancer must keep it.
-        return JSONResponse({"status": "ok" if await self._service.store_answers() else "degraded"})
+        trouble = await self._service.health.trouble()
+        return JSONResponse({"status": "degraded", "reason": trouble} if trouble else {"status": "ok"})
 
     async def openapi(self, request: Request) -> Response:
         return JSONResponse(document())

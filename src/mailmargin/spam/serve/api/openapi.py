@@ -69,7 +69,11 @@ _SCHEMAS = {
         provisional=_of("integer", "Lessons from delivered mail that nobody corrected."),
         recent=_of("object", "Of recent mail: delivered, spam, unsure, dragged and rescued."),
     ),
-    "Health": _object(status=_of("string", "Degraded: the store does not answer.", enum=["ok", "degraded"])),
+    "Health": _object(
+        status=_of("string", "Degraded: mail is scored, but lessons are refused.", enum=["ok", "degraded"]),
+        reason=_of("string", "Why it is degraded."),
+    )
+    | {"required": ["status"]},
     "Error": _object(error=_of("string", "What went wrong, and what to do.")),
 }
 _ERRORS = {
