@@ -320,8 +320,7 @@ class Filter:
     def status(self) -> Status:
         from mailmargin.spam.verdicts.status import report
 
-        with self._own.reading() as queries:
-            queries.manifest()  # A status must not hide that the store is out of reach.
+        self._own.check_store()  # A status must not hide that the store is out of reach.
         self.expire()
         return report(self.judge(), self._own)
 

@@ -92,6 +92,13 @@ class Replica:
             self.chores.start(self._repair)
         return self.state
 
+    def check_store(self) -> None:
+        """Raise if the store cannot be read, which `current` may gloss over."""
+        self.current()
+        if self._is_stand_in:
+            with self.reading() as queries:
+                queries.manifest()
+
     def main_state(self) -> State:
         """What a user may lean on: NOTHING, unless there is a main model that has learned something."""
         main = NOTHING if self.main is None else self.main.current()
