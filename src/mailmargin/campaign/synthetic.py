@@ -1,11 +1,16 @@
 """Seeded synthetic customers for the demo, the examples and tests."""
 
+from datetime import date
+
 import numpy as np
 import polars as pl
 
 from mailmargin.ranking.calibration import logistic
 
 OUTCOMES = ("responded", "amount")
+_FIRST_DAY = date(2022, 1, 1)
+_DAYS = 1096  # Of the order log: three years.
+_PRICES = {"seeds": 9, "bulbs": 16, "tools": 38}  # The usual price of a line.
 
 
 def synthetic_customers(rows: int, seed: int = 0, first_id: int = 1) -> pl.DataFrame:
@@ -13,7 +18,8 @@ def synthetic_customers(rows: int, seed: int = 0, first_id: int = 1) -> pl.DataF
     draw = np.random.default_rng(seed)
     age = draw.normal(48, 14, rows).clip(18, 90).round()
     income = (draw.lognormal(10.8, 0.45, rows) / 100).round() * 100
-    months, orders = draw.integers(1, 37, rows), draw.poisson(2.5, rows)
+    months = draw.integers(1, 37, rows)
+    orders = draw.poisson(2.5, rows)
     channel = draw.choice(["catalogue", "shop", "web"], rows, p=[0.25, 0.3, 0.45])
     member = draw.random(rows) < 0.3
     log_odds = (
@@ -40,3 +46,45 @@ def synthetic_customers(rows: int, seed: int = 0, first_id: int = 1) -> pl.DataF
             "amount": amount * responded,
         }
     )
+
+
+def synthetic_orders(customers: int, seed: int = 0) -> pl.DataFrame:
+    """A garden shop's order lines from 2022 to 2024. Each customer orders at their own rate, until they leave."""
+    draw = np.random.default_rng(seed)
+    joined = draw.integers(0, _DAYS - 120, customers)
+    active_days = np.minimum(draw.exponential(900, customers), _DAYS - 1 - joined)
+    orders = 1 + draw.poisson(draw.gamma(1.2, 1 / 280, customers) * active_days)
+    buyer = np.repeat(np.arange(customers), orders)
+    is_first = np.diff(buyer, prepend=-1) > 0
+    day = joined[buyer] + np.where(is_first, 0, draw.random(len(buyer)) * active_days[buyer]).astype(int)
+    by_day = np.argsort(day, kind="stable")
+    buyer = buyer[by_day]
+    day = day[by_day]
+    by_catalogue = draw.random(len(buyer)) < draw.choice([0.05, 0.95], customers, p=[0.6, 0.4])[buyer]
+    order = np.repeat(np.arange(len(buyer)), 1 + draw.poisson(0.2, len(buyer)))
+    product = draw.integers(0, len(_PRICES), len(order))
+    wealth = draw.lognormal(0.4, 0.3, customers)[buyer[order]]
+    amount = wealth * np.array([*_PRICES.values()])[product] * draw.lognormal(0, 0.25, len(order))
+    return pl.DataFrame(
+        {
+            "order_id": order + 10_001,
+            "customer_id": [f"{number:05d}" for number in buyer[order] + 1],
+            "date": np.datetime64(_FIRST_DAY) + day[order],
+            "channel": np.where(by_catalogue[order], "post", "web"),
+            "product": np.array([*_PRICES])[product],
+            "amount": amount.round(2),
+        }
+    )
+
+
+def synthetic_responses(prepared: pl.DataFrame, mailed: np.ndarray, seed: int = 0) -> pl.DataFrame:
+    """What that shop's customers order after a mailing. It sways those who order by post; web buyers come anyway."""
+    draw = np.random.default_rng(seed)
+    habit, by_post, usual = (
+        prepared[name].cast(pl.Float64).to_numpy()
+        for name in ("orders_half_life_365", "share_channel_post", "average_order")
+    )
+    chance = logistic(-2.2 + 0.9 * np.log(habit) - by_post) + np.where(mailed, 0.25 * by_post, 0)
+    amount = usual * draw.lognormal(0, 0.25, len(usual))
+    responses = pl.DataFrame({"customer_id": prepared["customer_id"], "amount": amount.round(2)})
+    return responses.filter(draw.random(len(chance)) < chance)
