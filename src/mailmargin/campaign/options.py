@@ -46,12 +46,15 @@ class FitOptions:
     weight: str | None = None
     against: str | None = None
     amount_cap: float | None = None
+    treated: str | None = None  # COLUMN, or COLUMN=VALUE. In a fitted model, only the column.
+    treated_value: str | None = None
+    control: str | None = None
 
     def __post_init__(self) -> None:
         # Python callers write drop="duration" and positive=1, and pandas allows a column named 0.
         for option in ("positive", "drop", "keep", "categorical"):
             object.__setattr__(self, option, _as_texts(getattr(self, option)))
-        for option in ("target", "id", "amount", "as_of", "weight", "against"):
+        for option in ("target", "id", "amount", "as_of", "weight", "against", "treated", "treated_value", "control"):
             if getattr(self, option) is not None:
                 object.__setattr__(self, option, str(getattr(self, option)))
         self._check_choices()
@@ -61,7 +64,7 @@ class FitOptions:
     def roles(self) -> list[str]:
         """The columns that have another job than to describe a customer."""
         rival = None if self.against in self.keep else self.against
-        names = (self.target, self.id, self.amount, self.as_of, self.weight, rival)
+        names = (self.target, self.id, self.amount, self.as_of, self.weight, self.treated, rival)
         return [name for name in names if name is not None]
 
     @property
@@ -88,6 +91,10 @@ class FitOptions:
             raise InputError(f"{self._paper_choices()[0]} is one of the paper's choices. Use --method paper-svm.")
         if self.kernel != "rbf" and method != "paper-svm":
             raise InputError(f"--method {method} has no kernel. Use --kernel with --method paper-svm.")
+        if self.treated is None and self.control is not None:
+            raise InputError("--control names a value of the --treated column. Give that too.")
+        if self.treated is not None and (method not in ("auto", "svm") or (self.C, self.gamma) != (None, None)):
+            raise InputError("--treated has an SVM of its own, which tunes itself. Leave out the method's options.")
         if self.amount_cap is not None and self.amount is None:
             raise InputError("--amount-cap needs --amount, the column of what responders spent.")
         if (self.C, self.gamma) != (None, None) and method not in ("auto", "svm", "paper-svm"):

@@ -3,7 +3,7 @@
 import logging
 import types
 from collections.abc import Callable, Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,12 +17,13 @@ from mailmargin.campaign.columns.survey import Habits
 from mailmargin.campaign.fit import effects
 from mailmargin.campaign.fit.against import read_rival
 from mailmargin.campaign.fit.dataset import Dataset, prepare
+from mailmargin.campaign.fit.experiment import propensities
 from mailmargin.campaign.fit.held_out import Record
 from mailmargin.campaign.fit.later_tables import date_assumptions, habits_of, later_outcomes, later_spelling
 from mailmargin.campaign.fit.model_file import Fitted, load_model, save_model
 from mailmargin.campaign.fit.pipeline import fit_everything
 from mailmargin.campaign.fit.sampling import read_weights
-from mailmargin.campaign.models.training_rows import fingerprints, some_rows
+from mailmargin.campaign.models.training_rows import Rows, fingerprints, some_rows
 from mailmargin.campaign.options import FitOptions
 from mailmargin.campaign.results import Drift, Driver, Finding, HeldOut, Prediction
 from mailmargin.campaign.tables.frames import as_polars, is_pandas, ranked_pandas
@@ -122,8 +123,12 @@ class ResponseModel:
         """Scores in the frame's own order."""
         values, unreadable = self._encode(as_polars(frame), spelling)
         score = self._parts.response.margins(values)
-        amount = self._parts.amount
-        return Prediction(score, logistic(score), None if amount is None else amount.margins(values), unreadable)
+        chance = logistic(score)
+        amount = None if self._parts.amount is None else self._parts.amount.margins(values)
+        if self._parts.uplift is None:
+            return Prediction(score, chance, amount, unreadable)
+        uplift = self._parts.uplift.uplift(values, chance)
+        return Prediction(uplift, self._parts.uplift.if_mailed(chance, uplift), amount, unreadable, uplift)
 
     def reasons(self, frame: Any, spelling: Spelling | None = None, count: int = 3) -> pl.DataFrame:
         """What raises each row's score most, in the frame's own order."""
@@ -160,6 +165,8 @@ class ResponseModel:
             weight=None if weight_name is None else read_weights(table[weight_name], None, habits),
             rival=None if rival_name is None else read_rival(table[rival_name], None, habits),
         )
+        if outcomes.mailed is not None:
+            record = self._with_trial(record, values, outcomes.mailed)
         return parts.record.correct(record)
 
     @property
@@ -212,6 +219,19 @@ class ResponseModel:
         for sentence in self.assumptions(spelling):
             _LOG.warning(sentence)
         return spelling
+
+    def _with_trial(self, record: Record, values: np.ndarray, mailed: np.ndarray) -> Record:
+        """Add what judging against a control group needs. A later mailing chose its own groups, in its own way."""
+        model = self._parts.uplift
+        assert model is not None
+        chance = logistic(record.score)
+        uplift = model.uplift(values, chance)
+        counts = np.ones(len(mailed)) if record.weight is None else record.weight
+        rows = Rows(values, self._parts.schema.levels, record.truth)
+        propensity = propensities(rows, mailed, counts, self._parts.bands, self.options).chances
+        return replace(
+            record, uplift=uplift, if_mailed=model.if_mailed(chance, uplift), mailed=mailed, propensity=propensity
+        )
 
     def _spent(self, table: pl.DataFrame, truth: np.ndarray, habits: Habits, expected: np.ndarray) -> np.ndarray:
         """What the rows spent. Where the table does not say, a responder is taken to spend what is expected."""

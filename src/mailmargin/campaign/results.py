@@ -14,10 +14,22 @@ class Finding(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    score: np.ndarray  # Log-odds of responding, at the true response rate.
-    probability: np.ndarray
+    score: np.ndarray  # Log-odds of responding, at the true response rate; or, where there is one, the uplift.
+    probability: np.ndarray  # Of responding, if mailed.
     amount: np.ndarray | None  # What the customer is expected to spend if they respond.
     unreadable: dict[str, int]  # By column, the cells that made no sense and were read as gaps.
+    uplift: np.ndarray | None = (
+        None  # From a model with a control group: the part of `probability` that a piece causes.
+    )
+
+
+class Trial(NamedTuple):
+    """What held-out rows have besides, where a control group was not mailed."""
+
+    mailed: np.ndarray
+    propensity: np.ndarray  # The chance of being mailed.
+    chance: np.ndarray  # Of a response, over both groups.
+    uplift: np.ndarray
 
 
 class HeldOut(NamedTuple):
@@ -32,6 +44,7 @@ class HeldOut(NamedTuple):
     trained_rows: int  # How many are training rows, which carry their scores from cross-validation.
     weight: np.ndarray | None = None  # How many customers each row stands for, with a mean of 1.
     rival: np.ndarray | None = None  # The score that `--against` names.
+    trial: Trial | None = None
 
 
 class Level(NamedTuple):

@@ -22,6 +22,9 @@ class Estimate(NamedTuple):
     def times(self, factor: float) -> "Estimate":
         return Estimate(self.value * factor, self.low * factor, self.high * factor)
 
+    def plus(self, amount: float) -> "Estimate":
+        return Estimate(self.value + amount, self.low + amount, self.high + amount)
+
     def covers(self, value: float) -> bool:
         return self.low <= value <= self.high
 

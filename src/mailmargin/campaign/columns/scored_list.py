@@ -16,6 +16,8 @@ def best_first(merit: np.ndarray) -> np.ndarray:
 def prediction_columns(prediction: Prediction, first_row: int = 1) -> dict[str, np.ndarray]:
     rows = np.arange(first_row, first_row + len(prediction.score))
     columns = {"row": rows, "score": prediction.score, "probability": prediction.probability}
+    if prediction.uplift is not None:
+        columns["uplift"] = prediction.uplift
     return columns if prediction.amount is None else columns | {"expected_amount": prediction.amount}
 
 

@@ -29,6 +29,7 @@ from mailmargin.campaign.results import Finding
 from mailmargin.support.errors import InputError
 
 FEWEST_RESPONDERS = 10  # With fewer, a fold has too few to judge a model by.
+_FEWEST_IN_A_GROUP = 30  # Mailed, or held back. With fewer, most deciles would have nobody to compare.
 _ENOUGH_RESPONDERS = 100  # With fewer, a note says that the figures are rough.
 
 
@@ -42,6 +43,7 @@ class Dataset:
     amounts: np.ndarray | None  # What each row spent: 0 without a response, and NaN where the table does not say.
     weights: np.ndarray | None  # How many customers each row stands for, with a mean of 1.
     rival: np.ndarray | None  # The score that `--against` names.
+    mailed: np.ndarray | None  # None without a control group.
 
     def labelled(self, frame: pl.DataFrame, as_of: str | None = None) -> Rows:
         """Another table with known outcomes, read as this one was."""
@@ -66,6 +68,8 @@ def prepare(frame: pl.DataFrame, options: FitOptions) -> Dataset:
     if options.id is not None:
         outcomes = without_copies(outcomes, options.id, tuple(options.drop))
     _check_responders(outcomes.truth, None, options)
+    if outcomes.mailed is not None and (fewest := np.bincount(outcomes.mailed).min()) < _FEWEST_IN_A_GROUP:
+        raise InputError(f"A group of {options.treated!r} has {fewest} rows, and uplift needs {_FEWEST_IN_A_GROUP}.")
     if weight := sampling.undeclared_weight(outcomes.frame, outcomes.truth, options):
         options = replace(options, weight=weight.column)
         outcomes = outcomes._replace(findings=(*outcomes.findings, weight))
@@ -78,7 +82,7 @@ def _from_outcomes(outcomes: Outcomes, options: FitOptions) -> Dataset:
     names, findings = candidate_columns(frame.columns, options)
     surveys = survey_columns(pl.DataFrame([frame[name] for name in (*names, options.amount) if name is not None]))
     habits = table_habits(surveys)
-    features = learn_features(frame, names, truth, options, surveys)
+    features = learn_features(outcomes, names, options, surveys)
     findings += [*features.findings, *outcomes.findings]
 
     id_name = options.id or _repeating_id(frame, features.findings)
@@ -110,7 +114,7 @@ def _from_outcomes(outcomes: Outcomes, options: FitOptions) -> Dataset:
     if options.against is not None:
         rival = read_rival(frame[options.against], options.decimal, habits)
     findings += [*sampling.sampling_question(options, truth), *_notes(options, truth, amounts)]
-    return Dataset(options, features.schema, rows, bands, tuple(findings), amounts, weights, rival)
+    return Dataset(options, features.schema, rows, bands, tuple(findings), amounts, weights, rival, outcomes.mailed)
 
 
 def _repeating_id(frame: pl.DataFrame, findings: Sequence[Finding]) -> str | None:

@@ -5,19 +5,20 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from mailmargin.campaign.columns import mailing_day, screening
 from mailmargin.campaign.columns.bands import Bands, fit_bands
 from mailmargin.campaign.columns.inference import learn_column
 from mailmargin.campaign.columns.schema import DATE, Column, MailingDay, Schema, empty_values
 from mailmargin.campaign.columns.survey import Habits, Survey, table_habits
+from mailmargin.campaign.fit.outcomes import Outcomes
 from mailmargin.campaign.options import FitOptions
 from mailmargin.campaign.results import Finding
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 
 MOST_COLUMNS = 2000  # The SVM's Gram matrix grows with the square of the columns.
+_LEAST_OVERLAP = 0.05  # The share of each group that must have its like in the other, for uplift to be learnt.
 _OUR_PREFIX = "mailmargin_"
 _ON_EVERY_LIST = ("row", "score", "probability", "rank", "decile")
 _ON_SOME_LISTS = ("uplift", "expected_amount", "expected_profit", "reason_1", "reason_2", "reason_3")
@@ -52,9 +53,11 @@ def _added_by_score(columns: Sequence[str]) -> list[str]:
 
 
 def learn_features(
-    frame: pl.DataFrame, names: Sequence[str], truth: np.ndarray, options: FitOptions, surveys: Mapping[str, Survey]
+    outcomes: Outcomes, names: Sequence[str], options: FitOptions, surveys: Mapping[str, Survey]
 ) -> Features:
     """One column at a time, since a wide table of text leaves little memory for copies."""
+    frame = outcomes.frame
+    truth = outcomes.truth
     asked = Habits(options.decimal, options.date_order)
     habits = table_habits(surveys)
     given = None
@@ -83,6 +86,13 @@ def learn_features(
         if strength.leak and not kept:
             findings.append(screening.leak_finding(strength))
             continue
+        if outcomes.mailed is not None and not kept and _tells_groups_apart(bands, cells, outcomes.mailed):
+            message = (
+                f"Left out {name!r}: it tells who was mailed. If it was used to choose them, the groups are not "
+                "random, and the uplift is not all the mailing's doing."
+            )
+            findings.append(Finding(name, "suspicious", message))
+            continue
         values[:, len(columns)] = cells
         columns.append(column)
         all_bands.append(bands)
@@ -94,6 +104,13 @@ def learn_features(
     findings += screening.suspicious_findings(strengths)
     features = Features(Schema(tuple(columns)), values[:, : len(columns)], tuple(all_bands), findings)
     return _anchored(_before_assumed_day(features, truth) if given is None else features)
+
+
+def _tells_groups_apart(bands: Bands, cells: np.ndarray, mailed: np.ndarray) -> bool:
+    """Whether the two groups hardly share a band, as with an offer code that only the mailed have."""
+    band = bands.of(cells)
+    shares = [np.bincount(band[group], minlength=len(bands.labels)) / group.sum() for group in (mailed, ~mailed)]
+    return bool(np.minimum(*shares).sum() < _LEAST_OVERLAP)
 
 
 def _before(column: Column, mailing: MailingDay) -> Column:

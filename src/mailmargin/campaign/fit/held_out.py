@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from mailmargin.campaign.results import HeldOut
+from mailmargin.campaign.results import HeldOut, Trial
 from mailmargin.ranking.calibration import logistic
 
+_FORECASTS = ("score", "baseline", "expected_amount", "uplift", "if_mailed")
 _SURE_ERRORS = 4  # Standard errors by which the share of matches must pass what chance gives.
 _STRAY_SHARE = 0.001  # Of a table's rows. So few may match by chance even if no two training rows do.
 
@@ -22,24 +23,38 @@ class Record:
     expected_amount: np.ndarray | None
     weight: np.ndarray | None = None
     rival: np.ndarray | None = None
+    # Only for a model of uplift, whose `score` is the log-odds of a response over both groups:
+    uplift: np.ndarray | None = None
+    if_mailed: np.ndarray | None = None  # The chance of a response.
+    mailed: np.ndarray | None = None
+    propensity: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         arrays = [array for array in vars(self).values() if array is not None]
         alike = all(array.shape == (len(self.truth),) for array in arrays)
         if not alike or self.truth.dtype != bool or self.truth.all() or not self.truth.any():
             raise ValueError("not a record of both outcomes")
+        if len({array is None for array in (self.uplift, self.if_mailed, self.mailed, self.propensity)}) > 1:
+            raise ValueError("part of an experiment")
+        if self.mailed is not None and (self.mailed.dtype != bool or self.mailed.all() or not self.mailed.any()):
+            raise ValueError("not a record of both groups")
 
     def held_out(self, trained_rows: int) -> HeldOut:
+        chance = logistic(self.score)
+        trial = None
+        if self.mailed is not None and self.propensity is not None and self.uplift is not None:
+            trial = Trial(self.mailed, self.propensity, chance, self.uplift)
         return HeldOut(
             truth=self.truth,
             score=self.score,
-            probability=logistic(self.score),
+            probability=chance if self.if_mailed is None else self.if_mailed,
             baseline=self.baseline,
             amount=self.amount,
             expected_amount=self.expected_amount,
             trained_rows=trained_rows,
             weight=self.weight,
             rival=self.rival,
+            trial=trial,
         )
 
     def correct(self, table: "Record") -> HeldOut:
@@ -56,13 +71,8 @@ class Record:
                 theirs[seen] = own[match]
             return theirs
 
-        corrected = replace(
-            table,
-            score=honest(self.score, table.score),
-            baseline=honest(self.baseline, table.baseline),
-            expected_amount=honest(self.expected_amount, table.expected_amount),
-        )
-        return corrected.held_out(len(match))
+        corrected = {name: honest(getattr(self, name), getattr(table, name)) for name in _FORECASTS}
+        return replace(table, **corrected).held_out(len(match))
 
 
 def trained_on(training: np.ndarray, table: np.ndarray) -> np.ndarray:

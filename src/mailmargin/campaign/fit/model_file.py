@@ -20,6 +20,7 @@ from mailmargin.campaign.fit.held_out import Record
 from mailmargin.campaign.fit.model_versions import VERSION, upgraded
 from mailmargin.campaign.models.amount import AmountModel
 from mailmargin.campaign.models.blend import Blend
+from mailmargin.campaign.models.uplift.model import UpliftModel
 from mailmargin.campaign.options import FitOptions
 from mailmargin.campaign.results import Finding
 from mailmargin.support.arrays import ArrayFile, load_arrays, save_arrays
@@ -42,6 +43,7 @@ class Fitted:
     record: Record
     findings: tuple[Finding, ...]
     details: dict[str, Any]
+    uplift: UpliftModel | None = None
 
 
 def save_model(path: StrPath, fitted: Fitted) -> None:
@@ -72,11 +74,18 @@ def _check(fitted: Fitted) -> None:
             raise ValueError("bands of another column")
     if len({part is None for part in (fitted.amount, fitted.record.amount, fitted.record.expected_amount)}) > 1:
         raise ValueError("half an amount model")
+    if (fitted.uplift is None) != (fitted.record.uplift is None) or (fitted.uplift is None) != (
+        fitted.options.treated is None
+    ):
+        raise ValueError("half a model of uplift")
+    if fitted.uplift is not None and not fitted.uplift.fits(len(columns)):
+        raise ValueError("a model of uplift for other columns")
     if not (columns and all(scorer.fits(len(columns)) for scorer in scorers)):
         raise ValueError("arrays of the wrong shape")
     _typed(fitted.details["summary"], str, {})
     probe = empty_values(2, len(columns))
-    probe[0], probe[1] = 0, np.nan
+    probe[0] = 0
+    probe[1] = np.nan
     with np.errstate(all="ignore"):
         if not all(np.isfinite(scorer.margins(probe)).all() for scorer in scorers):
             raise ValueError("scores that are not numbers")
@@ -91,7 +100,8 @@ def _fields(kind: Any) -> dict[str, Any]:
 def _plain(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     """`value` as JSON. Its arrays go into `arrays`, and leave their names behind."""
     if isinstance(value, np.ndarray):
-        arrays[name := str(len(arrays))] = value
+        name = str(len(arrays))
+        arrays[name] = value
         return name
     if fields := _fields(value.__class__):
         return {"class": type(value).__name__} | {name: _plain(getattr(value, name), arrays) for name in fields}
@@ -104,7 +114,8 @@ def _plain(value: Any, arrays: dict[str, np.ndarray]) -> Any:
 
 def _typed(plain: Any, kind: Any, arrays: dict[str, np.ndarray]) -> Any:
     """The reverse of `_plain`, for a value that must be of this type."""
-    origin, members = typing.get_origin(kind), typing.get_args(kind)
+    origin = typing.get_origin(kind)
+    members = typing.get_args(kind)
     if kind is Any or (plain is None and types.NoneType in members):
         return plain
     if origin in (types.UnionType, typing.Union):

@@ -6,6 +6,7 @@ import numpy as np
 
 from mailmargin.campaign.fit.dataset import Dataset
 from mailmargin.campaign.fit.effects import drivers, fit_effects
+from mailmargin.campaign.fit.experiment import fit_trial
 from mailmargin.campaign.fit.held_out import Record
 from mailmargin.campaign.fit.model_file import Fitted
 from mailmargin.campaign.models.amount import fit_amount
@@ -17,7 +18,8 @@ from mailmargin.campaign.models.training_rows import fingerprints
 from mailmargin.campaign.results import Driver, Finding
 from mailmargin.campaign.tables.names import listed
 from mailmargin.campaign.workers import workers
-from mailmargin.ranking.calibration import logit
+from mailmargin.ranking.calibration import logistic, logit
+from mailmargin.ranking.lift import population_weights
 from mailmargin.ranking.roc import auc
 from mailmargin.support import progress
 
@@ -30,21 +32,27 @@ def fit_everything(data: Dataset) -> Fitted:
     rows = data.rows
     options = data.options
     with workers(options.scheduler) as run:
-        response = cross_validate(rows, options, run)
+        trial = None
+        if data.mailed is not None:
+            counts = population_weights(rows.truth, options.true_rate if data.weights is None else data.weights)
+            trial = fit_trial(rows, data.mailed, counts, data.bands, options, run)
+        response = cross_validate(rows, options, run) if trial is None else trial.response
         amount = None if data.amounts is None else fit_amount(rows, data.amounts, options.folds, options.seed, run)
     with progress.task("Fitting the logistic baseline"):
         baseline = fit_baseline(rows, fold_numbers(rows, options.folds, options.seed))
-        effects = fit_effects(response.scorer, data.bands, rows.values)
+        ranker = response.scorer if trial is None else trial.ranker
+        effects = fit_effects(ranker, data.bands, rows.values)
 
     # Sampling by outcome moves everyone's log-odds by the same amount.
     shift = logit(options.true_rate) - logit(float(rows.truth.mean())) if options.true_rate else 0.0
+    response_shift = shift if trial is None else 0.0  # A trial is fitted with its weights.
     spent = None
     if amount is not None and data.amounts is not None:
         spent = np.where(np.isnan(data.amounts), amount.held_out, data.amounts)
     record = Record(
         fingerprints=fingerprints(rows.values),
         truth=rows.truth,
-        score=response.held_out + shift,
+        score=response.held_out + response_shift,
         baseline=baseline.held_out + shift,
         amount=spent,
         expected_amount=None if amount is None else amount.held_out,
@@ -52,12 +60,21 @@ def fit_everything(data: Dataset) -> Fitted:
         rival=data.rival,
     )
     findings = data.findings
+    if trial is not None:
+        findings += trial.propensity.findings
+        record = replace(
+            record,
+            uplift=trial.uplift.held_out,
+            if_mailed=trial.uplift.scorer.if_mailed(logistic(response.held_out), trial.uplift.held_out),
+            mailed=data.mailed,
+            propensity=trial.propensity.chances,
+        )
     if (area := auc(rows.truth, response.held_out)) >= _TOO_GOOD_AUC:
         findings += (_too_good(area, drivers(data.bands, effects, options.true_rate)),)
     return Fitted(
         options=replace(options, scheduler=None),
         schema=data.schema,
-        response=response.scorer.shifted(shift),
+        response=response.scorer.shifted(response_shift),
         baseline=Blend((Part(baseline.scorer, Link(1.0, shift)),)),
         amount=None if amount is None else amount.scorer,
         bands=data.bands,
@@ -65,6 +82,7 @@ def fit_everything(data: Dataset) -> Fitted:
         record=record,
         findings=findings,
         details=response.details,
+        uplift=None if trial is None else trial.uplift.scorer,
     )
 
 

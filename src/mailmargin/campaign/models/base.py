@@ -1,4 +1,8 @@
-"""What every method hands back."""
+"""What every method hands back.
+
+Each fitted model also has `fits(columns)`, which says whether its arrays agree with each other and with so many
+columns. A model file is checked by it, since compiled loops check nothing.
+"""
 
 from typing import Any, NamedTuple, Protocol
 
@@ -12,10 +16,7 @@ EVERY_ROW = -1  # The number of the fold that holds nothing out, and so gives th
 
 class Scorer(Protocol):
     def margins(self, values: np.ndarray) -> np.ndarray:
-        """Higher for a likelier responder. A row's margin does not depend on the other rows."""
-
-    def fits(self, columns: int) -> bool:
-        """Whether its arrays agree with each other and with this many columns. Compiled loops do not check."""
+        """Higher for a better prospect. A row's margin does not depend on the other rows."""
 
 
 class Validated(NamedTuple):

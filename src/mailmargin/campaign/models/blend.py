@@ -8,6 +8,7 @@ from mailmargin.campaign.models.additive.fold_svm import AdditiveSvm
 from mailmargin.campaign.models.base import losses
 from mailmargin.campaign.models.paper.recipes import PreparedModel
 from mailmargin.campaign.models.trees.forest import Trees
+from mailmargin.campaign.models.uplift.pairwise import PairwiseSvm
 from mailmargin.ranking.calibration import fit_sigmoid, logistic
 
 _SHARE_DEVIATION = 0.15  # Of a blend weight's prior. On a weak table, the held-out rows are mostly noise.
@@ -34,7 +35,7 @@ class Link:
 
 @dataclass(frozen=True)
 class Part:
-    scorer: AdditiveSvm | Trees | PreparedModel
+    scorer: AdditiveSvm | Trees | PreparedModel | PairwiseSvm
     link: Link
 
 

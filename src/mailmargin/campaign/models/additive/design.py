@@ -78,7 +78,7 @@ class Design(NamedTuple):
         scales = np.where(kinds == LINE, _LINE_WEIGHT / (2 * np.sqrt(self.variances)), scales)
         return np.where(kinds == GAP, 1, scales) * strengths[columns]
 
-    def rbf_inputs(self, strengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def rbf_inputs(self, strengths: np.ndarray, most: int = _MOST_INTERACTING) -> tuple[np.ndarray, np.ndarray]:
         """The strongest columns' ranks, levels and gaps, and the scales that give them a total variance of 1."""
         kinds, columns = self.basis.kinds, self.basis.columns
         has_trend = self._by_column(kinds == TREND)[columns] > 0
@@ -87,7 +87,7 @@ class Design(NamedTuple):
         scales = strengths[columns] / np.sqrt(np.where(kinds == GAP, 1, np.maximum(column_variances, 0.01)))
         shares = np.where(eligible, self.variances * scales**2, 0)
         # Rounding settles ties between equally weak columns by their order, the same on every machine.
-        inputs = np.sort(np.argsort(-shares.round(9), kind="stable")[: min(_MOST_INTERACTING, eligible.sum())])
+        inputs = np.sort(np.argsort(-shares.round(9), kind="stable")[: min(most, eligible.sum())])
         return inputs, (scales[inputs] / np.sqrt(shares[inputs].sum())).astype(np.float32)
 
     def _by_column(self, per_feature: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""What a mailing caused, measured against its control group."""

@@ -1,0 +1,151 @@
+"""How well a model finds the customers whom a mailing persuades: uplift by decile, and the Qini curve."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mailmargin.campaign.cause.contrast import Group, difference
+from mailmargin.campaign.results import HeldOut
+from mailmargin.ranking.intervals import Estimate, normal_interval
+from mailmargin.ranking.lift import DECILE_EDGES, population_weights, top_totals
+from mailmargin.ranking.ties import group_ties
+
+QINI_DEPTHS = np.linspace(0, 1, 51)
+UPLIFT_HEADERS = ("Decile", "Mailed", "Responded", "Control", "Responded", "Uplift", "Forecast")
+
+
+class UpliftBand(NamedTuple):
+    """Some of the ranked customers. The counts are of the table's rows, and the rates are the population's."""
+
+    mailed: float
+    mailed_rate: float
+    control: float
+    control_rate: float
+    uplift: Estimate | None  # None if one of the groups is empty.
+    forecast: float
+
+
+class UpliftFigures(NamedTuple):
+    """Figures are extra responses per customer on the whole list."""
+
+    everyone: UpliftBand
+    deciles: list[UpliftBand]
+    qini: list[Estimate]  # From mailing down to each of `QINI_DEPTHS`.
+    plain_qini: np.ndarray  # The same, for the ranking by response.
+    area: Estimate  # Between the Qini curve and mailing at random.
+    lead: Estimate  # In that area, over the ranking by response.
+
+    def decile_rows(self) -> list[list[str]]:
+        """The cells under `UPLIFT_HEADERS`."""
+        digits = 2 if self.everyone.mailed_rate < 0.05 else 1
+        return [
+            [
+                name,
+                f"{band.mailed:,.0f}",
+                f"{band.mailed_rate:.{digits}%}",
+                f"{band.control:,.0f}",
+                f"{band.control_rate:.{digits}%}",
+                "unknown" if band.uplift is None else f"{band.uplift:+.{digits}%}",
+                f"{band.forecast:+.{digits}%}",
+            ]
+            for name, band in [*zip(map(str, range(1, 11)), self.deciles, strict=True), ("All", self.everyone)]
+        ]
+
+    def figures(self) -> dict[str, str]:
+        return {
+            "Extra responses per 1,000 mailed": f"{self.qini[-1].times(1000):,.1f}",
+            "Qini area, per 1,000": f"{self.area.times(1000):.2f}",
+            "Lead over the response ranking": f"{self.lead.times(1000):+.2f}",
+        }
+
+    @property
+    def verdict(self) -> str:
+        sentences = []
+        if self.qini[-1].covers(0):
+            sentences.append("On the whole list, the mailing's effect cannot be told from none.")
+        if self.area.low <= 0:
+            sentences.append("The data does not show that this ranking finds the persuadable better than chance.")
+        if self.lead.covers(0):
+            sentences.append("It cannot tell ranking by uplift from ranking by response.")
+        else:
+            verb = "beats" if self.lead.value > 0 else "trails"
+            sentences.append(f"Ranking by uplift {verb} ranking by response by more than noise.")
+        return " ".join(sentences)
+
+
+def caused(held_out: HeldOut, values: np.ndarray, usual: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each row, a noisy estimate of how much of `values` a piece causes. Over many rows, its mean is right.
+
+    `usual` is a forecast of the values that knows nothing of who was mailed. Taking it off removes much noise.
+    The mean over all rows is the plain difference between the groups, so that a reader can check it.
+    """
+    mailed, balanced = _groups(held_out, weights)
+    estimates = np.where(mailed, 1, -1) * balanced / weights * (values - usual)
+    plain = np.mean(np.where(mailed, 1, -1) * balanced * values)
+    return estimates + plain - np.average(estimates, weights=weights)
+
+
+def measure_uplift(held_out: HeldOut, true_rate: float | None = None) -> UpliftFigures:
+    """For held-out rows of a mailing with a control group."""
+    assert held_out.trial is not None
+    uplift = held_out.trial.uplift
+    weights = population_weights(held_out.truth, true_rate if held_out.weight is None else held_out.weight)
+    effects = caused(held_out, held_out.truth.astype(np.float64), held_out.trial.chance, weights)
+    totals = top_totals(effects, uplift, QINI_DEPTHS, weights)
+    squares = top_totals(weights * effects**2, uplift, QINI_DEPTHS, weights)
+    errors = np.sqrt(np.maximum(squares - totals**2, 0) / len(weights))
+    ours = _standing(uplift, weights)
+    theirs = _standing(held_out.probability, weights)
+    centred = weights * (effects - totals[-1])
+    return UpliftFigures(
+        everyone=_bands(held_out, weights, np.array([0, 1]))[0],
+        deciles=_bands(held_out, weights, DECILE_EDGES),
+        qini=list(map(normal_interval, totals, errors)),
+        plain_qini=top_totals(effects, held_out.probability, QINI_DEPTHS, weights),
+        area=_mean(centred * ours),
+        lead=_mean(centred * (ours - theirs)),
+    )
+
+
+def _groups(held_out: HeldOut, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Who was mailed, and weights under which each group stands for the whole list (Hajek's estimator)."""
+    assert held_out.trial is not None
+    mailed = held_out.trial.mailed
+    inverse = weights / np.where(mailed, held_out.trial.propensity, 1 - held_out.trial.propensity)
+    return mailed, inverse * len(mailed) / np.where(mailed, inverse[mailed].sum(), inverse[~mailed].sum())
+
+
+def _bands(held_out: HeldOut, weights: np.ndarray, edges: np.ndarray) -> list[UpliftBand]:
+    assert held_out.trial is not None
+    mailed, balanced = _groups(held_out, weights)
+    ties = group_ties(held_out.trial.uplift)
+    depths = ties.running_sums(weights) / len(weights)
+
+    def sums(values: np.ndarray) -> np.ndarray:
+        return np.diff(np.interp(edges, depths, ties.running_sums(values)))
+
+    def groups(members: np.ndarray) -> list[Group]:
+        rows = sums(members)
+        own = np.where(members, balanced, 0)
+        scales = rows / np.maximum(sums(own), 1e-12)  # Each band's weights get a mean of 1.
+        responses = scales * sums(own * held_out.truth)
+        return list(map(Group, rows, responses, responses, scales**2 * sums(own**2 * held_out.truth)))
+
+    forecasts = sums(weights * held_out.trial.uplift) / sums(weights)
+    bands = []
+    for ours, theirs, forecast in zip(groups(mailed), groups(~mailed), forecasts, strict=True):
+        uplift = difference(ours, theirs) if min(ours.customers, theirs.customers) >= 1 else None
+        rates = [group.total / max(group.customers, 1e-12) for group in (ours, theirs)]
+        bands.append(UpliftBand(ours.customers, rates[0], theirs.customers, rates[1], uplift, float(forecast)))
+    return bands
+
+
+def _standing(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each row's share of the list that ranks below it, less a half. Its mean product with the effect is the area."""
+    ties = group_ties(scores)
+    above = ties.running_sums(weights) / weights.sum()
+    return 0.5 - ((above[:-1] + above[1:]) / 2)[ties.group]
+
+
+def _mean(values: np.ndarray) -> Estimate:
+    return normal_interval(values.mean(), values.std() / np.sqrt(len(values)))

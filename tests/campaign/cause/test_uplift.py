@@ -1,0 +1,104 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from benchmarks.bench_uplift import qini_area
+from benchmarks.experiments import hillstrom, synthetic
+from mailmargin.campaign import ResponseModel
+from mailmargin.campaign.cause.uplift import measure_uplift
+from mailmargin.support.errors import InputError
+
+SURE_THINGS = synthetic("sure things", 20_000, 0.5, 0)
+
+
+def fit(table, **options):
+    return ResponseModel.fit(table, **{"target": "responded", "treated": "mailed"} | options)
+
+
+def warnings(model):
+    return " ".join(finding.message for finding in model.findings if finding.kind == "suspicious")
+
+
+@pytest.mark.parametrize("effect", ["sure things", "interaction", "segments"])
+def test_a_known_effect_is_found_and_foretold(effect, tmp_path):
+    split = synthetic(effect, 20_000, 0.5, 0)
+    fit(split.train).save(tmp_path / "model")
+    model = ResponseModel.load(tmp_path / "model")
+    prediction, figures = model.predict(split.test), measure_uplift(model.held_out)
+    assert qini_area(split, prediction.uplift) > 0.8 * qini_area(split, split.effect)
+    assert figures.area.times(1000).covers(qini_area(split, prediction.uplift))
+    assert "uplift beats ranking by response" in figures.verdict
+    mailed = split.test["mailed"].to_numpy()
+    assert prediction.probability[mailed].mean() == pytest.approx(
+        split.test["responded"].filter(mailed).mean(), abs=0.01
+    )
+    assert prediction.uplift.mean() == pytest.approx(split.effect.mean(), abs=0.012)
+    assert not warnings(model)
+
+
+def test_without_evidence_the_ranking_is_by_response_and_no_lead_is_claimed():
+    claims, agreements = 0, []
+    for seed in range(12):
+        table = synthetic("proportional", 3000, 0.5, seed).train.with_columns(pl.col("mailed").shuffle(seed))
+        model = fit(table)
+        figures, trial = measure_uplift(model.held_out), model.held_out.trial
+        claims += figures.area.low > 0 or figures.lead.low > 0
+        agreements.append(np.corrcoef(model.predict(table).uplift, trial.chance)[0, 1])
+    assert claims <= 1
+    assert np.median(agreements) > 0.7
+    assert "cannot tell ranking by uplift from ranking by response" in figures.verdict
+
+
+def test_the_deciles_add_up_to_the_plain_difference():
+    figures = measure_uplift(fit(SURE_THINGS.train).held_out)
+    rates = dict(SURE_THINGS.train.group_by("mailed").agg(pl.col("responded").mean()).rows())
+    assert figures.qini[-1].value == pytest.approx(rates[True] - rates[False])
+    assert figures.everyone.uplift.value == pytest.approx(rates[True] - rates[False])
+    responders = sum(band.mailed * band.mailed_rate + band.control * band.control_rate for band in figures.deciles)
+    assert responders == pytest.approx(SURE_THINGS.train["responded"].sum())
+
+
+def test_groups_that_were_chosen_are_named_and_adjusted_for():
+    table = synthetic("proportional", 30_000, 0, 0).train  # Nobody was really mailed, so the effect is none.
+    chosen = np.random.default_rng(1).random(table.height) < 1 / (1 + np.exp(-table["column_0"].to_numpy()))
+    model = fit(table.with_columns(mailed=chosen, offer=np.where(chosen, "A", "")))
+    assert "do not look random: they differ in 'column_0'" in warnings(model)
+    assert "Left out 'offer': it tells who was mailed" in warnings(model)
+    assert table["responded"].filter(chosen).mean() - table["responded"].filter(~chosen).mean() > 0.06
+    assert abs(measure_uplift(model.held_out).qini[-1].value) < 0.015
+
+
+def test_oversampled_responders_leave_the_uplift_at_its_true_size():
+    table = SURE_THINGS.train
+    sample = table.filter(pl.col("responded") | (pl.int_range(pl.len()) % 3 == 0))
+    model = fit(sample, true_rate=table["responded"].mean())
+    assert model.predict(table).uplift.mean() == pytest.approx(SURE_THINGS.effect.mean(), abs=0.015)
+
+
+def test_groups_may_be_named_by_their_values():
+    table = SURE_THINGS.train.head(3000)
+    named = table.with_columns(mailed=pl.when("mailed").then(pl.lit("Letter")).otherwise(pl.lit("nothing")))
+    third = pl.concat([named, SURE_THINGS.test.head(500).with_columns(mailed=pl.lit("postcard"))])
+    expected = fit(table).held_out.trial.uplift
+    marked = table.with_columns(mailed=pl.when("mailed").then(pl.lit("Y")))
+    for own, options in [(named, {}), (third, {"control": "nothing"}), (marked, {"treated": "mailed"})]:
+        np.testing.assert_array_equal(
+            fit(own, **{"treated": "mailed=letter"} | options).held_out.trial.uplift, expected
+        )
+    refusals = [
+        (named, {}, "Say who was mailed"),
+        (third, {"treated": "mailed=letter"}, "'nothing', 'postcard'. Name the control"),
+        (named, {"treated": "mailed=leter"}, "No row of 'mailed' is 'leter'"),
+        (table.filter("mailed"), {}, "no control group"),
+        (table, {"method": "trees"}, "an SVM of its own"),
+    ]
+    for own, options, message in refusals:
+        with pytest.raises(InputError, match=message):
+            fit(own, **options)
+
+
+def test_the_womens_email_sways_those_who_buy_womens_goods():
+    split = hillstrom("Womens E-Mail", "visit", 0)
+    model = fit(split.train)
+    assert model.drivers[0].column in ("womens", "mens")
+    assert measure_uplift(model.judge(split.test)).area.low > 0
