@@ -44,6 +44,7 @@ def run(full: bool) -> None:
                     [*_COLUMNS, "Median at half load", "p99 at half load"],
                     _on_one_core(home, peer, mail[:LESSONS], messages),
                 )
+            with trained_rspamd(mail[:LESSONS], len(CORES)) as peer:
                 print_table(
                     f"{name}: each server shares all {len(CORES)} cores with the load generator",
                     _COLUMNS,
@@ -105,7 +106,7 @@ def _on_one_core(
 
 def _on_all_cores(home: str, peer: Rspamd, mail: list[bytes]) -> Iterator[list[str]]:
     baseline = _flat_out(peer.port, peer.process_ids, "CHECK", mail, USERS)
-    yield ["rspamd and Redis, CHECK", *baseline.cells(baseline)]
+    yield ["rspamd and Redis, CHECK, a worker a core", *baseline.cells(baseline)]
     for workers in ("1", "all"):
         with _serve(home, "--workers", workers) as ours:
             found = _flat_out(ours.spamd[0][1], [ours.process.pid], "CHECK", mail, USERS)

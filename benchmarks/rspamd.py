@@ -20,12 +20,13 @@ class Rspamd(NamedTuple):
 
 
 @contextmanager
-def trained_rspamd(lessons: Sequence[tuple[bytes, str]]) -> Iterator[Rspamd]:
+def trained_rspamd(lessons: Sequence[tuple[bytes, str]], workers: int = 1) -> Iterator[Rspamd]:
     """Its scanner answers spamc's protocol too, so both servers get the very same requests."""
     redis_port, scanner, controller = free_port(), free_port(), free_port()
     with tempfile.TemporaryDirectory() as name, socket.socket(type=socket.SOCK_DGRAM) as no_resolver:
         no_resolver.bind(("127.0.0.1", 0))
         config = data_path("data/mail/rspamd.conf").read_text()
+        config = config.replace('21333"; count = 1;', f'21333"; count = {workers};')
         ports = {16379: redis_port, 21333: scanner, 21334: controller, 53: no_resolver.getsockname()[1]}
         for written, port in ports.items():
             config = config.replace(f'127.0.0.1:{written}"', f'127.0.0.1:{port}"')
