@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from benchmarks.harness import MAILMARGIN
+from mailmargin.spam import Filter
 from mailmargin.spam.verdicts.judge import Judge
 
 OURS = re.compile(rb"\A(?:X-Spam-Flag: YES\r?\n)?X-Spam-Status: .*\n")
@@ -23,6 +24,13 @@ def test_own_headers_keep_the_other_filters_verdict(cli, trained, more, status):
     marked = cli("spam", "filter", "--own-headers", *more, stdin=raw).stdout_bytes
     assert re.sub(rb"X-Mailmargin-\w+: .*\n", b"", marked) == raw
     assert re.search(b"X-Mailmargin-Status: " + status, marked)
+
+
+@pytest.mark.parametrize(("theirs", "noted"), [(b"Yes", 0), (b"No", 1)])
+def test_silence_bears_out_only_a_verdict_that_the_filing_filter_shared(cli, trained, theirs, noted):
+    cli("spam", "filter", "--own-headers", stdin=b"X-Spam-Status: %s, score=5\n" % theirs + trained.new_ham)
+    with Filter() as spam_filter:
+        assert spam_filter.status().recent.delivered == noted
 
 
 @pytest.mark.parametrize("raw", [b"", b"\x00\xff" * 100, b"Content-Type: multipart/mixed\r\n\r\n--\r\nno end"])

@@ -3,7 +3,7 @@
 import json
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -42,7 +42,7 @@ def compare(paths: tuple[str, ...], days: int, top: int, form: str) -> None:
             "Deliver mail with --own-headers first, or look further back with --days."
         )
     if form == "json":
-        right = Counter(disagreement.right for disagreement in found.disagreements)
+        right: Counter[str] = Counter(disagreement.right for disagreement in found.disagreements)
         click.echo(json.dumps({"right": {side: right[side] for side in _SIDES}} | json_safe(found)))
         return
     _print_summary(found)
@@ -56,7 +56,7 @@ def _mail(paths: tuple[str, ...], since: float) -> Iterator[tuple[str | None, "D
     from mailmargin.spam.site.delivered import delivered_since, folders_at
 
     for path in paths:
-        mailboxes = site_maildirs(path) if is_site_pattern(path) else [(None, path)]
+        mailboxes: Sequence[tuple[str | None, str]] = site_maildirs(path) if is_site_pattern(path) else [(None, path)]
         for user, root in mailboxes:
             for delivered in delivered_since(folders_at(root), since, ("inbox", "filed", "junk", "bin", "aside")):
                 yield user, delivered

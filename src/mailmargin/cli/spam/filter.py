@@ -68,7 +68,7 @@ def _marked(raw: bytes, place: Place | MailmarginError, own_headers: bool) -> by
         from mailmargin.spam.verdicts.judged import Judged
 
         with place.open(_report) as spam_filter:
-            judged = Judged.of(spam_filter.judge(), raw, deliver=True)
+            judged = Judged.of(spam_filter.judge(), raw, deliver=True, own_headers=own_headers)
             return mark(raw, judged.verdict, why=judged.why(), own_headers=own_headers)
     except Exception as error:
         _report(f"The message was passed on without a score: {_describe(error)}")

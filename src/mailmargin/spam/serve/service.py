@@ -20,6 +20,7 @@ from mailmargin.spam.store import find_home, open_store
 from mailmargin.spam.store.queries import MAIN
 from mailmargin.spam.user_names import user_name
 from mailmargin.spam.users import Filters
+from mailmargin.spam.verdicts.judge import Judge
 from mailmargin.spam.verdicts.judged import Judged
 from mailmargin.support.text import printable
 
@@ -80,7 +81,7 @@ class Service:
         started = time.perf_counter()
         if len(raw) > INLINE_BYTES or (judge := self._filters.ready(user or self._default_user)) is None:
             return None
-        return self._counted(user, Judged.of(judge, raw, deliver=deliver), started)
+        return self._counted(user, self._judged(judge, user, raw, deliver), started)
 
     async def score(self, user: str | None, raw: bytes, *, deliver: bool) -> Judged:
         started = time.perf_counter()
@@ -90,7 +91,7 @@ class Service:
             try:
                 async with asyncio.timeout(PATIENCE_SECONDS):
                     judged = await self._run(
-                        self._scoring, user, lambda model: Judged.of(model.judge(), raw, deliver=deliver)
+                        self._scoring, user, lambda model: self._judged(model.judge(), user, raw, deliver)
                     )
             except TimeoutError:
                 raise StoreError(f"The model did not load in {PATIENCE_SECONDS} seconds. Try again.") from None
@@ -165,6 +166,9 @@ class Service:
     async def _run(self, threads: ThreadPoolExecutor, user: str | None, work: Callable[[Filter], T]) -> T:
         name = user or self._default_user
         return await asyncio.wrap_future(threads.submit(lambda: work(self._filters.get(name))))
+
+    def _judged(self, judge: Judge, user: str | None, raw: bytes, deliver: bool) -> Judged:
+        return Judged.of(judge, raw, deliver=deliver, own_headers=self.uses_own_headers(user))
 
     def _counted(self, user: str | None, judged: Judged, started: float) -> Judged:
         verdict = judged.verdict

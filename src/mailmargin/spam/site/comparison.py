@@ -3,7 +3,6 @@
 It reads the verdicts that `--own-headers` left in the mail, so it needs no model, and later lessons cannot flatter it.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
@@ -14,14 +13,7 @@ from mailmargin.spam.message import read_message
 from mailmargin.spam.reading.headers import header_end, raw_fields
 from mailmargin.spam.results import Label
 from mailmargin.spam.site.delivered import Delivered
-from mailmargin.spam.verdicts.marking import delivered_verdict
-
-# How SpamAssassin, amavis, rspamd, bogofilter and DSPAM call a message spam. rspamd adds nothing to ham.
-_OTHER_SAYS_SPAM = re.compile(
-    rb"^X-(?:Spam(?:-Flag|-Status)?:\s*+(?:yes|true)|Rspamd-Action:\s*+(?:add header|rewrite subject|reject)"
-    rb"|(?:Bogosity|DSPAM-Result):\s*+(?:spam|yes))\b",
-    re.IGNORECASE | re.MULTILINE,
-)
+from mailmargin.spam.verdicts.marking import delivered_verdict, other_filters_verdict
 
 Side = Literal["mailmargin", "other", "unknown"]
 
@@ -61,7 +53,7 @@ def compare(mail: Iterable[tuple[str | None, Delivered]]) -> Comparison:
             not_compared += 1
             continue
         ours: Label = "spam" if verdict == "spam" else "ham"
-        theirs: Label = "spam" if _OTHER_SAYS_SPAM.search(head) else "ham"
+        theirs = other_filters_verdict(head) or "ham"
         truth = meaning_of_place(delivered.role, delivered.flags | {SEEN})  # Unread mail is counted apart.
         if ours != theirs:
             disagreements.append(_disagreement(user, delivered, verdict, theirs, truth))

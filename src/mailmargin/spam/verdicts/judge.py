@@ -8,7 +8,7 @@ from mailmargin.spam.learning import weights
 from mailmargin.spam.learning.thresholds import Calibration, choose_thresholds, has_started
 from mailmargin.spam.lessons.replica import State
 from mailmargin.spam.message import Message
-from mailmargin.spam.results import Ruling, Verdict
+from mailmargin.spam.results import Label, Ruling, Verdict
 from mailmargin.spam.verdicts.rules import SenderRules
 
 _OWN_CALIBRATION_FROM = 100  # Recorded margins of each label, before a user's thresholds replace the main model's.
@@ -52,12 +52,17 @@ class Judge:
         self._spam_reason = f"margin of {spam:.2f} or more"
         self._unsure_reason = "too few lessons" if spam == np.inf else f"margin between {ham:.2f} and {spam:.2f}"
 
-    def deliver(self, message: Message) -> Verdict:
-        """Classify the message, and count it as delivered. One that a rule has decided teaches nothing."""
+    def deliver(self, message: Message, filed_as: Label | None = None) -> Verdict:
+        """Classify the message, and count it as delivered. One that a rule has decided teaches nothing.
+
+        `filed_as` is the verdict of another filter that does the filing. Where the two differ, nobody sees ours, so
+        nobody's silence bears it out.
+        """
         ruling = self.ruling(message)
         verdict = self.verdict(self.margin(message.excerpt), ruling)
         self._count(verdict.label, self._note is not None)
-        if self._note is not None and ruling is None:
+        is_seen = filed_as is None or (filed_as == "spam") == (verdict.label == "spam")
+        if self._note is not None and ruling is None and is_seen:
             self._note(message, verdict, self.leans)
         return verdict
 

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 from mailmargin.spam.message import Message, read_message
 from mailmargin.spam.results import Verdict
 from mailmargin.spam.verdicts.judge import Judge
+from mailmargin.spam.verdicts.marking import other_filters_verdict
 from mailmargin.spam.verdicts.reasons import main_causes
 
 
@@ -14,10 +15,13 @@ class Judged(NamedTuple):
     verdict: Verdict
 
     @classmethod
-    def of(cls, judge: Judge, raw: bytes, *, deliver: bool) -> Self:
-        """`deliver` also counts the message as delivered, as `Filter.deliver` does."""
+    def of(cls, judge: Judge, raw: bytes, *, deliver: bool, own_headers: bool) -> Self:
+        """`deliver` also counts the message as delivered. With `own_headers`, another filter's verdict files it."""
         message = read_message(raw)
-        return cls(judge, message, judge.deliver(message) if deliver else judge.classify(message))
+        if not deliver:
+            return cls(judge, message, judge.classify(message))
+        filed_as = other_filters_verdict(message.head) if own_headers else None
+        return cls(judge, message, judge.deliver(message, filed_as))
 
     def why(self) -> str:
         """Why the message was junked, in plain words. Empty if it was not, or if a rule is the reason."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from mailmargin.spam.reading.headers import header_end
 
 if TYPE_CHECKING:
-    from mailmargin.spam.results import Verdict
+    from mailmargin.spam.results import Label, Verdict
 
 REQUIRED_SCORE = 5.0  # SpamAssassin's default threshold.
 MAX_SCORE = 6.0  # Under the lowest score at which common mail server rules reject or discard: amavisd's 6.31.
@@ -26,6 +26,11 @@ _OUR_STATUS = re.compile(
     rb"(?:\s++verdict=(\w++)|\r?$(?!\n[ \t]))",
     re.MULTILINE,
 )
+# How SpamAssassin, amavis, rspamd, bogofilter and DSPAM give a verdict, and which of their words mean spam.
+_OTHER_STATUS = re.compile(
+    rb"^X-(?:Spam(?:-Flag|-Status)?|Rspamd-Action|Bogosity|DSPAM-Result):\s*+(\w*+)", re.IGNORECASE | re.MULTILINE
+)
+_OTHER_WORDS_FOR_SPAM = frozenset({b"yes", b"true", b"spam", b"add", b"rewrite", b"reject"})
 # Without "=", no text can pass for an encoded word or for one of the header's own fields.
 _NOT_INERT = re.compile(r'[^ -~]|["\\=]')
 
@@ -81,6 +86,14 @@ def delivered_verdict(raw: bytes) -> str | None:
     if status[1]:
         return status[1].decode()
     return "spam" if b": Yes," in status[0] else "ham"
+
+
+def other_filters_verdict(head: bytes) -> "Label | None":
+    """What another filter wrote in this header block. None if it wrote nothing, as rspamd does on ham."""
+    words = {word.lower() for word in _OTHER_STATUS.findall(head)}
+    if not words:
+        return None
+    return "ham" if words.isdisjoint(_OTHER_WORDS_FOR_SPAM) else "spam"
 
 
 def is_marked_as_spam(raw: bytes) -> bool:
