@@ -12,7 +12,6 @@ CONFIGURATIONS = {
     "usual": "",
     "no MOVE": "imap_capability = IMAP4rev1 MULTIAPPEND LITERAL+ UIDPLUS",
     "no UIDPLUS": "imap_capability = IMAP4rev1 MULTIAPPEND LITERAL+",
-    "mbox": "mail_location = mbox:~/mail",  # Thousands of messages in one file are quick to write and to delete.
 }
 
 
@@ -32,6 +31,10 @@ class Person:
 
     def run(self, *options, status=0):
         return self.cli("spam", "imap", *self.account, *options, status=status).output
+
+    def sync(self, *options, status=0):
+        """`spam sync` on the server's own files."""
+        return self.cli("spam", "sync", self.server.maildir(self.login), *options, status=status).output
 
     def receive(self, raw, folder="INBOX", flags=(), when=None):
         self.client.append(folder, raw, flags, when)

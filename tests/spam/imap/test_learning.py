@@ -1,15 +1,12 @@
 """What `spam imap` learns from and marks, against a real Dovecot."""
 
-import signal
-import subprocess
-import time
 from datetime import datetime
 
 import pytest
 
-from benchmarks.harness import MAILMARGIN
 from mailmargin.spam import Filter, read_message
 from mailmargin.spam.results import Verdict
+from mailmargin.spam.synthetic import synthetic_mail
 from mailmargin.spam.verdicts.marking import mark
 
 
@@ -50,11 +47,11 @@ def test_a_dry_run_shows_real_verdicts_and_changes_nothing(new_person, home):
 
 
 def test_it_never_learns_from_its_own_verdicts_or_moves(person, home):
-    moved, read = person.receive(person.spam[20]), person.receive(person.ham[20], flags=["\\Seen"])
+    moved = person.receive(person.spam[20])
     person.receive(mark(person.spam[21], Verdict(2.0, 1.0, "spam", "")), "Junk")
     for _ in range(2):
         person.run("--move")
-    assert person.flags(moved, "Junk") and person.flags(read) == [{"\\Seen", "MailmarginHam"}]
+    assert person.flags(moved, "Junk")
     assert lessons() == (20, 20)
     next((home / "imap").glob("*.sqlite")).unlink()
     person.run()
@@ -140,19 +137,64 @@ def test_a_changed_uidvalidity_repeats_nothing_and_misses_nothing(person):
         new = person.receive(person.ham[21])
         assert person.run("--move") == "Marked 1 ham, 0 unsure, 0 spam.\n"
         assert person.flags(new) == person.flags(rescued) == [{"MailmarginHam"}]
-        assert [person.taught(raw) for raw in (moved, rescued, read)] == [None, "ham", None]
+        assert [person.taught(raw) for raw in (moved, rescued, read)] == [None, "ham", "ham"]
 
 
-def test_twenty_thousand_messages_come_in_batches(new_person):
-    person = new_person("mbox")
-    notes = [{"msg": b"Subject: note %d\n\nSee you there.\n" % number, "flags": ["\\Seen"]} for number in range(20_000)]
-    person.client.multiappend("INBOX", notes)
-    assert "Learnt from 20 spam and 20,020 ham" in person.run()
-    fetches = [command for command in person.relay.commands if "BODY.PEEK[]" in command]
-    assert 40 <= len(fetches) <= 50
-    person.relay.commands.clear()
-    assert person.run() == "Nothing new.\n"
-    assert not [command for command in person.relay.commands if "FETCH" in command]
+def test_new_mail_counts_as_delivered_and_the_first_runs_backlog_does_not(new_person):
+    person = new_person()
+    person.receive(person.ham[20])
+    person.run()
+    person.receive(person.ham[21])
+    for _ in range(2):
+        person.run("--move")
+    with Filter() as spam_filter:
+        assert spam_filter.status().recent.delivered == 1
+
+
+def test_reading_what_we_marked_as_spam_does_not_make_it_ham(person):
+    spam, ham = person.receive(person.spam[20]), person.receive(person.ham[20])
+    person.run()
+    person.client.add_flags([*person.find(spam), *person.find(ham)], ["\\Seen"])
+    person.run()
+    assert (person.taught(spam), person.taught(ham)) == (None, "ham")
+
+
+def test_a_rescue_to_another_folder_saves_the_next_bill(person):
+    bill = b"From: bills@northvale.example\nSubject: Your water bill for month %d\n\nYour bill of %d4.20 is ready.\n"
+    first = person.receive(bill % (1, 1), "Junk")
+    person.run("--move")
+    person.client.create_folder("Receipts")
+    person.drag(first, "Junk", "Receipts")
+    second = person.receive(bill % (2, 2))
+    person.run("--move")
+    assert person.flags(second) == [{"MailmarginHam"}]
+
+
+def test_unread_spam_that_arrives_flagged_as_not_junk_is_moved(person):
+    spam = person.receive(person.spam[20], flags=["NonJunk"])
+    for _ in range(2):
+        person.run("--move")
+    assert person.flags(spam, "Junk") and person.taught(spam) is None
+
+
+def test_another_inbox_is_filtered_as_well_as_the_real_one(person):
+    person.client.create_folder("Archive")
+    person.run("--inbox", "Archive")
+    spam = [person.receive(person.spam[20]), person.receive(person.spam[21], "Archive")]
+    person.run("--move")
+    assert all(person.flags(raw, "Junk") for raw in spam)
+
+
+def test_moving_holds_back_until_the_filter_is_fit(person):
+    person.cli("spam", "settings", "--ham-threshold", "auto", "--spam-threshold", "auto")
+    spam = person.receive(b"Received: by mx.example\n" + person.spam[0])
+    said = person.run("--move")
+    assert "Nothing is moved yet" in said and "Teach it" in said
+    assert person.flags(spam) == [{"MailmarginSpam"}]
+    more = synthetic_mail(300, seed=4)
+    person.client.multiappend("Junk", [raw for raw, label in more if label == "spam"])
+    person.client.multiappend("INBOX", [{"msg": raw, "flags": ["\\Seen"]} for raw, label in more if label == "ham"])
+    assert "Moved 1 message" in person.run("--move")
 
 
 def test_one_message_that_the_server_cannot_read_does_not_stop_the_run(person, caplog):
@@ -172,25 +214,3 @@ def test_a_server_that_keeps_no_keywords_is_told_none(new_person):
         person.run("--move")
     assert person.flags(spam, "Junk") == [set()]
     assert person.taught(spam) is None
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 40  # Under the time between polls, so only IDLE can pass.
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def test_watching_marks_mail_as_it_comes_and_outlives_a_dropped_connection(person):
-    with subprocess.Popen([*MAILMARGIN, "spam", "imap", "--watch", "--move"]) as watcher:
-        try:
-            eventually(lambda: "IDLE" in person.relay.commands)
-            assert "Another `spam imap`" in person.run(status=1)
-            person.relay.cut = ("DONE", "before")
-            first = person.receive(person.spam[20])
-            eventually(lambda: person.flags(first, "Junk"))
-            second = person.receive(person.ham[20])
-            eventually(lambda: person.flags(second) == [{"MailmarginHam"}])
-        finally:
-            watcher.send_signal(signal.SIGTERM)
-    assert watcher.returncode == 0

@@ -14,6 +14,7 @@ from mailmargin.spam.imap.account import (
     saved_account,
 )
 from mailmargin.spam.imap.folders import find_folders
+from mailmargin.spam.sync.choices import Choices
 from tests.spam.dovecot import PASSWORD
 
 
@@ -94,4 +95,8 @@ def test_newer_or_damaged_files_are_refused(person, home):
 
 def test_folders_are_found_by_attribute_before_name():
     listing = [((), b".", "INBOX.Spam"), ((b"\\Junk",), b".", "Pourriels"), ((), b".", "INBOX.Sent Items")]
-    assert find_folders(listing, Account("imap.example.org", "ann")) == ("INBOX", "Pourriels", "INBOX.Sent Items")
+    listing += [((b"\\Trash",), b".", "Odd"), ((), b".", "Odd.Old"), ((), b".", "Shared.Sales"), ((), b".", "Bulk")]
+    folders = find_folders(listing, Choices(), foreign=["Shared."])
+    assert folders.junk == "Pourriels"
+    assert [folder.role for folder in folders.all] == ["inbox", "junk", "junk", "sent", "bin", "bin", "aside"]
+    assert find_folders(listing[2:], Choices()).junk == "Bulk"

@@ -66,7 +66,7 @@ def test_a_dropped_session_is_renewed_and_a_deleted_message_says_so(serve, serve
     login, connections = server.new_login("Junk"), []
     files = server.fill(login, [letter("zebra"), letter("yak")])
     inbox = serve(mail=AccountMail(connector(server, login, connections)), lessons=[])
-    connections[0]._client.socket().shutdown(socket.SHUT_RDWR)
+    connections[0]._session._client.socket().shutdown(socket.SHUT_RDWR)
     files[1].unlink()
     assert inbox.get(f"messages/{inbox.find('zebra')['id']}")["problem"] is None
     assert "no longer in INBOX" in inbox.get(f"messages/{inbox.find('yak')['id']}")["problem"]

@@ -18,6 +18,7 @@ class _SpamGroup(LazyGroup):
     cls=_SpamGroup,
     locations={
         "train": "spam.teach:train",
+        "sync": "spam.sync:sync",
         "rank": "spam.rank:rank",
         "filter": "spam.filter:filter_message",
         "learn": "spam.teach:learn",

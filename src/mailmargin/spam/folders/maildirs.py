@@ -13,7 +13,7 @@ from mailmargin.support.errors import InputError
 KEYWORDS_FILE = "dovecot-keywords"
 
 _MAILDIR_PARTS = ("cur", "new", "tmp")
-_MOST_LEVELS = 20  # Of nested folders. It also ends a circle of symbolic links.
+_MOST_LEVELS = 20  # Of nested folders.
 _PLACEHOLDER = re.compile(r"\{(user|domain)\}")
 _KEYWORDS_BYTES = 1 << 16  # Far more than the 26 lines that Dovecot writes.
 _STANDARD_LETTERS = {"S": rules.SEEN, "R": rules.ANSWERED, "F": rules.STARRED, "T": rules.DELETED, "D": rules.DRAFT}
@@ -27,7 +27,7 @@ class MaildirFolder(NamedTuple):
 
 def maildir_folders(root: str, *, follow_links: bool = True) -> list[MaildirFolder]:
     """Every folder under `root`, whether laid out as `.Lists.Python` (Maildir++) or as `Lists/Python`."""
-    found = _walk(root, (), follow_links)
+    found = _walk(root, (), follow_links, set())
     return [MaildirFolder("/".join(levels) or "INBOX", role_of_levels(levels), path) for levels, path in found]
 
 
@@ -74,16 +74,33 @@ def split_file_name(name: str) -> tuple[str, str]:
     return (stable[:-1], letters) if stable.endswith((":", ";", "!")) else (name, "")
 
 
-def _walk(path: str, levels: tuple[str, ...], follow_links: bool) -> Iterator[tuple[tuple[str, ...], str]]:
-    with os.scandir(path) as entries:
-        children = sorted(entry.name for entry in entries if entry.is_dir(follow_symlinks=follow_links))
+def _walk(
+    path: str, levels: tuple[str, ...], follow_links: bool, visited: set[str]
+) -> Iterator[tuple[tuple[str, ...], str]]:
+    """A folder is given once, by its own name rather than by that of a link beside it."""
+    real_path = os.path.realpath(path)
+    if real_path in visited:
+        return
+    visited.add(real_path)
+    try:
+        with os.scandir(path) as entries:
+            found = [
+                (entry.is_symlink(), entry.name) for entry in entries if entry.is_dir(follow_symlinks=follow_links)
+            ]
+    except OSError:
+        if not levels:
+            raise
+        if os.path.exists(path) and levels[-1] != "lost+found":
+            yield levels, path  # Whoever reads it reports why it cannot be read.
+        return
+    children = [name for _, name in sorted(found)]
     if "cur" in children or "new" in children:
         yield levels, path
     if len(levels) >= _MOST_LEVELS:
         return
     for child in children:
         if child not in _MAILDIR_PARTS:
-            yield from _walk(os.path.join(path, child), levels + _levels_of(child), follow_links)
+            yield from _walk(os.path.join(path, child), levels + _levels_of(child), follow_links, visited)
 
 
 def _levels_of(directory: str) -> tuple[str, ...]:

@@ -1,23 +1,25 @@
 """An account's settings, which are saved, and its password or token, which never is."""
 
 import dataclasses
-import hashlib
 import json
 import os
 import re
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mailmargin.spam.sync.choices import Choices
+from mailmargin.spam.sync.journal_file import make_private_folder, state_file
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath, atomic_output
 
-FORMAT = 1
-PASSWORD_VARIABLE, TOKEN_VARIABLE = "MAILMARGIN_IMAP_PASSWORD", "MAILMARGIN_IMAP_TOKEN"
+FORMAT = 2  # Format 1 lacks `skip`, and needs no conversion.
+PASSWORD_VARIABLE = "MAILMARGIN_IMAP_PASSWORD"
+TOKEN_VARIABLE = "MAILMARGIN_IMAP_TOKEN"
 SECURITIES = ("tls", "starttls", "none")
 
-_COMMAND_SECONDS = 120
+_COMMAND_SECONDS = 120  # Time for a person to unlock a password manager.
 _HOST = re.compile(r"[\w.-]{1,253}|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*", re.IGNORECASE)
 
 
@@ -35,6 +37,7 @@ class Account:
     inbox: str | None = None
     junk: str | None = None
     sent: str | None = None
+    skip: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if not _HOST.fullmatch(self.host):  # Not repeated in the message: it may be a URL with a password in it.
@@ -50,6 +53,10 @@ class Account:
     @property
     def protection(self) -> str:
         return self.security or ("starttls" if self.port == 143 else "tls")
+
+    @property
+    def choices(self) -> Choices:
+        return Choices(self.inbox, self.junk, self.sent, self.skip or ())
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -69,7 +76,8 @@ class Credentials:
     """Supplies the secret for each connection. A command runs every time, since tokens expire; `ask` runs once."""
 
     def __init__(self, account: Account, ask: Callable[[], str] | None = None) -> None:
-        self._account, self._ask = account, ask
+        self._account = account
+        self._ask = ask
         self._typed: str | None = None
 
     def __call__(self) -> Secret:
@@ -89,7 +97,7 @@ class Credentials:
 
 def saved_account(home: StrPath, user: str | None) -> Account | None:
     """The account that `spam imap` last signed in to."""
-    path = _file(home, user, ".json")
+    path = _settings_path(home, user)
     if not path.exists():
         return None
     try:
@@ -102,7 +110,7 @@ def saved_account(home: StrPath, user: str | None) -> Account | None:
 
 
 def save_account(account: Account, home: StrPath, user: str | None) -> None:
-    path = _file(home, user, ".json")
+    path = _settings_path(home, user)
     make_private_folder(path.parent)
     with atomic_output(path, private=True) as scratch:
         scratch.write_text(json.dumps({"format": FORMAT, "account": dataclasses.asdict(account)}, indent=2) + "\n")
@@ -112,8 +120,9 @@ def resolve_account(saved: Account | None, **options: Any) -> Account:
     """`options` laid over the saved account. Another host or login starts afresh, so no secret goes astray."""
     given = {name: value for name, value in options.items() if value is not None}
     if saved is not None:
-        no_commands = {"password_command": None, "token_command": None}
-        merged = dataclasses.replace(saved, **(no_commands | given if no_commands.keys() & given.keys() else given))
+        if given.keys() & {"password_command", "token_command"}:  # Either replaces both.
+            saved = dataclasses.replace(saved, password_command=None, token_command=None)
+        merged = dataclasses.replace(saved, **given)
         if merged.identity == saved.identity:
             return merged
     if not {"host", "login"} <= given.keys():
@@ -122,18 +131,11 @@ def resolve_account(saved: Account | None, **options: Any) -> Account:
 
 
 def journal_path(account: Account, home: StrPath, user: str | None) -> Path:
-    return _file(home, user, ".sqlite", *account.identity)
+    return state_file(Path(home, "imap"), user, ".sqlite", *account.identity)
 
 
-def make_private_folder(folder: Path) -> None:
-    for level in (folder.parent, folder):
-        level.mkdir(mode=0o700, parents=True, exist_ok=True)
-
-
-def _file(home: StrPath, user: str | None, suffix: str, *more: str) -> Path:
-    """Named by a hash, so that no user name can reach outside the home."""
-    name = hashlib.sha256(json.dumps([user and user.casefold(), *more]).encode()).hexdigest()[:16]
-    return Path(home, "imap", name + suffix)
+def _settings_path(home: StrPath, user: str | None) -> Path:
+    return state_file(Path(home, "imap"), user, ".json")
 
 
 def _output_of(command: str) -> str:

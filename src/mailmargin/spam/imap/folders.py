@@ -1,67 +1,63 @@
-"""Finding an account's Inbox, Junk and Sent."""
+"""An account's folders, and the role of each."""
 
-import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from mailmargin.spam.imap.account import Account
-from mailmargin.support.errors import InputError
+from mailmargin.spam.folders.roles import NAMES, SPECIAL_USES, folded, role_of
+from mailmargin.spam.sync.choices import Choices, find_folder, with_choices
+from mailmargin.spam.sync.mailbox import Folder
 
-# For servers that do not point them out, the usual names, likeliest first.
-_JUNK_NAMES = (
-    "junk|spam|junk e-mail|junk email|junk mail|bulk mail|bulk|courrier indésirable|indésirables|junk-e-mail|"
-    "spamverdacht|correo no deseado|posta indesiderata|lixo eletrônico|ongewenste e-mail|skräppost|спам"
-)
-_SENT_NAMES = (
-    "sent|sent items|sent messages|sent mail|éléments envoyés|envoyés|gesendet|gesendete elemente|gesendete objekte|"
-    "enviados|elementos enviados|posta inviata|itens enviados|verzonden items|skickat|отправленные"
-)
+INBOX = "INBOX"
+
+_UNSELECTABLE = {"\\noselect", "\\nonexistent"}
 
 
 class Folders(NamedTuple):
     inbox: str
-    junk: str | None
-    sent: str | None
+    junk: str | None  # Where spam is moved to. Other folders may have that role too.
+    all: Sequence[Folder]
 
 
-class _Listed(NamedTuple):
-    name: str
-    attributes: set[bytes]
-    short_name: str
+def find_folders(
+    listing: Iterable[tuple[tuple[bytes, ...], bytes | None, str]], choices: Choices, foreign: Sequence[str] = ()
+) -> Folders:
+    """From the server's LIST. `foreign` are the prefixes of shared folders and other people's, which are left out."""
+    folders: list[Folder] = []
+    pointed_out: list[Folder] = []
+    for raw_attributes, raw_delimiter, name in listing:
+        attributes = {attribute.decode("latin-1").lower() for attribute in raw_attributes}
+        delimiter = raw_delimiter.decode("latin-1") if raw_delimiter else None
+        if attributes & _UNSELECTABLE or name.startswith(tuple(foreign)) or name.upper() == INBOX:
+            continue
+        folders.append(Folder(name, role_of(name, delimiter, sorted(attributes)), delimiter))
+        if attributes & SPECIAL_USES.keys():
+            pointed_out.append(folders[-1])
+    folders = [Folder(INBOX, "inbox"), *(_with_parents_role(folder, pointed_out) for folder in folders)]
+    junk = _junk_folder(folders, pointed_out, choices)
+    target = junk.name if junk else None
+    return Folders(INBOX, target, with_choices(folders, choices._replace(junk=target)))
 
 
-def find_folders(listing: Iterable[tuple[tuple[bytes, ...], bytes | None, str]], account: Account) -> Folders:
-    """From the server's LIST: the folders that the user named, else those it points out, else the usual names."""
-    folders = []
-    for attributes, delimiter, name in listing:
-        short_name = _folded(name).removeprefix(f"inbox{delimiter.decode()}") if delimiter else _folded(name)
-        folder = _Listed(name, {attribute.lower() for attribute in attributes}, short_name)
-        if folder.attributes.isdisjoint({b"\\noselect", b"\\nonexistent"}):
-            folders.append(folder)
-    found = Folders(
-        _named(folders, account.inbox) if account.inbox else "INBOX",
-        _named(folders, account.junk) if account.junk else _usual(folders, b"\\junk", _JUNK_NAMES),
-        _named(folders, account.sent) if account.sent else _usual(folders, b"\\sent", _SENT_NAMES),
-    )
-    names = [_folded(name) for name in found if name]
-    if len(set(names)) < len(names):
-        raise InputError("Inbox, Junk and Sent must be three different folders. Check --inbox, --junk and --sent.")
-    return found
+def _with_parents_role(folder: Folder, pointed_out: Sequence[Folder]) -> Folder:
+    """A server points out its bin, whatever its name, but not the deleted folders within it."""
+    for parent in pointed_out:
+        if folder.role == "filed" and folder.name.startswith(f"{parent.name}{parent.delimiter}"):
+            return folder._replace(role="aside" if parent.role == "junk" else parent.role)
+    return folder
 
 
-def _named(folders: list[_Listed], wanted: str) -> str:
-    matches = [folder.name for folder in folders if _folded(wanted) in (_folded(folder.name), folder.short_name)]
-    if not matches:
-        names = ", ".join(repr(folder.name) for folder in folders[:40])
-        raise InputError(f"The account has no folder {wanted!r}. Choose from {names}.")
-    return wanted if wanted in matches else matches[0]
+def _junk_folder(folders: Sequence[Folder], pointed_out: Sequence[Folder], choices: Choices) -> Folder | None:
+    """The one that the user named, else the one that the server points out, else the likeliest name."""
+    likeliness = {folded(name): -place for place, name in enumerate(NAMES["junk"])}
 
+    def last_level(folder: Folder) -> str:
+        return folded(folder.name.rpartition(folder.delimiter or "\0")[2])
 
-def _usual(folders: list[_Listed], attribute: bytes, names: str) -> str | None:
-    pointed_out = [folder.name for folder in folders if attribute in folder.attributes]
-    by_name = [folder.name for name in names.split("|") for folder in folders if folder.short_name == name]
-    return next(iter(pointed_out + by_name), None)
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    named = [folder for folder in folders if folder.role == "junk" and last_level(folder) in likeliness]
+    candidates = [
+        find_folder(folders, choices.junk) if choices.junk else None,
+        *(folder for folder in pointed_out if folder.role == "junk"),
+        max(named, key=lambda folder: likeliness[last_level(folder)], default=None),
+        find_folder(folders, "Bulk"),  # Yahoo's name. Beside a real Junk folder, it may hold wanted newsletters.
+    ]
+    return next(filter(None, candidates), None)

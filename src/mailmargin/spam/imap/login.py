@@ -5,24 +5,13 @@ import ssl
 from contextlib import ExitStack, suppress
 
 from imapclient import IMAPClient
-from imapclient.exceptions import IMAPClientError, LoginError
+from imapclient.exceptions import LoginError
 
 from mailmargin.spam.imap.account import Account, Secret
-from mailmargin.support.errors import InputError, MailmarginError
+from mailmargin.spam.imap.refusals import FAILURES, ServerError, is_temporary, quoted, suggested_wait
+from mailmargin.support.errors import InputError
 
-TIMEOUT_SECONDS = 60
-# The parser of replies raises ValueError at some malformed ones.
-FAILURES = (IMAPClientError, OSError, ValueError)
-
-_TEMPORARY_REFUSALS = ("[UNAVAILABLE]", "[INUSE]", "[LIMIT]", "socket error")
-
-
-class ServerError(MailmarginError):
-    """The server could not be reached, went away or refused a command. Trying again later may work."""
-
-    def __init__(self, cause: str, remedy: str = "No mail is lost: run the command again.") -> None:
-        super().__init__(f"{cause} {remedy}")
-        self.cause = cause
+TIMEOUT_SECONDS = 60  # Of silence, after which a server is taken to have gone.
 
 
 def sign_in(account: Account, secret: Secret) -> IMAPClient:
@@ -78,11 +67,12 @@ def _authenticate(client: IMAPClient, account: Account, secret: Secret) -> None:
         else:
             raise InputError(f"{account.host} takes only plain ASCII in a login or password. Use an app password.")
     except LoginError as error:
-        if any(sign in str(error) for sign in _TEMPORARY_REFUSALS):
-            raise
+        refusal = f"{account.host} refused to sign in {account.login}: {quoted(error, hiding=secret.value)}."
+        if is_temporary(error):
+            raise ServerError(refusal, "Try again later.", suggested_wait(error)) from error
         remedy = (
             "The token may have expired: let --token-command fetch a new one."
             if secret.is_token
             else "Gmail and iCloud want an app password, and Microsoft an OAuth token (--token-command)."
         )
-        raise InputError(f"{account.host} refused to sign in {account.login}. {remedy}") from error
+        raise InputError(f"{refusal} {remedy}") from error

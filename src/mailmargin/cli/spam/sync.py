@@ -1,0 +1,128 @@
+"""`spam sync`."""
+
+import logging
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+import click
+
+from mailmargin.cli.spam.options import Place, place_options
+from mailmargin.cli.spam.printing import describe_readiness
+from mailmargin.cli.spam.surveys import DRY_RUN_NOTE, describe_findings, describe_folders, refuse_if_incomplete
+from mailmargin.spam.folders.maildirs import is_site_pattern, site_maildirs
+from mailmargin.spam.sync.choices import Choices, require_folders
+from mailmargin.support.errors import InputError, MailmarginError
+from mailmargin.support.text import count, printable
+
+if TYPE_CHECKING:
+    from mailmargin.spam import Filter
+    from mailmargin.spam.sync.maildir import MaildirMailbox
+    from mailmargin.spam.sync.survey import Findings
+
+
+@click.command()
+@click.argument("maildirs", nargs=-1, required=True, metavar="MAILDIR...")
+@click.option("--junk", metavar="FOLDER", help="A Junk folder with an unusual name.")
+@click.option("--sent", metavar="FOLDER", help="A Sent folder with an unusual name.")
+@click.option("--skip", multiple=True, metavar="FOLDER", help="Learn nothing from it or its subfolders. May repeat.")
+@click.option("--dry-run", is_flag=True, help="Show each folder's role and what would be learnt. Save nothing.")
+@place_options
+def sync(
+    place: Place, maildirs: tuple[str, ...], junk: str | None, sent: str | None, skip: tuple[str, ...], dry_run: bool
+) -> None:
+    """Learn from where mail lies: Junk is spam, and what was kept is ham.
+
+    It needs no training first, never alters the mail, and reads only what has changed since the last run. On a site,
+    a pattern such as '/var/vmail/{domain}/{user}/Maildir' teaches each user's own model.
+    """
+    choices = Choices(junk=junk, sent=sent, skip=skip)
+    patterns = [path for path in maildirs if is_site_pattern(path)]
+    if patterns and (place.user is not None or len(patterns) < len(maildirs)):
+        raise click.UsageError("A pattern names the users itself. Give it no --user, and no plain MAILDIR beside it.")
+    if patterns:
+        _sync_site(place, patterns, choices, dry_run)
+    else:
+        _sync_owner(place, list(dict.fromkeys(maildirs)), choices, dry_run)
+
+
+def _sync_owner(place: Place, roots: Sequence[str], choices: Choices, dry_run: bool) -> None:
+    from mailmargin.spam.sync.maildir import MaildirMailbox, check_is_one_mailbox
+
+    for root in roots:
+        check_is_one_mailbox(root)
+    mailboxes = {root: MaildirMailbox(root, choices) for root in roots}
+    require_folders([folder for mailbox in mailboxes.values() for folder in mailbox.folders], choices.names)
+    surveys = []
+    with ExitStack() as stack:
+        spam_filter = stack.enter_context(place.open())
+        if dry_run:
+            spam_filter = stack.enter_context(spam_filter.copy_in_memory())
+        for root, mailbox in mailboxes.items():
+            surveys.append(findings := _survey(root, mailbox, spam_filter, dry_run))
+            lines = describe_folders(mailbox.folders) if findings.first_run or dry_run else []
+            for line in lines + (describe_findings(findings, dry_run) or ["Nothing new."]):
+                click.echo(printable(f"{root}: {line}" if len(roots) > 1 else line))
+        if any(findings.first_run for findings in surveys):
+            click.echo(describe_readiness(spam_filter))
+    if dry_run:
+        click.echo(DRY_RUN_NOTE)
+    refuse_if_incomplete([folder for findings in surveys for folder in findings.failed_folders])
+
+
+def _sync_site(place: Place, patterns: Sequence[str], choices: Choices, dry_run: bool) -> None:
+    """One user's trouble is reported, and does not stop the others."""
+    from mailmargin.spam.results import StoreError
+
+    mailboxes = [(user, root, pattern) for pattern in patterns for user, root in site_maildirs(pattern)]
+    failed = []
+    with place.open() as main:
+        for user, root, pattern in mailboxes:
+            try:
+                findings = _sync_user(main.for_user(user), root, pattern, choices, dry_run)
+            except StoreError:
+                raise
+            except (MailmarginError, OSError) as error:
+                logging.getLogger("mailmargin").warning("%s", printable(f"Skipped {user}: {error}"))
+                failed.append(user)
+                continue
+            if lines := describe_findings(findings, dry_run, with_advice=False):
+                click.echo(printable(f"{user}: {' '.join(lines)}"))
+            if findings.failed_folders:
+                failed.append(user)
+    click.echo(f"Looked at {count(len(mailboxes), 'Maildir')}.")
+    if dry_run:
+        click.echo(DRY_RUN_NOTE)
+    if failed:
+        raise MailmarginError(f"{len(failed):,} of them could not be read in full. The next run tries again.")
+
+
+def _sync_user(spam_filter: "Filter", root: str, pattern: str, choices: Choices, dry_run: bool) -> "Findings":
+    from mailmargin.spam.sync.maildir import MaildirMailbox, check_holds_an_inbox
+
+    _refuse_users_links(root, pattern)
+    check_holds_an_inbox(root)
+    mailbox = MaildirMailbox(root, choices, follow_links=False)
+    if not dry_run:
+        return _survey(root, mailbox, spam_filter, dry_run)
+    with spam_filter.copy_in_memory() as rehearsal:
+        return _survey(root, mailbox, rehearsal, dry_run)
+
+
+def _refuse_users_links(root: str, pattern: str) -> None:
+    """Below the level that names the user, a link may be the user's own, and lead into another's mail."""
+    path = root
+    for _ in range(os.path.normpath(pattern).rpartition("}")[2].count(os.sep)):
+        if os.path.islink(path):
+            raise InputError(f"{path} is a symbolic link, which a pattern does not follow.")
+        path = os.path.dirname(path)
+
+
+def _survey(root: str, mailbox: "MaildirMailbox", spam_filter: "Filter", dry_run: bool) -> "Findings":
+    from mailmargin.spam.sync.journal_file import open_journal
+    from mailmargin.spam.sync.maildir import journal_path
+    from mailmargin.spam.sync.survey import Survey
+
+    with open_journal(journal_path(root, spam_filter.home, spam_filter.user), rehearsal=dry_run) as journal:
+        return Survey(mailbox, spam_filter, journal).run()

@@ -1,0 +1,1 @@
+"""Learning from where mail lies, in a Maildir or an IMAP account."""

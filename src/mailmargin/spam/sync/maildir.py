@@ -1,0 +1,149 @@
+"""A Maildir as a survey sees it. It is only ever read."""
+
+import math
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from mailmargin.spam.folders import rules
+from mailmargin.spam.folders.maildirs import KEYWORDS_FILE, flag_letters, maildir_folders, split_file_name
+from mailmargin.spam.folders.roles import role_of
+from mailmargin.spam.sources import maildir
+from mailmargin.spam.sources.refs import MessageRef, log_skipped
+from mailmargin.spam.sync.choices import Choices, with_choices
+from mailmargin.spam.sync.journal_file import state_file
+from mailmargin.spam.sync.mailbox import Allowance, Bookmark, Folder, FolderError, Item, Listing, Mail, Name
+from mailmargin.support.errors import InputError
+from mailmargin.support.files import StrPath
+
+_HOLDERS = ("new", "cur")  # In this order, a message that a client moves during the listing is still seen.
+_CLOCK_TICK_NANOSECONDS = 2 * 10**9  # Two changes this close may leave a folder with the same time.
+
+
+class MaildirMailbox:
+    """On a site, `follow_links` must be off: a user's link could lead into another's mail."""
+
+    def __init__(self, root: str, choices: Choices, *, follow_links: bool = True) -> None:
+        self.allowances = dict.fromkeys(["spam", "ham", None], Allowance(math.inf, math.inf))
+        self._follow_links = follow_links
+        self._paths: dict[str, str] = {}
+        self._listed: dict[str, tuple[dict[Name, os.DirEntry[str]], dict[Name, frozenset[str]]]] = {}
+        folders = []
+        for name, role, path in maildir_folders(root, follow_links=follow_links):
+            while name in self._paths:  # `.A.B` beside `A/B`.
+                name += "/"
+            self._paths[name] = path
+            folders.append(Folder(name, role))
+        self.folders = with_choices(folders, choices)
+
+    def listing(self, folder: Folder, bookmark: Bookmark | None) -> Listing | None:
+        path = self._paths[folder.name]
+        try:
+            signature = _signature(path)
+            if bookmark is not None and signature is not None and signature == bookmark.signature:
+                return None
+            self._listed[folder.name] = _, flags = self._list(path)
+        except OSError as error:
+            raise FolderError(f"{error.filename}: {error.strerror}.") from error
+        return Listing(Bookmark(signature=signature), flags)
+
+    def items(self, folder: Folder, names: Sequence[Name]) -> list[Item]:
+        items = []
+        for name in names:
+            entry = self._listed[folder.name][0][name]
+            with suppress(OSError):  # It has just been moved or renamed, so the next run finds it.
+                items.append(Item(maildir.arrival_time(entry), entry.stat().st_size, name))
+        return items
+
+    def read(self, folder: Folder, names: Sequence[Name], *, whole: bool = False) -> Iterator[Mail]:
+        entries, flags = self._listed[folder.name]
+        for name in names:
+            ref = MessageRef(entries[name].path)
+            try:
+                yield Mail(name, flags[name], int(maildir.arrival_time(entries[name])), ref.read())
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                log_skipped(ref, error)
+
+    def read_heads(self, folder: Folder, names: Sequence[Name]) -> Iterator[Mail]:
+        return self.read(folder, names)
+
+    def _list(self, path: str) -> tuple[dict[Name, os.DirEntry[str]], dict[Name, frozenset[str]]]:
+        flag_of_letter = flag_letters(path)
+        flags_of_letters: dict[str, frozenset[str]] = {}
+        entries: dict[Name, os.DirEntry[str]] = {}
+        flags: dict[Name, frozenset[str]] = {}
+        for entry in self._files(path):
+            stable_name, letters = split_file_name(entry.name)
+            if letters not in flags_of_letters:
+                flags_of_letters[letters] = frozenset(filter(None, map(flag_of_letter.get, letters)))
+            if rules.DELETED not in flags_of_letters[letters]:
+                name = os.fsencode(stable_name)
+                entries[name] = entry
+                flags[name] = flags_of_letters[letters]
+        return entries, flags
+
+    def _files(self, path: str) -> Iterator[os.DirEntry[str]]:
+        for holder in _HOLDERS:
+            directory = os.path.join(path, holder)
+            if os.path.isdir(directory) and (self._follow_links or not os.path.islink(directory)):
+                with os.scandir(directory) as entries:
+                    for entry in entries:
+                        if not entry.name.startswith(".") and entry.is_file(follow_symlinks=self._follow_links):
+                            yield entry
+
+
+def journal_path(root: str, home: StrPath, user: str | None) -> Path:
+    return state_file(Path(home, "sync"), user, ".sqlite", os.path.realpath(root))
+
+
+def check_is_one_mailbox(root: str) -> None:
+    """Refuse a path whose folders would get the wrong roles: one folder of a mailbox, or the top of a whole site."""
+    if not os.path.isdir(root):
+        problem = "is not a folder" if os.path.exists(root) else "does not exist"
+        raise InputError(f"{root} {problem}. Name a Maildir. For an mbox, use: mailmargin spam train")
+    parent, name = os.path.split(os.path.abspath(root))
+    check_holds_an_inbox(root)
+    if not maildir.is_maildir(root):
+        return
+    if os.path.isdir(os.path.join(parent, "cur")) or (name.lower() != "maildir" and _has_inbox(parent)):
+        raise InputError(f"{root} is only one folder of a mailbox. Name the whole of it: {parent}")
+    if role_of(name.lstrip("."), ".") in ("junk", "bin", "sent", "drafts"):
+        raise InputError(f"{root} does not look like an Inbox. Name the Maildir that holds it, or use `spam train`.")
+
+
+def check_holds_an_inbox(root: str) -> None:
+    if maildir.is_maildir(root):
+        return
+    # mbsync and OfflineIMAP keep the Inbox beside the other folders.
+    children = os.listdir(root)
+    if any(role_of(child.lstrip("."), ".") in ("inbox", "junk") and _is_folder(root, child) for child in children):
+        return
+    if _is_folder(root, "Maildir"):
+        raise InputError(f"{root} is not a Maildir. Name {os.path.join(root, 'Maildir')}.")
+    raise InputError(
+        f"{root} is not one owner's Maildir: it has no cur, new or INBOX. "
+        "For every mailbox of a site, give a pattern such as '/var/vmail/{domain}/{user}/Maildir'."
+    )
+
+
+def _has_inbox(directory: str) -> bool:
+    return any(_is_folder(directory, name) for name in ("INBOX", "Inbox"))
+
+
+def _is_folder(directory: str, name: str) -> bool:
+    return maildir.is_maildir(os.path.join(directory, name))
+
+
+def _signature(path: str) -> str | None:
+    """Adding, removing or renaming a file changes its directory's time, which no program can set back."""
+    times = []
+    for part in (*_HOLDERS, KEYWORDS_FILE):
+        with suppress(FileNotFoundError):
+            status = os.stat(os.path.join(path, part))
+            times += [status.st_ctime_ns, status.st_mtime_ns]
+    is_settled = time.time_ns() - max(times, default=0) > _CLOCK_TICK_NANOSECONDS
+    return " ".join(map(str, times)) if is_settled else None

@@ -1,0 +1,340 @@
+"""One pass over a mailbox: find what has changed since the last, and teach what it means.
+
+The lessons are stored before the journal is committed. Teaching one twice is harmless, but the journal must never say
+that a lost one was taught. A message that could not be read is not noted at all, so the next pass asks for it again.
+"""
+
+import dataclasses
+import itertools
+import logging
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, TypeVar
+
+from mailmargin.spam.filter import Filter
+from mailmargin.spam.folders import rules
+from mailmargin.spam.message import identity_of
+from mailmargin.spam.reading.headers import header_end
+from mailmargin.spam.results import Label
+from mailmargin.spam.sync import evidence
+from mailmargin.spam.sync.changes import Change, list_changes
+from mailmargin.spam.sync.evidence import Finding
+from mailmargin.spam.sync.journal import Copy, History, Journal, State
+from mailmargin.spam.sync.keys import OPENING_BYTES, keys_of
+from mailmargin.spam.sync.mailbox import Allowance, FolderError, Item, Mail, Mailbox, MailboxError, Name
+from mailmargin.spam.verdicts.senders import PROPOSAL_SAMPLE, Senders
+from mailmargin.support import progress
+from mailmargin.support.text import printable
+
+_STAMPS = "journal-stamps"  # The kind of the store's facts that say how far each journal has taught it.
+_TRIAL_SECONDS = 3 * 86400  # Read mail that is thrown away within a long weekend was not kept.
+# Mail of several folders is put in order of arrival a stretch at a time.
+_STRETCH_MESSAGES = 2000
+_STRETCH_BYTES = 16 << 20
+
+_log = logging.getLogger("mailmargin")
+
+T = TypeVar("T")
+Lesson = tuple[bytes, Label]
+# Told of each message that is noted: its copy, the message, and the label that it was taught, if any.
+Observer = Callable[[Copy, Mail, Label | None], None]
+
+
+@dataclasses.dataclass
+class Findings:
+    first_run: bool = False
+    learned: Counter[str] = dataclasses.field(default_factory=Counter)  # By label, with the corrections.
+    corrected: int = 0
+    withdrawn: int = 0
+    sent: int = 0
+    passed_over: int = 0
+    failed_folders: list[str] = dataclasses.field(default_factory=list)
+    proposed_server: str | None = None
+
+
+class _Wanted(NamedTuple):
+    item: Item
+    change: Change
+
+
+class Survey:
+    """If the mailbox goes out of reach, `run` keeps what it has read, and then raises the `MailboxError`."""
+
+    def __init__(self, mailbox: Mailbox, spam_filter: Filter, journal: Journal, observer: Observer | None = None):
+        self.findings = Findings()
+        self._mailbox = mailbox
+        self._filter = spam_filter
+        self._journal = journal
+        self._observer = observer
+        self._allowances = dict(mailbox.allowances)
+        self._corrections: dict[Change, dict[Name, Label]] = defaultdict(dict)
+        self._new_in_junk: set[bytes] = set()
+        self._spam_texts: set[bytes] = set()
+        self._stale_lessons: list[bytes] = []
+        self._recent_ham: deque[bytes] = deque(maxlen=PROPOSAL_SAMPLE)
+        self._failure: MailboxError | None = None
+
+    def run(self) -> Findings:
+        try:
+            self._run()
+            self._journal.commit()
+        finally:
+            self._journal.rollback()
+        if self._failure is not None:
+            raise self._failure
+        return self.findings
+
+    def _run(self) -> None:
+        findings, journal = self.findings, self._journal
+        if int(self._filter.facts.read(_STAMPS).get(journal.name, 0)) < journal.stamp:
+            journal.forget_teaching()
+        findings.first_run = not any(folder.surveyed for folder in journal.folders().values())
+        changes, misread = list_changes(self._mailbox, journal, self._skipping_on_failure)
+        self._withdraw(misread)
+        findings.sent = Senders(self._filter).record_sent(self._until_failure(self._note_other_mail(changes)))
+        if lessons := _unless_empty(self._until_failure(self._inferred_lessons(changes))):
+            self._filter.infer(lessons, n_jobs=None)
+        if corrections := _unless_empty(self._until_failure(self._read_corrections())):
+            self._filter.learn_many(corrections, n_jobs=None)
+        if changes and self._failure is None:
+            self._finish(changes)
+        self._withdraw(self._stale_lessons)
+        if findings.first_run and self._recent_ham:
+            findings.proposed_server = Senders(self._filter).propose_server(self._recent_ham)
+        if findings.learned or findings.sent:
+            journal.set_stamp(max(time.time_ns(), journal.stamp + 1))
+            self._filter.facts.write(_STAMPS, {journal.name: str(journal.stamp)})
+
+    def _finish(self, changes: Sequence[Change]) -> None:
+        for change in changes:
+            if change.folder.name not in self.findings.failed_folders:
+                change.finish(self._journal)
+        if not self.findings.failed_folders:  # Or what seems to be gone may lie in one of those.
+            self._withdraw(self._journal.take_thrown_away())
+        self._journal.expire()
+
+    def _withdraw(self, identities: Sequence[bytes]) -> None:
+        if identities:
+            self.findings.withdrawn += self._filter.forget_inferred(identities)
+
+    # Reading
+
+    def _note_other_mail(self, changes: Sequence[Change]) -> Iterator[bytes]:
+        """Note the mail that teaches no label, so that a view's repeats of it are known. Yields the heads in Sent."""
+        for change in changes:
+            if change.folder.role not in (*rules.KEEPING, "junk"):
+                for mail in self._read_heads(change):
+                    self._keep(change, mail, State.IGNORED, None, keys_of(mail.raw).head)
+                    if change.folder.role == "sent":
+                        yield mail.raw
+
+    def _inferred_lessons(self, changes: Sequence[Change]) -> Iterator[Lesson]:
+        # Junk is first, since a message that lies there and elsewhere too is spam.
+        for roles in (["junk"], ["inbox", "filed"]):
+            yield from self._examine([change for change in changes if change.folder.role in roles])
+        for change in changes:
+            if change.folder.role == "view":
+                self._set_repeats_aside(change)
+                yield from self._examine([change])
+
+    def _set_repeats_aside(self, view: Change) -> None:
+        """Spare reading the mail that a view only repeats. It waits until it has left the folder where it lies."""
+        for mail in self._read_heads(view):
+            head_key = keys_of(mail.raw).head
+            if twins := self._journal.copies_like(head_key):
+                is_kept = all(twin.role in rules.KEEPING for twin in twins)
+                self._keep(view, mail, State.WAITING if is_kept else State.IGNORED, twins[0].key, head_key)
+        view.wanted -= self._journal.repeats_in(view.folder.name)
+
+    def _read_heads(self, change: Change) -> Iterator[Mail]:
+        with self._skipping_on_failure(change.folder.name):
+            yield from self._mailbox.read_heads(change.folder, sorted(change.wanted.difference(change.known)))
+
+    def _examine(self, changes: Sequence[Change]) -> Iterator[Lesson]:
+        """The lessons that these folders' wanted mail holds, oldest first."""
+        wanted = self._newest_allowed(changes)
+        if not wanted:
+            return
+        with progress.task("Reading", len(wanted)) as bar:
+            for stretch in _stretches(wanted):
+                for change, mail in self._read_stretch(stretch):
+                    if label := self._consider(change, mail):
+                        yield mail.raw, label
+                bar.advance(len(stretch))
+
+    def _newest_allowed(self, changes: Sequence[Change]) -> list[_Wanted]:
+        """As much of the newest wanted mail as the mailbox allows, oldest first. The rest is passed over for good."""
+        candidates = []
+        for change in changes:
+            with self._skipping_on_failure(change.folder.name):
+                candidates += [
+                    _Wanted(item, change) for item in self._mailbox.items(change.folder, sorted(change.wanted))
+                ]
+        candidates.sort(key=lambda wanted: wanted.item.arrived)
+        allowed = []
+        for wanted in reversed(candidates):
+            item, change = wanted
+            flags = change.listing.flags[item.name]
+            meaning = rules.meaning_of_place(change.folder.role, flags)
+            left = self._allowances[meaning]
+            if left.messages >= 1 and left.size >= item.size:
+                self._allowances[meaning] = Allowance(left.messages - 1, left.size - item.size)
+                allowed.append(wanted)
+            else:
+                known = change.known.get(item.name)
+                keys = (known.key, known.head_key) if known else (None, None)
+                self._keep(change, Mail(item.name, flags, int(item.arrived), b""), State.IGNORED, *keys)
+                self.findings.passed_over += 1
+        return allowed[::-1]
+
+    def _read_stretch(self, stretch: Sequence[_Wanted]) -> Iterator[tuple[Change, Mail]]:
+        names = defaultdict(list)
+        for item, change in stretch:
+            names[change].append(item.name)
+        found: dict[tuple[Change, Name], Mail] = {}
+        for change in names:
+            if change.folder.name not in self.findings.failed_folders:
+                with self._skipping_on_failure(change.folder.name):
+                    found |= {(change, mail.name): mail for mail in self._mailbox.read(change.folder, names[change])}
+        return ((change, found[change, item.name]) for item, change in stretch if (change, item.name) in found)
+
+    def _read_corrections(self) -> Iterator[Lesson]:
+        """Whole, so that a correction replaces the lesson that any other way of teaching gave the message."""
+        for change, labels in self._corrections.items():
+            with self._skipping_on_failure(change.folder.name):
+                for mail in self._mailbox.read(change.folder, list(labels), whole=True):
+                    self._note_correction(change, mail, labels[mail.name])
+                    yield mail.raw, labels[mail.name]
+
+    # Noting
+
+    def _consider(self, change: Change, mail: Mail) -> Label | None:
+        """Note what one message means, and return the label to infer. A correction is only noted once it is taught."""
+        journal, role = self._journal, change.folder.role
+        key, head_key = keys_of(mail.raw)
+        history = journal.history(key) or self._history_by_old_key(change, mail, key)
+        twins = journal.copies_of(key) if history else []
+        known = change.known.get(mail.name) or self._take_renumbered(change, twins)
+        if known is not None:
+            finding = evidence.find_on_another_look(known, mail, history)
+        elif key in self._new_in_junk and role != "junk":
+            finding = Finding(State.IGNORED)
+        else:
+            finding = evidence.find_on_arrival(role, mail, history, twins, is_first_survey=change.is_first)
+        if role == "junk" and known is None and (history is None or history.role != "junk"):
+            self._new_in_junk.add(key)
+        if finding.label and finding.is_correction:
+            self._corrections[change][mail.name] = finding.label
+            return None
+
+        if history is None:
+            # A message that we moved to Junk, and that lies elsewhere, has been taken out again.
+            history = History(role, rescued=role != "junk" and evidence.MOVED in mail.flags)
+        elif known is None and finding.state == State.TAUGHT:
+            history = history._replace(role=role, on_trial_until=None if role == "filed" else history.on_trial_until)
+        if label := finding.label:
+            identity = identity_of(mail.raw)
+            if label == "spam":
+                self._spam_texts.add(identity)
+            if label == "ham" and identity in self._spam_texts:  # Spam that came twice, and was missed once.
+                finding = Finding(State.IGNORED)
+            else:
+                history = history._replace(identity=identity, on_trial_until=_end_of_trial(change, mail))
+                self._count(mail, label)
+        journal.note(key, history)
+        copy = _copy_of(change, mail, finding.state, key, head_key)
+        if known is not None and finding.state != State.TAUGHT:
+            copy = copy._replace(verdict=known.verdict, moving=known.moving)
+        self._keep_and_tell(change, copy, mail, finding.label)
+        return finding.label
+
+    def _note_correction(self, change: Change, mail: Mail, label: Label) -> None:
+        key, head_key = keys_of(mail.raw)
+        before = self._journal.history(key) or History(change.folder.role)
+        identity = identity_of(mail.raw)
+        if before.identity not in (None, identity):  # That lesson was inferred from the opening alone.
+            self._stale_lessons.append(before.identity)
+        self._journal.note(key, History(change.folder.role, before.rescued or label == "ham", identity))
+        self._count(mail, label)
+        self.findings.corrected += 1
+        self._keep_and_tell(change, _copy_of(change, mail, State.TAUGHT, key, head_key), mail, label)
+
+    def _history_by_old_key(self, change: Change, mail: Mail, key: bytes) -> History | None:
+        if len(mail.raw) < OPENING_BYTES or not self._journal.may_have_old_key(mail.arrived):
+            return None
+        with self._skipping_on_failure(change.folder.name):
+            for whole in self._mailbox.read(change.folder, [mail.name], whole=True):
+                self._journal.change_key(keys_of(whole.raw, limit=None).delivery, key)
+        return self._journal.history(key)
+
+    def _take_renumbered(self, change: Change, twins: Sequence[Copy]) -> Copy | None:
+        for twin in twins:
+            if twin.folder == change.folder.name and twin.is_renumbered:
+                self._journal.drop([twin])
+                return twin
+        return None
+
+    def _count(self, mail: Mail, label: Label) -> None:
+        self.findings.learned[label] += 1
+        if label == "ham":
+            self._recent_ham.append(mail.raw[: header_end(mail.raw)])
+
+    def _keep(self, change: Change, mail: Mail, state: State, key: bytes | None, head_key: bytes | None) -> None:
+        self._journal.keep(_copy_of(change, mail, state, key, head_key))
+        change.wanted.discard(mail.name)
+
+    def _keep_and_tell(self, change: Change, copy: Copy, mail: Mail, label: Label | None) -> None:
+        self._journal.keep(copy)
+        change.wanted.discard(mail.name)
+        if self._observer is not None:
+            self._observer(copy, mail, label)
+
+    # Failures
+
+    def _until_failure(self, stream: Iterator[T]) -> Iterator[T]:
+        """Ends the stream quietly, so that whoever takes it keeps what has come."""
+        if self._failure is None:
+            try:
+                yield from stream
+            except MailboxError as error:
+                self._failure = error
+
+    @contextmanager
+    def _skipping_on_failure(self, folder: str) -> Iterator[None]:
+        try:
+            yield
+        except FolderError as error:
+            _log.warning("%s", printable(f"Skipped the folder {folder}: {error}"))
+            self.findings.failed_folders.append(folder)
+
+
+def _copy_of(change: Change, mail: Mail, state: State, key: bytes | None, head_key: bytes | None) -> Copy:
+    folder = change.folder
+    return Copy(folder.name, mail.name, folder.role, state, key, head_key, mail.arrived, rules.flagged_as(mail.flags))
+
+
+def _end_of_trial(change: Change, mail: Mail) -> int | None:
+    """Mail that has only just been read may yet be thrown away."""
+    is_only_read = change.folder.role == "inbox" and rules.ANSWERED not in mail.flags
+    return int(time.time()) + _TRIAL_SECONDS if is_only_read and not change.is_first else None
+
+
+def _stretches(wanted: Iterable[_Wanted]) -> Iterator[list[_Wanted]]:
+    stretch: list[_Wanted] = []
+    size = 0
+    for one in wanted:
+        stretch.append(one)
+        size += one.item.size
+        if len(stretch) >= _STRETCH_MESSAGES or size >= _STRETCH_BYTES:
+            yield stretch
+            stretch, size = [], 0
+    if stretch:
+        yield stretch
+
+
+def _unless_empty(lessons: Iterator[Lesson]) -> Iterator[Lesson] | None:
+    """A pass with nothing to teach should not load the solver."""
+    first = next(lessons, None)
+    return None if first is None else itertools.chain([first], lessons)
