@@ -49,7 +49,7 @@ class SortedMail:
     def __init__(self, spam: Iterable[StrPath], ham: Iterable[StrPath]) -> None:
         ham_paths = [os.fspath(path) for path in ham]
         self._real_ham_paths = set(map(os.path.realpath, ham_paths))
-        spam_paths = [path for path in map(os.fspath, spam) if not self._is_also_ham(path)]
+        spam_paths = [os.fspath(path) for path in spam if not self._is_also_ham(os.fspath(path))]
         self._spam = [(path, scan([path], with_gone=True)) for path in spam_paths]
         self._ham = [(path, scan([path], with_gone=True)) for path in ham_paths]
         self._all_spam_is_junk = all(map(self._is_junk, spam_paths))
