@@ -22,7 +22,9 @@ if hasflag "MailmarginMoved" {
 }
 
 # Some mail programs move mail by uploading it again. So does a restore or a migration, of what a filter had filed.
+# "flagged" teaches nothing, unless it takes back a rescue.
 if allof (environment :is "imap.cause" "APPEND", header :is "X-Spam-Flag" "YES") {
+  pipe :copy "mailmargin-learn" ["spam", "flagged", "Junk"];
   stop;
 }
 

@@ -144,6 +144,8 @@ def test_a_rescue_by_upload_teaches_ham(system, mailbox):
     assert lessons(system, mailbox.user) == ["ham", "spam"]
     mailbox.append("Archive", kept)
     assert lessons(system, mailbox.user) == ["ham", "ham"]
+    mailbox.append("Junk", junked)
+    assert lessons(system, mailbox.user) == ["ham", "spam"]
 
 
 @pytest.mark.parametrize(("junk", "not_junk"), [("Junk", "NonJunk"), ("$Junk", "$NotJunk")])
@@ -171,6 +173,13 @@ def test_a_users_own_rule_wins_and_may_edit_headers(system, mailbox):
     folder, message = mailbox.receive(system.smtp, system.spam, folders=("Junk", "Lists"))
     assert (folder, mailbox.uids("Junk")) == ("Lists", [])
     assert b"X-Sorted: yes" in message
+
+
+@pytest.mark.parametrize(("rule", "folder"), [('fileinto "INBOX"; stop;', "INBOX"), ("keep;", "Junk")])
+def test_filing_in_the_inbox_wins_and_keeping_does_not(system, mailbox, rule, folder):
+    give_script(system, mailbox, f'require "fileinto"; {rule}')
+    assert mailbox.receive(system.smtp, system.spam)[0] == folder
+    assert len(mailbox.uids("INBOX") + mailbox.uids("Junk")) == 1
 
 
 def test_spam_gets_no_vacation_reply(system, mailbox):

@@ -25,7 +25,7 @@ class Event(NamedTuple):
     told      The label stands as it is. So does that of a lesson with no event.
     moved     The message went from Junk to `folder`.
     uploaded  It was appended to `folder`, and may or may not have been in Junk.
-    flagged   It got a junk flag while in Junk. Mail programs set that flag by themselves, too.
+    flagged   It is in Junk with a junk flag or header, which a program may have set. It only takes back a rescue.
     """
 
     kind: str
