@@ -116,7 +116,7 @@ def _squeeze(text: bytes, at: int, out: np.ndarray) -> tuple[int, int]:
             out[written] = max(byte, SPACE)
             written += np.uint64(0 if blank & after_blank else 1)
             after_blank = blank
-        length = np.int64(written)
+        length = int(np.int64(written))
         at += copied
         if copied < len(source):
             look, width = _look(text, at)

@@ -31,6 +31,7 @@ from mailmargin.spam.reading.styles import (
     FOREIGN,
     GONE,
     HIDING_FLAGS,
+    INT_0,
     ON_COLOUR,
     RULE_FLAGS,
     WHITE,
@@ -131,14 +132,14 @@ def _render(source: bytes, rules: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
     doubtful = np.empty(len(html), np.uint8)
     sheet = np.empty(len(html), np.uint8)
     links = np.empty(_LINKS_BYTES, np.uint8)
-    text_length = doubtful_length = sheet_length = links_length = np.int64(0)
+    text_length = doubtful_length = sheet_length = links_length = INT_0
     # The stack of open elements. Level 0 is the document.
     names = np.zeros(MAX_DEPTH, np.int64)
     looks = np.zeros(MAX_DEPTH, np.int64)
-    depth = np.int64(0)
-    at = np.int64(0)
-    raw_end = np.int64(0)  # Where the text of the latest of `_SHOWN_RAW` ends.
-    fallback_end = np.int64(0)  # Where the content of the latest of `_FALLBACKS` ends.
+    depth = INT_0
+    at = INT_0
+    raw_end = INT_0  # Where the text of the latest of `_SHOWN_RAW` ends.
+    fallback_end = INT_0  # Where the content of the latest of `_FALLBACKS` ends.
     while at < len(html):
         tag = _next_tag(html, max(at, raw_end))
         if not is_visible(looks[depth]):
@@ -196,7 +197,7 @@ def _read_attributes(
 
     Returns where the tag ends, the element's look, and the new length of `links`.
     """
-    style_start = style_end = np.int64(0)
+    style_start = style_end = INT_0
     at = _skip(html, at, _PARTS_ATTRIBUTES)
     while at < len(html) and html[at] != GREATER:
         name_end = _skip(html, at + 1, _IN_ATTRIBUTE_NAME)

@@ -4,6 +4,8 @@ A "look" is a set of flags that an element inherits from its parent and then cha
 digests, which ignore case and spaces. `html` and `css` are uint8 (n,) throughout, and are never changed.
 """
 
+from typing import cast
+
 import numpy as np
 
 from mailmargin.spam.reading.ascii import (
@@ -23,6 +25,8 @@ from mailmargin.spam.reading.ascii import (
 )
 from mailmargin.spam.reading.find_byte import find_byte
 from mailmargin.support.jit import compiled
+
+INT_0 = cast(int, np.int64(0))  # Given a literal 0, Numba would compile each function that takes it a second time.
 
 # Flags that children inherit.
 GONE = 1 << 0  # Nothing inside can show.
@@ -160,7 +164,7 @@ def read_rules(css: np.ndarray) -> np.ndarray:
             depth += 1
         elif css[at] == CLOSE_BRACE:
             if block > 0:
-                flags = with_style(np.int64(0), css, block, at) & (HIDING_FLAGS | _CLIPPED | ON_COLOUR)
+                flags = with_style(INT_0, css, block, at) & (HIDING_FLAGS | _CLIPPED | ON_COLOUR)
                 while flags & ~_CLIPPED and selectors < block and count < MAX_RULES:
                     stop = find_byte(css[: block - 1], COMMA, selectors)
                     if _read_selector(css[selectors:stop], rules[count]):
@@ -191,7 +195,7 @@ def _read_selector(css: np.ndarray, rule: np.ndarray) -> bool:
         tag -= 1
     rule[RULE_TAG] = digest(css, tag, tag_end)
     rule[RULE_NAME] = digest(css, name, end) if has_name else 0
-    return digest(css, np.int64(0), tag) in _BEFORE_SELECTOR
+    return digest(css, INT_0, tag) in _BEFORE_SELECTOR
 
 
 @compiled
