@@ -29,7 +29,7 @@ def test_the_best_depth_mails_those_expected_to_repay_the_piece(held_out, revenu
 
 def test_oversampling_does_not_inflate_profit(held_out):
     repeats = np.where(held_out.truth, 4, 1)
-    oversampled = HeldOut(*(np.repeat(column, repeats) for column in held_out[:-1]), 0)
+    oversampled = HeldOut(*(np.repeat(column, repeats) for column in held_out[:6]), 0)
     restored = profit_curve(oversampled, Prices(2, 20), true_rate=held_out.truth.mean())
     assert restored.best.value == pytest.approx(profit_curve(held_out, Prices(2, 20)).best.value)
 
@@ -45,6 +45,43 @@ def test_the_headline_follows_the_prices(held_out, cost, headline):
 def test_a_ranking_no_better_than_chance_is_not_recommended(held_out):
     shuffled = held_out._replace(truth=np.random.default_rng(1).permutation(held_out.truth))
     assert advise(measure(shuffled)).headline.startswith("Do not choose")
+
+
+def test_a_cut_that_surely_lost_money_is_not_recommended(held_out):
+    too_hopeful = measure(held_out._replace(probability=held_out.probability * 3), prices=Prices(4, 20))
+    assert too_hopeful.profit.cut.profit.high < 0
+    advice = advise(too_hopeful)
+    assert advice.headline == "Do not mail this list."
+    assert "estimated loss" in advice.sentences[1]
+    assert too_hopeful.profit.best_depth == 0
+
+
+def test_a_cut_that_surely_trails_mailing_everyone_is_not_recommended(held_out):
+    too_timid = measure(held_out._replace(probability=held_out.probability / 10), prices=Prices(0.3, 20))
+    assert 0 < too_timid.profit.cut.depth < 0.5
+    assert advise(too_timid).headline == "Mail the whole list."
+
+
+@pytest.mark.parametrize("true_rate", [None, 0.02])
+def test_the_decile_table_adds_up(held_out, true_rate):
+    performance = measure(held_out, true_rate)
+    deciles = performance.counted_deciles()
+    assert sum(decile.responders for decile in deciles) == held_out.truth.sum()
+    assert sum(decile.rows for decile in deciles) == (5000 if true_rate is None else round(held_out.truth.sum() / 0.02))
+    assert [decile.responders for decile in deciles] == pytest.approx([d.rate.value * d.rows for d in deciles], abs=1.1)
+
+
+def test_deciles_follow_the_ranking_of_the_list(held_out):
+    best = np.argsort(-held_out.probability * held_out.expected_amount)[:500]
+    performance = measure(held_out, prices=Prices(2))
+    assert performance.deciles[0].responders == pytest.approx(held_out.truth[best].sum())
+    assert performance.lifts[0.1].value == pytest.approx(held_out.truth[best].mean() / held_out.truth.mean())
+
+
+def test_knowing_who_spends_is_better_than_chance(held_out):
+    blind = held_out._replace(score=np.zeros(5000), probability=np.full(5000, 0.1))
+    assert not measure(blind).beats_chance
+    assert measure(blind, prices=Prices(2)).beats_chance
 
 
 def test_probabilities_that_no_longer_hold_are_pointed_out(held_out):

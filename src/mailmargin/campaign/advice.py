@@ -1,91 +1,103 @@
-"""The recommendation, in words that a manager can act on."""
+"""What a past mailing says about how deep to mail, in words that a manager can act on."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from mailmargin.campaign.performance import Performance
-from mailmargin.campaign.profit import ProfitCurve
-from mailmargin.campaign.results import Prediction
+from mailmargin.campaign.profit import Past, Trial
 from mailmargin.ranking.intervals import Estimate
-from mailmargin.ranking.lift import gain_intervals, population_weights
+from mailmargin.ranking.lift import gain_intervals
+
+NO_BETTER_THAN_CHANCE = "Do not choose customers with this model."
+MAIL_NOBODY = "Do not mail this list."
+MAIL_EVERYONE = "Mail the whole list."
+_TOLERATED_RATIO = 1.25  # Of expected to real responses, either way.
+_SURE_ERRORS = 3  # Standard errors.
 
 
 class Advice(NamedTuple):
-    depth: float  # The share of the judged rows to mail.
-    reached: Estimate  # The share of their responders down to that depth.
     headline: str
     sentences: list[str]
 
 
-def advise(performance: Performance, prospects: Prediction | None = None) -> Advice:
+def advise(performance: Performance) -> Advice:
     """Mail those expected to repay their piece or, without prices, those likelier than average to respond."""
-    judged, profit = performance.held_out, performance.profit
-    weights = population_weights(judged.truth, performance.true_rate)
-    expected_rate = float(np.average(judged.probability, weights=weights))
-    merits = _merits(judged.probability, judged.expected_amount, profit, expected_rate)
-    depth = float(np.average(merits > 0, weights=weights))
-    reached = gain_intervals(judged.truth, merits, [depth], performance.true_rate)[0]
+    past = performance.past
     if not performance.beats_chance:
-        why = "Its ranking cannot be told from chance. More responders or other columns may help."
-        return Advice(depth, reached, "Do not choose customers with this model.", [why])
-    sentences = [*_evidence(depth, reached, profit), *_miscalibration(performance, expected_rate)]
-    if prospects is None:
-        return Advice(depth, reached, _headline(depth), sentences)
-    headline, expectation = _for_prospects(prospects, profit)
-    return Advice(depth, reached, headline, [expectation, *sentences])
+        return Advice(NO_BETTER_THAN_CHANCE, chance_sentences(past))
+    if performance.profit is None:
+        depth = past.share(past.chance > np.average(past.chance, weights=past.weights))
+        how = "With no cost or revenue given, the cut takes everyone likelier than average to respond."
+        return Advice(_headline(depth), [reach_sentence(performance, depth), how, *miscalibration(performance)])
+    cut = performance.profit.cut
+    reach = [reach_sentence(performance, cut.depth)] if cut.depth and not cut.instead else []
+    sentences = [*reach, *trial_sentences(cut), *miscalibration(performance)]
+    return Advice(_headline(performance.profit.best_depth), sentences)
 
 
-def _merits(probability: np.ndarray, amount: np.ndarray | None, profit: ProfitCurve | None, mean: float) -> np.ndarray:
-    """Above zero for those who should be mailed."""
-    return profit.prices.profit(probability, amount) if profit else probability - mean
+def chance_sentences(past: Past) -> list[str]:
+    why = "Its ranking cannot be told from chance. More responders or other columns may help."
+    return [why] if past.profit is None else [why, f"Mailing everyone {_would_have_made(past.mean(past.profit))}."]
 
 
-def _for_prospects(prospects: Prediction, profit: ProfitCurve | None) -> tuple[str, str]:
-    merits = _merits(prospects.probability, prospects.amount, profit, prospects.probability.mean())
-    chosen = merits > 0
-    if not chosen.any():
-        return _headline(0), f"None of these {len(chosen):,} prospects makes the cut."
-    earns = f" and a profit of about {merits[chosen].sum():,.0f}" if profit else ""
-    return (
-        f"Mail the best {chosen.sum():,} of these {len(chosen):,} prospects.",
-        f"The model expects {prospects.probability[chosen].sum():,.0f} responses{earns} from them.",
-    )
+def reached(performance: Performance, depth: float) -> Estimate:
+    """The share of the responders down to a depth."""
+    return gain_intervals(performance.held_out.truth, performance.past.merit, [depth], performance.past.sampling)[0]
 
 
-def _miscalibration(performance: Performance, expected_rate: float) -> list[str]:
+def reach_sentence(performance: Performance, depth: float) -> str:
+    held = reached(performance, depth)
+    return f"Among customers new to the model, the best {share(depth)} held {held:.0%} of the responders."
+
+
+def trial_sentences(cut: Trial) -> list[str]:
+    everyone = f"Mailing everyone {_would_have_made(cut.everyone)}."
+    if cut.depth == 0:
+        return ["The model expects nobody to repay a piece.", everyone]
+    if cut.depth > 1 - 1e-9:
+        return [everyone]
+    difference = f"Against mailing everyone, the difference is {cut.over_everyone.times(1000):+,.0f}"
+    if cut.instead == "everyone":
+        return [everyone, f"The model would stop at {share(cut.depth)}, which surely makes less."]
+    if cut.instead == "nobody":
+        return [f"The model would stop at {share(cut.depth)}.", made_sentence(cut), everyone]
+    doubt = ", which is within noise" if cut.over_everyone.covers(0) else ""
+    return [made_sentence(cut), f"{difference}{doubt}."]
+
+
+def made_sentence(cut: Trial) -> str:
+    return f"Mailing the best {share(cut.depth)} {_would_have_made(cut.profit)}."
+
+
+def miscalibration(performance: Performance) -> list[str]:
     """The depth rests on the probabilities, so say when they are off by more than a quarter and more than noise."""
-    actual, noise = performance.response_rate, 3 / np.sqrt(performance.held_out.truth.sum())
-    if abs(np.log(expected_rate / actual)) <= max(np.log(1.25), noise):
+    expected = float(np.average(performance.held_out.probability, weights=performance.past.weights))
+    actual = performance.response_rate
+    noise = _SURE_ERRORS / np.sqrt(performance.held_out.truth.sum())
+    if abs(np.log(expected / actual)) <= max(np.log(_TOLERATED_RATIO), noise):
         return []
     return [
-        f"But the model expected {expected_rate:.1%} of this list to respond, and {actual:.1%} did: "
+        f"The model expected {expected:.1%} of this list to respond, and {actual:.1%} did: "
         "fit it again on recent results before you trust the depth."
     ]
 
 
+def share(depth: float) -> str:
+    """A depth as a percentage, which is never rounded to none or all."""
+    if 0.995 < depth < 1:
+        return f"{math.floor(1000 * depth) / 10:g}%"
+    return f"{depth:.0%}" if depth >= 0.05 else f"{100 * depth:.2g}%"
+
+
+def _would_have_made(profit: Estimate) -> str:
+    kind = "loss" if profit.value < 0 else "profit"
+    doubt = ", which cannot be told from breaking even" if profit.covers(0) else ""
+    return f"would have made an estimated {kind}: {profit.times(1000):,.0f} per 1,000 customers on the list{doubt}"
+
+
 def _headline(depth: float) -> str:
     if depth == 0:
-        return "Do not mail this list."
-    return "Mail the whole list." if depth > 0.995 else f"Mail the best {_share(depth)} of the list."
-
-
-def _evidence(depth: float, reached: Estimate, profit: ProfitCurve | None) -> list[str]:
-    reach = f"Among customers new to the model, the best {_share(depth)} held {reached:.0%} of the responders."
-    if profit is None:
-        return [
-            reach,
-            "With no cost or revenue given, the cut takes everyone likelier than average to respond.",
-        ]
-    if depth == 0:
-        everyone = profit.profits[-1].times(1000)
-        return [f"Nobody is expected to repay a piece. Mailing everyone earned {everyone:,.0f} per 1,000 customers."]
-    return [
-        reach,
-        f"Mailing them earned {profit.best.times(1000):,.0f} per 1,000 customers on the list. "
-        f"Against mailing everyone, the difference is {profit.over_everyone.times(1000):+,.0f}.",
-    ]
-
-
-def _share(depth: float) -> str:
-    return f"{depth:.0%}" if depth >= 0.05 else f"{100 * depth:.2g}%"
+        return MAIL_NOBODY
+    return MAIL_EVERYONE if depth > 0.995 else f"Mail the best {share(depth)} of the list."

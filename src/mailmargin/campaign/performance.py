@@ -3,18 +3,22 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mailmargin.campaign.profit import Prices, ProfitCurve, profit_curve
+import numpy as np
+
+from mailmargin.campaign.profit import Past, Prices, ProfitCurve, past_rows, profit_curve
 from mailmargin.campaign.results import HeldOut
 from mailmargin.ranking import lift, roc
 from mailmargin.ranking.intervals import Estimate
 
 DEPTHS = (0.1, 0.5)  # The usual top decile, and Pion and Hamel's top half.
 DECILE_HEADERS = ("Decile", "Customers", "Responders", "Response rate", "Lift", "Cumulative lift", "Gain")
+_SURE_ERRORS = 3  # Standard errors, for a second way to beat chance. Two would let through twice as many flukes.
 
 
 class Performance(NamedTuple):
     held_out: HeldOut
-    true_rate: float | None
+    past: Past
+    beats_chance: bool
     auc: Estimate
     baseline_auc: Estimate
     lead: Estimate  # In AUC, over the logistic baseline.
@@ -25,16 +29,18 @@ class Performance(NamedTuple):
 
     @property
     def response_rate(self) -> float:
-        return self.true_rate or float(self.held_out.truth.mean())
+        return self.past.share(self.held_out.truth)
 
     @property
-    def beats_chance(self) -> bool:
-        return self.auc.low > 0.5
+    def customers(self) -> int:
+        """The rows, or for a sample, the size of a real list that would hold as many responders."""
+        return round(self.held_out.truth.sum() / self.response_rate)
 
     @property
     def basis(self) -> str:
-        """A sentence on which rows were judged."""
-        rows, trained = len(self.held_out.truth), self.held_out.trained_rows
+        """A sentence or two on which rows were judged, and in what order."""
+        rows = len(self.held_out.truth)
+        trained = self.held_out.trained_rows
         judged = f"Judged on {rows:,} customers, of whom {self.held_out.truth.sum():,} responded"
         if not trained:
             judged += ", none of them used in training."
@@ -42,7 +48,12 @@ class Performance(NamedTuple):
             judged += ", each held out from the model that scored them."
         else:
             judged += f"; the {trained:,} that were used in training have their held-out scores."
-        return judged + (f" Rates are restored to a true rate of {self.true_rate:.2%}." if self.true_rate else "")
+        if self.past.sampling is not None:
+            rate = self.response_rate
+            judged += f" Figures are restored to a true rate of {rate:.2%}, as on a list of {self.customers:,}."
+        if self.profit and self.profit.prices.revenue is None:
+            judged += " They are ranked by expected profit."
+        return judged
 
     @property
     def against_baseline(self) -> str:
@@ -50,10 +61,22 @@ class Performance(NamedTuple):
             return "The difference from plain logistic regression is within noise."
         return f"The model {'leads' if self.lead.value > 0 else 'trails'} plain logistic regression by more than noise."
 
+    @property
+    def rate_format(self) -> str:
+        return ".2%" if self.response_rate < 0.05 else ".1%"
+
+    def counted_deciles(self) -> list[lift.Decile]:
+        """With whole counts that add up to the totals, and that give each decile's rate."""
+        customers = np.diff(np.round(lift.DECILE_EDGES * self.customers))
+        reached = np.array([0, *(decile.gain for decile in self.deciles)])
+        responders = np.diff(np.round(reached * self.held_out.truth.sum()))
+        counts = zip(self.deciles, customers, responders, strict=True)
+        return [decile._replace(rows=rows, responders=responded) for decile, rows, responded in counts]
+
     def decile_rows(self) -> list[tuple[str, ...]]:
         """The cells under `DECILE_HEADERS`."""
-        specs = ("d", ",.0f", ",.0f", ".2%" if self.response_rate < 0.05 else ".1%", ".2f", ".2f", ".0%")
-        return [tuple(map(format, decile, specs)) for decile in self.deciles]
+        specs = ("d", ",.0f", ",.0f", self.rate_format, ".2f", ".2f", ".0%")
+        return [tuple(map(format, decile, specs)) for decile in self.counted_deciles()]
 
     def figures(self) -> dict[str, str]:
         return {
@@ -66,18 +89,35 @@ class Performance(NamedTuple):
 
 
 def measure(
-    held_out: HeldOut, true_rate: float | None = None, prices: Prices | None = None, depths: Sequence[float] = ()
+    held_out: HeldOut,
+    true_rate: float | None = None,
+    prices: Prices | None = None,
+    depths: Sequence[float] = (),
+    cut: float | None = None,
 ) -> Performance:
-    """Deciles, lift, AUC and profit, with 95% intervals."""
-    truth, score = held_out.truth, held_out.score
+    """Deciles, lift, AUC and profit, with 95% intervals. `cut` is a depth to try in place of the model's own."""
+    truth = held_out.truth
+    past = past_rows(held_out, prices, true_rate)
     return Performance(
         held_out=held_out,
-        true_rate=true_rate,
-        auc=roc.auc_interval(truth, score),
-        baseline_auc=roc.auc_interval(truth, held_out.baseline),
-        lead=roc.paired_auc_interval(truth, score, held_out.baseline),
-        lifts={depth: lift.lift_interval(truth, score, depth, true_rate) for depth in depths or DEPTHS},
-        deciles=lift.decile_table(truth, score, true_rate),
-        correlation=lift.decile_correlation(truth, score, true_rate),
-        profit=profit_curve(held_out, prices, true_rate) if prices else None,
+        past=past,
+        beats_chance=beats_chance(held_out, past),
+        auc=roc.auc_interval(truth, held_out.score, held_out.weight),
+        baseline_auc=roc.auc_interval(truth, held_out.baseline, held_out.weight),
+        lead=roc.paired_auc_interval(truth, held_out.score, held_out.baseline, held_out.weight),
+        lifts={depth: lift.lift_interval(truth, past.merit, depth, past.sampling) for depth in depths or DEPTHS},
+        deciles=lift.decile_table(truth, past.merit, past.sampling),
+        correlation=lift.decile_correlation(truth, past.merit, past.sampling),
+        profit=profit_curve(held_out, prices, true_rate, cut) if prices else None,
     )
+
+
+def beats_chance(held_out: HeldOut, past: Past) -> bool:
+    """Whether the ranking surely finds responders, or else surely finds money, as it may by knowing who spends."""
+    if roc.auc_interval(held_out.truth, held_out.score, held_out.weight).low > 0.5:
+        return True
+    if past.profit is None:
+        return False
+    surplus = past.profit - past.mean(past.profit).value
+    best_half_lead = past.weights * surplus * (past.down_to(0.5) - 0.5)
+    return bool(best_half_lead.sum() > _SURE_ERRORS * np.linalg.norm(best_half_lead))

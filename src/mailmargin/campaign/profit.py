@@ -1,14 +1,15 @@
-"""What a mailing earns at each depth, and how deep to go."""
+"""What a piece of mail is worth, what a past mailing made at each depth, and whether that bears out a cut."""
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mailmargin.campaign.results import HeldOut
-from mailmargin.ranking.intervals import Estimate, resampled_interval
-from mailmargin.ranking.lift import population_weights, resampled_top_totals, top_totals
+from mailmargin.campaign.results import HeldOut, Prediction
+from mailmargin.ranking.intervals import Estimate, normal_interval, resampled_interval
+from mailmargin.ranking.lift import Sampling, population_weights, resampled_top_totals, top_totals
+from mailmargin.ranking.ties import group_ties
 from mailmargin.support.errors import InputError
 
 CURVE_DEPTHS = np.linspace(0, 1, 101)
@@ -20,28 +21,119 @@ class Prices:
 
     cost: float
     revenue: float | None = None
+    margin: float = 1.0  # The share of revenue that is left after the cost of the goods.
+    order_cost: float = 0.0  # Of handling one response.
 
     def __post_init__(self) -> None:
         for option, price in (("cost", self.cost), ("revenue", self.revenue)):
             if price is not None and not 0 < price < math.inf:
                 raise InputError(f"--{option} must be a number above 0, not {price:g}.")
+        if not 0 < self.margin <= 1:
+            raise InputError(f"--margin is a share of sales, such as 0.4 for 40%, not {self.margin:g}.")
+        if not 0 <= self.order_cost < math.inf:
+            raise InputError(f"--order-cost must be 0 or more, not {self.order_cost:g}.")
 
     def profit(self, response: np.ndarray, amount: np.ndarray | None) -> np.ndarray:
         """Per piece: expected, if `response` is a probability, or real, if it is the outcome."""
         revenue = amount if self.revenue is None else self.revenue
         if revenue is None:
             raise InputError("Profit needs --revenue beside --cost, or a model that was fitted with --amount.")
-        return response.astype(np.float64) * revenue - self.cost
+        return response.astype(np.float64) * (revenue * self.margin - self.order_cost) - self.cost
+
+    def in_words(self) -> str:
+        brings = "the customer's own amount" if self.revenue is None else f"{self.revenue:,.2f}"
+        margin = f"{100 * self.margin:g}% of " if self.margin < 1 else ""
+        handling = f", less {self.order_cost:,g} for the order" if self.order_cost else ""
+        return f"A piece costs {self.cost:,g}, and a response brings {margin}{brings}{handling}."
+
+
+def response_chance(scored: Prediction | HeldOut) -> np.ndarray:
+    """The chance that each piece brings a response. Every forecast starts from this."""
+    return scored.probability
+
+
+def merit_of(scored: Prediction | HeldOut, prices: Prices | None) -> np.ndarray:
+    """What lists, deciles and charts are all ranked by: expected profit, or without prices the score."""
+    if prices is None:
+        return scored.score
+    amount = scored.amount if isinstance(scored, Prediction) else scored.expected_amount
+    return prices.profit(response_chance(scored), amount)
+
+
+class Past(NamedTuple):
+    """The rows of a past mailing, as evidence. Every measured total starts from `responses` or `profit`."""
+
+    merit: np.ndarray
+    chance: np.ndarray
+    responses: np.ndarray
+    profit: np.ndarray | None
+    weights: np.ndarray  # How many customers each row stands for, with a mean of 1.
+    sampling: Sampling  # The same, as `ranking.lift` takes it. None if each row is one customer.
+
+    def share(self, rows: np.ndarray) -> float:
+        return float(np.average(rows, weights=self.weights))
+
+    def down_to(self, depth: float) -> np.ndarray:
+        """How much of each row lies above this depth: 1, 0, or a fraction for the tie through which it cuts."""
+        ties = group_ties(self.merit)
+        above = ties.running_sums(self.weights)
+        return np.clip((depth * above[-1] - above[:-1]) / np.diff(above), 0, 1)[ties.group]
+
+    def mean(self, values: np.ndarray) -> Estimate:
+        mean = np.average(values, weights=self.weights)
+        return normal_interval(mean, np.linalg.norm(self.weights * (values - mean)) / self.weights.sum())
+
+
+def past_rows(held_out: HeldOut, prices: Prices | None, true_rate: float | None) -> Past:
+    sampling = true_rate if held_out.weight is None else held_out.weight
+    return Past(
+        merit=merit_of(held_out, prices),
+        chance=response_chance(held_out),
+        responses=held_out.truth.astype(np.float64),
+        profit=prices.profit(held_out.truth, held_out.amount) if prices else None,
+        weights=population_weights(held_out.truth, sampling),
+        sampling=sampling,
+    )
+
+
+class Trial(NamedTuple):
+    """A cut, tried on a past mailing. Profits are per customer on the whole list, mailed or not."""
+
+    depth: float
+    profit: Estimate
+    everyone: Estimate  # The profit of mailing the whole list.
+    over_everyone: Estimate  # How much more the cut makes than that.
+
+    @property
+    def instead(self) -> Literal["everyone", "nobody"] | None:
+        """Whom to mail, if that surely does better than the cut."""
+        if self.over_everyone.high < 0 < self.everyone.value:
+            return "everyone"
+        if self.profit.high < 0 or self.over_everyone.high < 0:
+            return "nobody"
+        return None
+
+
+def try_cut(past: Past, depth: float | None = None) -> Trial:
+    """Without a depth, the cut takes everyone expected to repay their piece. The curve's own peak is partly luck."""
+    assert past.profit is not None
+    mailed = (past.merit > 0).astype(np.float64) if depth is None else past.down_to(depth)
+    made = past.profit * mailed
+    return Trial(past.share(mailed), past.mean(made), past.mean(past.profit), past.mean(made - past.profit))
 
 
 class ProfitCurve(NamedTuple):
-    """Profits are per customer on the whole list, mailed or not."""
-
     prices: Prices
-    profits: list[Estimate]  # At each of `CURVE_DEPTHS`.
-    best_depth: float
-    best: Estimate
-    over_everyone: Estimate  # How much more that is than mailing the whole list.
+    profits: list[Estimate]  # At each of `CURVE_DEPTHS`, per customer on the whole list.
+    cut: Trial
+
+    @property
+    def best_depth(self) -> float:
+        return {"everyone": 1.0, "nobody": 0.0, None: self.cut.depth}[self.cut.instead]
+
+    @property
+    def best(self) -> Estimate:
+        return {"everyone": self.cut.everyone, "nobody": self.profits[0], None: self.cut.profit}[self.cut.instead]
 
     def tenths(self) -> list[tuple[str, str]]:
         """Each tenth of the depth, with its profit per 1,000 customers, as text."""
@@ -49,15 +141,13 @@ class ProfitCurve(NamedTuple):
         return [(f"{depth:.0%}", f"{profit.times(1000):,.0f}") for depth, profit in curve][10::10]
 
 
-def profit_curve(held_out: HeldOut, prices: Prices, true_rate: float | None = None) -> ProfitCurve:
-    """The best depth takes everyone expected to repay their piece. The curve's own peak would be partly luck."""
-    expected = prices.profit(held_out.probability, held_out.expected_amount)
-    earned = prices.profit(held_out.truth, held_out.amount)
-    weights = population_weights(held_out.truth, true_rate)
-    best_depth = float(np.average(expected > 0, weights=weights))
-    depths = np.append(CURVE_DEPTHS, best_depth)
-    totals = top_totals(earned, expected, depths, weights)
-    resamples = resampled_top_totals(earned, [expected], depths, weights)[0]
-    *profits, best = map(resampled_interval, totals, resamples.T)
-    over_everyone = resampled_interval(totals[-1] - totals[-2], resamples[:, -1] - resamples[:, -2])
-    return ProfitCurve(prices, profits, best_depth, best, over_everyone)
+def profit_curve(
+    held_out: HeldOut, prices: Prices, true_rate: float | None = None, depth: float | None = None
+) -> ProfitCurve:
+    past = past_rows(held_out, prices, true_rate)
+    assert past.profit is not None
+    cut = try_cut(past, depth)
+    totals = top_totals(past.profit, past.merit, CURVE_DEPTHS, past.weights)
+    resamples = resampled_top_totals(past.profit, [past.merit], CURVE_DEPTHS, past.weights)[0]
+    profits = list(map(resampled_interval, totals, resamples.T))
+    return ProfitCurve(prices, [*profits[:-1], cut.everyone], cut)

@@ -61,8 +61,11 @@ def fit_sigmoid(truth: ArrayLike, margins: ArrayLike, weights: ArrayLike | None 
     return Sigmoid(float(slope / spread), float(offset - slope * centre / spread))
 
 
-def reliability(truth: ArrayLike, probabilities: ArrayLike, true_rate: Sampling = None) -> list[Reliability]:
-    """The predicted and the observed rate in each tenth of the rows, likeliest first."""
-    totals = top_totals(probabilities, probabilities, DECILE_EDGES, population_weights(truth, true_rate))
-    deciles = decile_table(truth, probabilities, true_rate)
+def reliability(
+    truth: ArrayLike, probabilities: ArrayLike, true_rate: Sampling = None, ranking: ArrayLike | None = None
+) -> list[Reliability]:
+    """The predicted and the observed rate in each tenth of the rows, likeliest first or else by `ranking`."""
+    order = probabilities if ranking is None else ranking
+    totals = top_totals(probabilities, order, DECILE_EDGES, population_weights(truth, true_rate))
+    deciles = decile_table(truth, order, true_rate)
     return [Reliability(float(10 * total), decile.rate) for total, decile in zip(np.diff(totals), deciles, strict=True)]

@@ -16,7 +16,7 @@ def test_partitions_get_the_local_ranks_even_when_a_worker_is_killed(tmp_path, m
     model = ResponseModel.load(model_path)
 
     def rank(name, scheduler=None):
-        options = ListOptions(top=0.5, control=0.1, scheduler=scheduler)
+        options = ListOptions(top=0.5, control=3000, scheduler=scheduler)
         summary = write_list(model, open_table(tmp_path / "lake"), f"{tmp_path / name}/", options)
         return summary, pl.concat(pl.read_parquet(tmp_path / folder) for folder in (name, f"{name}-control"))
 

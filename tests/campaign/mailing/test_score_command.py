@@ -1,37 +1,23 @@
+import datetime
+import os
+import signal
+import subprocess
+import time
+
+import openpyxl
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from benchmarks.harness import MAILMARGIN
 from mailmargin.campaign import ResponseModel
-from mailmargin.campaign.synthetic import OUTCOMES, synthetic_customers
-from mailmargin.campaign.tables import delimited, read_table, source
-
-PROSPECTS = synthetic_customers(600, seed=1).drop(OUTCOMES)
-
-
-@pytest.fixture
-def score(cli, tmp_path, model_path, monkeypatch):
-    """Runs `campaign score` in batches of about 100 rows, so that every test crosses their borders."""
-    monkeypatch.setattr(source, "BATCH_CELLS", 0)
-    monkeypatch.setattr(source, "LEAST_BATCH_ROWS", 100)
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 2000)
-    monkeypatch.chdir(tmp_path)
-
-    def run(*options, prospects=PROSPECTS, out="list.csv", status=0):
-        prospects.write_csv("prospects.csv")
-        words = ["campaign", "score", "prospects.csv", "--model", model_path, "--out", out, *options]
-        return cli(*words, status=status).output
-
-    return run
-
-
-def read(path="list.csv"):
-    return pl.read_csv(path, schema_overrides={"customer_id": pl.String})
+from mailmargin.campaign.tables import read_table
+from tests.campaign.mailing.prospects import PROSPECTS, read
 
 
 def test_the_streamed_list_equals_the_one_made_in_memory(score, model_path):
     twice = pl.concat([PROSPECTS, PROSPECTS])
-    score(prospects=twice)
+    score("--keep-repeats", prospects=twice)
     listed = read()
     assert_frame_equal(listed, ResponseModel.load(model_path).score(twice), check_dtypes=False)
     assert listed.sort("row").select(twice.columns).equals(twice)
@@ -64,37 +50,112 @@ def test_profit_and_budget_cuts(score):
     assert read().height == 0
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        "customer_id\n0000007\n0000012\n",
-        "7\n12.0\n",
-        "Opt-outs;;\n\nwhen;CUSTOMER ID;why\nMay; 7;moved\nJune;12;asked\n",
-    ],
-)
-def test_suppression_survives_a_spreadsheet(score, tmp_path, content):
-    (tmp_path / "stop.csv").write_text(content)
-    assert "2 suppressed" in score("--suppress", "stop.csv")
-    assert set(range(1, 601)) - set(read()["row"]) == {7, 12}
-    assert read()["rank"].to_list() == list(range(1, 599))
+def test_a_margin_and_a_cost_per_order_come_off_each_sale(score):
+    score("--cost", 1, "--margin", "60%", "--order-cost", 3)
+    listed = read()
+    expected = listed["probability"] * (0.6 * listed["expected_amount"] - 3) - 1
+    assert listed["expected_profit"].to_list() == pytest.approx(expected.to_list())
+    assert 0 < listed["expected_profit"].min() < 0.05
 
 
-def test_suppression_on_another_column(score, tmp_path):
-    (tmp_path / "stop.csv").write_text("Region\n NORTH \n")
-    score("--suppress", "stop.csv")
-    assert set(read()["region"]) == {"east", "south", "west"}
+def test_a_customer_gets_one_piece_from_their_best_row(score):
+    keener = PROSPECTS.head(50).with_columns(pl.col("orders") + 3, pl.col("customer_id").str.strip_chars_start("0"))
+    nameless = PROSPECTS.head(3).with_columns(customer_id=pl.lit("N/A"))
+    everyone = pl.concat([PROSPECTS, keener, nameless])
+    score("--keep-repeats", prospects=everyone, out="whole.csv")
+    best = read("whole.csv").filter(pl.col("row") <= 650).filter(pl.col("customer_id").cast(int).is_first_distinct())
+    assert "50 repeated" in score(prospects=everyone)
+    assert set(read()["row"]) == {*best["row"], 651, 652, 653}
+    assert read()["rank"].to_list() == list(range(1, 604))
+    assert set(read("list-removed.csv")["removed_because"]) == {"A better-ranked row has the same 'customer_id'"}
 
 
-def test_the_control_group_is_apart_seeded_and_keeps_people_whole(score):
-    twice = pl.concat([PROSPECTS, PROSPECTS])
-    score("--top", 400, "--control", "10%", prospects=twice)
+def test_one_piece_a_household(score):
+    homes = PROSPECTS.head(6).with_columns(
+        address=pl.Series(["1 High St.", "1 HIGH ST", "1 High St", "2 Low Rd", None, None]),
+        zip=pl.Series(["02494", "2494", "60601", "60601", "60601", "60601"]),
+    )
+    score(prospects=homes, out="whole.csv")
+    worse = read("whole.csv").filter(pl.col("row") <= 2)["row"][1]
+    score("--one-per", "address+zip", prospects=homes)
+    assert set(read()["row"]) == {1, 2, 3, 4, 5, 6} - {worse}
+
+
+def test_the_mail_house_gets_its_columns_and_separator(score, tmp_path):
+    score("--columns", "customer_id=URN,Region", "--columns", "rank", "--out-separator", "|", "--control", 10)
+    assert read_table("list.csv").columns == ["URN", "region", "rank"]
+    assert (tmp_path / "list.csv").read_text().startswith("URN|region|rank\n")
+    assert "probability" in read("list-control.csv").columns
+
+
+def test_the_control_group_survives_another_cut_and_another_order(score):
+    score("--top", 400, "--control", "20%")
     mailed, control = read(), read("list-control.csv")
-    assert (mailed.height, control.height) == (360, 40)
+    assert 55 < control.height < 105
     assert sorted([*mailed["rank"], *control["rank"]]) == list(range(1, 401))
-    assert not set(mailed["customer_id"]) & set(control["customer_id"])
-    assert 120 < control["rank"].mean() < 280
-    score("--top", 400, "--control", "10%", prospects=twice)
-    assert read("list-control.csv").equals(control)
+    assert 150 < control["rank"].mean() < 250
+    score("--top", 450, "--control", "20%", prospects=PROSPECTS.reverse())
+    assert read("list-control.csv").filter(pl.col("rank") <= 400)["customer_id"].equals(control["customer_id"])
+    score("--top", 400, "--control", "20%", "--seed", 1)
+    assert len(set(read("list-control.csv")["customer_id"]) & set(control["customer_id"])) < 35
+
+
+def test_a_control_group_of_a_given_size_keeps_people_whole(score):
+    assert "too small" in score("--control", 4, "--keep-repeats", prospects=pl.concat([PROSPECTS, PROSPECTS]))
+    assert read("list-control.csv")["customer_id"].value_counts()["count"].to_list() == [2, 2]
+
+
+def test_an_earlier_control_file_is_put_aside(score, tmp_path):
+    score("--control", 10)
+    earlier = (tmp_path / "list-control.csv").read_bytes()
+    assert "list-control.csv was from an earlier list" in score()
+    assert not (tmp_path / "list-control.csv").exists()
+    assert (tmp_path / "list-control.csv.stale").read_bytes() == earlier
+
+
+def test_a_repeated_option_is_refused(score):
+    assert "--top was given 2 times" in score("--top", 5, "--top=6", status=2)
+
+
+def test_a_workbook_gets_money_and_dates_that_excel_can_use(score):
+    typed = {
+        "total": ["3501.69", "190.0"],
+        "paid": ["$1,200.50", "$7.00"],
+        "joined": ["25/12/2020", "01/02/2021"],
+        "phone": ["612.345.678", "612.345.679"],
+        "section": ["1.1", "1.10"],
+        "zip": ["02494", "60601"],
+    }
+    score(prospects=PROSPECTS.head(2).hstack(pl.DataFrame(typed)), out="list.xlsx")
+    header, *rows = openpyxl.load_workbook("list.xlsx").active.values
+    first = next(dict(zip(header, row, strict=True)) for row in rows if row[0] == "0000001")
+    shown = [3501.69, 1200.5, datetime.datetime(2020, 12, 25), "612.345.678", "1.1", "02494"]
+    assert [first[name] for name in typed] == shown
+
+
+def test_appending_the_list_to_a_log_keeps_the_log(tmp_path, model_path):
+    pl.concat([PROSPECTS, PROSPECTS]).write_csv(tmp_path / "prospects.csv")
+    (tmp_path / "log").write_text("earlier\n")
+    command = [*MAILMARGIN, "campaign", "score", "prospects.csv", "--model", model_path, "--out", "/dev/stdout"]
+    with (tmp_path / "log").open("ab") as log:
+        subprocess.run(command, stdout=log, stderr=subprocess.DEVNULL, cwd=tmp_path, check=True)
+    lines = (tmp_path / "log").read_text().splitlines()
+    assert (lines[0], lines[1][:12], len(lines)) == ("earlier", "customer_id,", 602)
+    assert sorted(os.listdir(tmp_path)) == ["log", "prospects.csv"]
+
+
+def test_being_terminated_leaves_no_customers_behind(tmp_path, model_path):
+    PROSPECTS.write_csv(tmp_path / "prospects.csv")
+    os.mkfifo(tmp_path / "list.csv")  # Nobody reads it, so the command waits with its scored rows on disk.
+    (scratch := tmp_path / "scratch").mkdir()
+    command = [*MAILMARGIN, "campaign", "score", "prospects.csv", "--model", model_path, "--out", "list.csv"]
+    with subprocess.Popen(command, cwd=tmp_path, env=os.environ | {"TMPDIR": str(scratch)}) as process:
+        while not list(scratch.glob("*/*.arrow")):
+            assert process.poll() is None
+            time.sleep(0.02)
+        process.terminate()
+    assert process.returncode == 128 + signal.SIGTERM
+    assert list(scratch.iterdir()) == []
 
 
 def test_input_columns_are_never_overwritten_or_run(score):
@@ -128,6 +189,9 @@ def test_drifted_prospects_are_named_by_column(score):
         (["--budget", 100], {}, "--budget needs --cost"),
         (["--revenue", 100], {}, "--revenue needs --cost"),
         (["--control", 600], {}, "would hold back all"),
+        (["--margin", "40%"], {}, "--margin needs --cost"),
+        (["--columns", "age,nmae"], {}, "no column 'nmae'"),
+        (["--out-separator", ";"], {"out": "list.xlsx"}, "for a text file"),
         (["--suppress", "nowhere.csv"], {}, "no file nowhere.csv"),
     ],
 )

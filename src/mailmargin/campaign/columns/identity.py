@@ -12,6 +12,7 @@ from mailmargin.support.errors import InputError
 
 _FEWEST_TO_SHOW_ROUNDING = 6  # Different long IDs. That so many end in 0 by chance is one in a million.
 _SCIENTIFIC = r"^\s*[0-9]([.,][0-9]+)?[eE]\+[0-9]+\s*$"
+_LONG = rf"^[0-9]{{{EXCEL_DIGITS + 1},}}$"
 _PLAIN = r"^[0-9A-Za-z_-]*[0-9]$"  # Most IDs are like this, and need no tidying.
 _LEADING_ZEROS = r"^\+?0*([0-9]+)$"
 
@@ -51,22 +52,27 @@ def match_ids(ours: pl.Series, theirs: pl.Series) -> pl.DataFrame:
     return pairs.filter(exact | ~exact.any().over("theirs")).select("ours", "theirs").sort("ours", "theirs")
 
 
-def refuse_rounded(ids: pl.Series, table: object, fewest: int = _FEWEST_TO_SHOW_ROUNDING) -> None:
-    """Raise if a spreadsheet has cut the last digits off these IDs, so that they no longer name anyone.
-
-    Long IDs that all end in zeros count as rounded once there are `fewest` different ones.
-    """
+def refuse_rounded(ids: pl.Series, table: object) -> None:
+    """Raise if a spreadsheet has cut the last digits off these IDs, so that they no longer name anyone."""
     keys = id_keys(ids.filter(_may_be_rounded(ids)))
-    rounded = keys.filter(keys.str.contains(_SCIENTIFIC))
-    if rounded.is_empty():
-        long = keys.filter(keys.str.contains(rf"^[0-9]{{{EXCEL_DIGITS + 1},}}$"))
-        if long.str.contains(rf"^[0-9]{{{EXCEL_DIGITS}}}0+$").all() and long.n_unique() >= fewest:
-            rounded = long
-    if len(rounded):
-        raise InputError(
-            f"In {table}, Excel has rounded the long IDs in {ids.name!r}, such as {rounded[0].strip()}, so they no "
-            "longer name anyone. Export the column again as text, and do not save the file from Excel."
-        )
+    if len(scientific := keys.filter(keys.str.contains(_SCIENTIFIC))):
+        raise rounded_error(table, ids.name, scientific[0])
+    long = keys.filter(keys.str.contains(_LONG))
+    if look_rounded(long) and long.n_unique() >= _FEWEST_TO_SHOW_ROUNDING:
+        raise rounded_error(table, ids.name, long[0])
+
+
+def look_rounded(keys: pl.Series) -> bool:
+    """Whether there are keys too long for Excel, and all of them end as it would have left them."""
+    long = keys.filter(keys.str.contains(_LONG))
+    return len(long) > 0 and long.str.contains(rf"^[0-9]{{{EXCEL_DIGITS}}}0+$").all()
+
+
+def rounded_error(table: object, column: str, example: object) -> InputError:
+    return InputError(
+        f"In {table}, Excel has rounded the long IDs in {column!r}, such as {example}, so they no longer name anyone. "
+        "Export the column again as text, and do not save the file from Excel."
+    )
 
 
 def _may_be_rounded(ids: pl.Series) -> pl.Series:

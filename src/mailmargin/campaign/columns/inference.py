@@ -36,7 +36,7 @@ def learn_column(
     """A column that is `kept` is never taken for an ID."""
     column = cells.for_model(column)
     name = column.name
-    kind = CATEGORY if categorical else column_kind(name, survey)
+    kind = CATEGORY if categorical else _kind(name, survey)
     if kind == CATEGORY:
         category = _learn_category(column, kept or categorical)
         is_id = category.finding is not None and category.finding.kind == "id"
@@ -54,7 +54,7 @@ def learn_column(
     return Learnt(Column(name, kind, reading, mean_size(values), _is_whole(values)), values, finding)
 
 
-def column_kind(name: str, survey: Survey) -> str:
+def _kind(name: str, survey: Survey) -> str:
     cells_with_meaning = survey.filled - survey.no_quantity
     letter_codes = survey.y_or_n and survey.t_or_f  # N, F and T are more likely to be three kinds of something.
     if survey.minus_one_is_yes or (survey.yes_or_no == cells_with_meaning and not letter_codes):

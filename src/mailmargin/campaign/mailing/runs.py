@@ -9,17 +9,25 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from mailmargin.campaign.columns.identity import id_keys, refuse_rounded
 from mailmargin.campaign.columns.schema import Spelling
 from mailmargin.campaign.columns.scored_list import best_first, prediction_columns
-from mailmargin.campaign.mailing.suppression import Suppression, match_keys
-from mailmargin.campaign.profit import Prices
+from mailmargin.campaign.mailing.control import draw_lots
+from mailmargin.campaign.mailing.match_keys import joined_key, kind_of
+from mailmargin.campaign.mailing.suppression import Probe
+from mailmargin.campaign.profit import Prices, merit_of, response_chance
 from mailmargin.campaign.tables import Part
+from mailmargin.campaign.tables.names import listed
 from mailmargin.support import progress
+from mailmargin.support.errors import InputError
 
 if TYPE_CHECKING:
     from mailmargin.campaign.response_model import ResponseModel
 
 OURS = "\x1fmailmargin "  # Marks our columns in a run's file, apart from any of the input's.
+MERIT = OURS + "merit"
+CHANCE = OURS + "chance"
+NOBODY = 0  # The fingerprint of a row without an ID or a household, which matches no other.
 
 
 class Scoring(NamedTuple):
@@ -28,33 +36,39 @@ class Scoring(NamedTuple):
     model: "ResponseModel"
     spelling: Spelling
     prices: Prices | None  # Set when the ranking is by profit.
-    suppressions: Sequence[Suppression]
-    person_column: str | None  # Set when a control group must keep each person's rows together.
+    probes: Sequence[Probe]
+    id_column: str | None
+    households: Sequence[tuple[str, ...]]  # The columns of each key of --one-per.
+    control_seed: int | None  # Set when there is a control group.
     scratch: Path
 
 
 class Run(NamedTuple):
+    """One batch. Its arrays are in the order of its file, best first."""
+
     path: Path
-    merit: np.ndarray  # Of each row, descending.
-    people: np.ndarray | None
+    merit: np.ndarray
+    people: np.ndarray | None  # A fingerprint of each ID.
+    households: list[np.ndarray]  # The same for each key of --one-per.
+    lots: np.ndarray | None
+    candidates: list[pl.DataFrame]  # For each probe.
 
 
 class ScoredPart(NamedTuple):
     rows: int
     runs: list[Run]
-    suppressed: Counter[Path]
     unreadable: Counter[str]
     notes: list[str]
 
 
 def score_part(scoring: Scoring, numbered: tuple[int, Part]) -> ScoredPart:
     number, part = numbered
-    scored = ScoredPart(0, [], Counter(), Counter(), part.notes)
+    scored = ScoredPart(0, [], Counter(), part.notes)
     with progress.task(f"Scoring {part.path.name}") as bar:
         for batch in part.batches():
-            # The name is new each time, since a cluster may run a part again while its first try is still writing.
-            path = scoring.scratch / f"{number}-{np.random.default_rng().bytes(8).hex()}.arrow"
-            scored.runs.append(_score_batch(scoring, batch, scored, path))
+            if scoring.id_column and scoring.id_column in batch:
+                refuse_rounded(batch[scoring.id_column], part.path)
+            scored.runs.append(_score_batch(scoring, batch, scored, number))
             scored = scored._replace(rows=scored.rows + batch.height)
             bar.update(detail=f"{scored.rows:,} rows")
     return scored
@@ -66,28 +80,44 @@ def read_run(path: Path, start: int = 0, length: int | None = None) -> pl.DataFr
         return pl.DataFrame(pa.ipc.open_file(mapped).read_all().slice(start, length))
 
 
-def _score_batch(scoring: Scoring, batch: pl.DataFrame, so_far: ScoredPart, path: Path) -> Run:
+def _score_batch(scoring: Scoring, batch: pl.DataFrame, so_far: ScoredPart, part_number: int) -> Run:
     prediction = scoring.model.predict(batch, scoring.spelling)
     so_far.unreadable.update(prediction.unreadable)
-    added, merit = prediction_columns(prediction, so_far.rows + 1), prediction.score
-    if scoring.prices:
-        merit = added["expected_profit"] = scoring.prices.profit(prediction.probability, prediction.amount)
-    eligible = np.ones(batch.height, dtype=bool)
-    for suppression in scoring.suppressions:
-        listed = suppression.matches(batch).to_numpy()
-        so_far.suppressed[suppression.path] += int(listed.sum())
-        eligible &= ~listed
+    merit = merit_of(prediction, scoring.prices)
+    added = prediction_columns(prediction, so_far.rows + 1) | ({"expected_profit": merit} if scoring.prices else {})
     order = best_first(merit)
-    order = order[eligible[order]]
-    rows = batch.with_columns(pl.Series(OURS + name, values) for name, values in (added | {"merit": merit}).items())
-    rows = rows[order].to_arrow(compat_level=pl.CompatLevel.newest())
-    with pa.ipc.new_file(str(path), rows.schema) as writer:
-        writer.write_table(rows)
-    return Run(path, merit[order], _people(batch[scoring.person_column])[order] if scoring.person_column else None)
+    rows = batch.with_columns(pl.Series(OURS + name, values) for name, values in added.items())
+    rows = rows.with_columns(pl.Series(MERIT, merit), pl.Series(CHANCE, response_chance(prediction)))[order]
+    # The name is new each time, since a cluster may run a part again while its first try is still writing.
+    path = scoring.scratch / f"{part_number}-{np.random.default_rng().bytes(8).hex()}.arrow"
+    table = rows.to_arrow(compat_level=pl.CompatLevel.newest())
+    with pa.ipc.new_file(str(path), table.schema) as writer:
+        writer.write_table(table)
+
+    ids = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
+    if scoring.id_column and scoring.id_column in rows:
+        ids = id_keys(rows[scoring.id_column])
+    lots = None
+    if scoring.control_seed is not None:
+        places = f"\x1f{part_number}:" + rows[OURS + "row"].cast(pl.String)
+        lots = draw_lots(ids.fill_null(places), scoring.control_seed)
+    return Run(
+        path=path,
+        merit=merit[order],
+        people=_fingerprints(ids) if scoring.id_column else None,
+        households=[_fingerprints(_household_keys(rows, columns)) for columns in scoring.households],
+        lots=lots,
+        candidates=[probe.candidates(rows) for probe in scoring.probes],
+    )
 
 
-def _people(ids: pl.Series) -> np.ndarray:
-    """A number for each ID. Rows without one are each a person of their own."""
-    keys = match_keys(ids)
-    strangers = np.random.default_rng().integers(2**64, size=len(ids), dtype=np.uint64)
-    return np.where(keys.is_null().to_numpy(), strangers, keys.hash().to_numpy())
+def _household_keys(rows: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
+    """A second line of the address may be empty, but a postcode alone is no household."""
+    if missing := [name for name in columns if name not in rows]:
+        raise InputError(f"Part of the table lacks {listed(missing)}, which --one-per names.")
+    return joined_key(rows, columns, [kind_of(name) for name in columns], fewest_parts=min(len(columns), 2))
+
+
+def _fingerprints(keys: pl.Series) -> np.ndarray:
+    fingerprints = keys.hash().to_numpy()
+    return np.where(keys.is_null().to_numpy(), np.uint64(NOBODY), fingerprints) if keys.has_nulls() else fingerprints

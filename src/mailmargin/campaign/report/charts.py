@@ -4,41 +4,72 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import StrMethodFormatter
 
-from mailmargin.campaign.advice import Advice
+from mailmargin.campaign.mailing import ListPlan
 from mailmargin.campaign.performance import Performance
-from mailmargin.campaign.profit import CURVE_DEPTHS, ProfitCurve
-from mailmargin.ranking.calibration import reliability
+from mailmargin.campaign.profit import CURVE_DEPTHS, merit_of
+from mailmargin.ranking.calibration import logistic, reliability
 from mailmargin.ranking.intervals import Estimate
 from mailmargin.ranking.lift import gain_intervals, gains
 from mailmargin.support.charts import BLUE, GREEN, GREY, ORANGE, chart, svg
 
-SIZE = (4.9, 3.2)
+SIZE = (4.2, 2.9)  # In inches. On a phone's 390 px, its 10-point text is then over 11 px high.
 MAILED = "Share of the list mailed, best first"
 _SHALLOWEST_LIFT = 3  # In percent. Nearer the top, a handful of responders swings the curve off the chart.
 
 
-def draw_all(performance: Performance, advice: Advice) -> dict[str, str]:
-    judged, true_rate = performance.held_out, performance.true_rate
-    reached = np.array(gain_intervals(judged.truth, judged.score, CURVE_DEPTHS, true_rate))
-    baseline = gains(judged.truth, judged.baseline, CURVE_DEPTHS, true_rate)
-    drawn = {
-        "gains": _gains(reached, baseline, advice.depth),
+def past_charts(performance: Performance) -> dict[str, str]:
+    judged = performance.held_out
+    past = performance.past
+    by_baseline = judged._replace(score=judged.baseline, probability=logistic(judged.baseline))
+    baseline_merit = merit_of(by_baseline, performance.profit.prices if performance.profit else None)
+    reached = np.array(gain_intervals(judged.truth, past.merit, CURVE_DEPTHS, past.sampling))
+    baseline = gains(judged.truth, baseline_merit, CURVE_DEPTHS, past.sampling)
+    return {
+        "gains": _gains(reached, baseline),
         "lift": _lift(reached, baseline),
         "deciles": _deciles(performance),
         "calibration": _calibration(performance),
     }
-    return drawn | {"profit": _profit(performance.profit)} if performance.profit else drawn
 
 
-def _gains(reached: np.ndarray, baseline: np.ndarray, depth: float) -> str:
+def past_profit(performance: Performance, cut_name: str) -> dict[str, str]:
+    if performance.profit is None:
+        return {}
+    cut = performance.profit.cut
+    with chart(MAILED, "Profit per 1,000 on the list", SIZE) as axes:
+        _band(axes, CURVE_DEPTHS, 1000 * np.array(performance.profit.profits), GREEN, "Profit")
+        _share_axis(axes)
+        return {"profit": _with_cut(axes, cut.depth, 1000 * cut.profit.value, cut_name)}
+
+
+def expected_profit(plan: ListPlan) -> dict[str, str]:
+    summary = plan.summary
+    if summary.forecast.profit is None or not summary.eligible:
+        return {}
+    lengths, profits = plan.profit_by_depth()
+    with chart("Prospects on the list, best first", "Expected profit", SIZE) as axes:
+        _band(axes, lengths, np.array(profits), GREEN, "Forecast")
+        axes.set_xlim(0, summary.eligible)
+        axes.locator_params(axis="x", nbins=5, integer=True)
+        axes.xaxis.set_major_formatter(_short_number)
+        return {"profit": _with_cut(axes, summary.eligible - summary.cut, summary.forecast.profit.value, "The cut")}
+
+
+def _with_cut(axes: Axes, depth: float, profit: float, name: str) -> str:
+    axes.axhline(0, color=GREY, linewidth=1)
+    axes.plot(depth, profit, "o", color=ORANGE, markersize=8, label=name, clip_on=False)
+    axes.yaxis.set_major_formatter(_short_number)
+    axes.legend()
+    return svg(axes)
+
+
+def _gains(reached: np.ndarray, baseline: np.ndarray) -> str:
     with chart(MAILED, "Share of responders reached", SIZE) as axes:
         _against_rivals(axes, CURVE_DEPTHS, reached, baseline, CURVE_DEPTHS)
-        axes.axvline(depth, color=GREEN, linewidth=1, label="Recommended cut")
         axes.yaxis.set_major_formatter(_percent)
         axes.set_ylim(0, 1.02)
-        axes.legend(loc="lower right", frameon=True, framealpha=0.9, edgecolor="none")
+        axes.legend(loc="lower right")
         return svg(axes)
 
 
@@ -65,8 +96,10 @@ def _deciles(performance: Performance) -> str:
 
 
 def _calibration(performance: Performance) -> str:
-    tenths = reliability(performance.held_out.truth, performance.held_out.probability, performance.true_rate)
-    predicted, observed = [tenth.predicted for tenth in tenths], [tenth.observed for tenth in tenths]
+    past = performance.past
+    tenths = reliability(performance.held_out.truth, performance.held_out.probability, past.sampling, past.merit)
+    predicted = [tenth.predicted for tenth in tenths]
+    observed = [tenth.observed for tenth in tenths]
     top = 1.05 * max(*predicted, *(rate.high for rate in observed))
     with chart("Predicted response rate", "Actual response rate", SIZE) as axes:
         axes.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=1.2, label="Perfect")
@@ -80,33 +113,33 @@ def _calibration(performance: Performance) -> str:
         return svg(axes)
 
 
-def _profit(profit: ProfitCurve) -> str:
-    with chart(MAILED, "Profit per 1,000 on the list", (10, 3.1)) as axes:
-        _band(axes, CURVE_DEPTHS, 1000 * np.array(profit.profits), GREEN, "Profit")
-        axes.axhline(0, color=GREY, linewidth=1)
-        label = f"Recommended cut: {profit.best_depth:.0%}"
-        axes.plot(profit.best_depth, 1000 * profit.best.value, "o", color=ORANGE, markersize=8, label=label)
-        axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        axes.legend()
-        return svg(axes)
-
-
 def _against_rivals(axes: Axes, depths: np.ndarray, ours: np.ndarray, baseline: np.ndarray, chance: np.ndarray) -> None:
     _band(axes, depths, ours, BLUE, "This model")
     axes.plot(depths, baseline, color=ORANGE, linewidth=1.3, linestyle=(0, (4, 1.5)), label="Logistic regression")
     axes.plot(depths, chance, color=GREY, linewidth=1.2, linestyle=":", label="No model")
+    _share_axis(axes)
 
 
 def _band(axes: Axes, depths: np.ndarray, estimates: np.ndarray, colour: str, label: str) -> None:
     value, low, high = estimates.T
     axes.fill_between(depths, low, high, color=colour, alpha=0.15, linewidth=0)
     axes.plot(depths, value, color=colour, label=label)
+
+
+def _share_axis(axes: Axes) -> None:
     axes.set_xlim(0, 1)
     axes.xaxis.set_major_formatter(_percent)
 
 
 def _percent(share: float, _position: float) -> str:
     return f"{100 * share:g}%"
+
+
+def _short_number(number: float, _position: float) -> str:
+    for size, unit in ((1e9, "bn"), (1e6, "m")):
+        if abs(number) >= size:
+            return f"{number / size:,g}{unit}"
+    return f"{number:,g}"
 
 
 def _reach(estimates: Sequence[Estimate]) -> np.ndarray:

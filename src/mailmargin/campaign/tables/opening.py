@@ -17,6 +17,7 @@ from mailmargin.support.files import StrPath
 class Table:
     path: Path
     parts: list[Part]
+    is_workbook: bool = False
 
     @property
     def notes(self) -> list[str]:
@@ -65,7 +66,7 @@ def open_table(path: StrPath, options: ReadOptions | None = None) -> Table:
     if magic[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         from mailmargin.campaign.tables.excel import Workbook
 
-        return Table(file, [Workbook(file, options)])
+        return Table(file, [Workbook(file, options)], is_workbook=True)
     from mailmargin.campaign.tables.delimited import DelimitedFile
 
     return Table(file, [DelimitedFile(file, options, gzipped=magic[:2] == b"\x1f\x8b")])

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 class Share(click.ParamType):
     """0.05 or 5%. With `or_count`, a whole number of rows is allowed too, and 100% is every row."""
 
-    def __init__(self, or_count: bool = False) -> None:
+    def __init__(self, or_count: bool = False, or_all: bool = False) -> None:
+        self.or_all = or_all
         self.or_count = or_count
         self.name = "N|SHARE" if or_count else "SHARE"
 
@@ -27,6 +28,8 @@ class Share(click.ParamType):
             number = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
         except ValueError:
             number = math.nan
+        if self.or_all and number == 1:
+            return 1.0
         if self.or_count and number == 1 and not text.isdigit():
             return math.nextafter(1, 0)
         if not (0 < number < 1 or (self.or_count and text.isdigit() and number > 0)):
@@ -35,7 +38,7 @@ class Share(click.ParamType):
         return number
 
 
-def _together(*options: Callable) -> Callable:
+def together(*options: Callable) -> Callable:
     def decorate(command: Callable) -> Callable:
         for option in reversed(options):
             command = option(command)
@@ -44,7 +47,7 @@ def _together(*options: Callable) -> Callable:
     return decorate
 
 
-column_options = _together(
+column_options = together(
     click.option("--target", required=True, metavar="COLUMN", help="The column that says who responded."),
     click.option("--positive", multiple=True, metavar="VALUE", help="Means a response, if not 1 or yes. May repeat."),
     click.option("--id", metavar="COLUMN", help="Identifies a customer. Rows that share it stay in one fold."),
@@ -53,23 +56,25 @@ column_options = _together(
     click.option("--categorical", multiple=True, metavar="COLUMN", help="Read these numbers as codes. May repeat."),
     click.option("--true-rate", type=Share(), help="The real response rate, if responders were oversampled."),
 )
-file_options = _together(
+file_options = together(
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook, by name or number."),
     click.option("--separator", metavar="CHARACTER", help="The separator of a text file, if it is not found."),
     click.option("--encoding", metavar="NAME", help="The encoding of a text file, such as cp1251."),
     click.option("--decimal", type=click.Choice(DECIMALS), help="The decimal mark, where 1,234 is ambiguous."),
     click.option("--date-order", type=click.Choice(DATE_ORDERS), help="The order, where 01/02/2024 is ambiguous."),
 )
-price_options = _together(
+price_options = together(
     click.option("--cost", type=float, help="What it costs to mail one piece."),
     click.option("--revenue", type=float, help="What one response brings in, before the cost of mailing."),
+    click.option("--margin", type=Share(or_all=True), help="The share of sales that is profit. [default: 100%]"),
+    click.option("--order-cost", type=float, help="What it costs to handle one order."),
 )
 as_of_option = click.option(
     "--as-of", metavar="DATE|COLUMN", help="The day of the mailing. Dates are read as days before it."
 )
 weight_option = click.option("--weight", metavar="COLUMN", help="How many customers each sampled row stands for.")
 against_option = click.option("--against", metavar="COLUMN", help="The score that you use now, to compare with.")
-test_options = _together(
+test_options = together(
     click.option("--test", metavar="TABLE", help="Judge on this later mailing instead of held-out rows."),
     click.option("--test-as-of", metavar="DATE|COLUMN", help="The day of that mailing."),
     click.option("--test-true-rate", type=Share(), help="Its real response rate, if it was oversampled too."),
@@ -90,18 +95,23 @@ def take_read_options(given: dict[str, Any], expected: Iterable[str]) -> "ReadOp
     """Remove from `given` the `file_options` that are about the file; those about its cells stay."""
     from mailmargin.campaign.tables import ReadOptions
 
-    separator = given.pop("separator")
-    separator = {"tab": "\t", "\\t": "\t"}.get(separator, separator)
-    if separator is not None and (len(separator) != 1 or not separator.isascii() or separator in '"\r\n'):
-        raise InputError(f"--separator takes one character, such as ';', or the word tab, not {separator!r}.")
+    separator = read_separator("--separator", given.pop("separator"))
     return ReadOptions(given.pop("sheet"), separator, given.pop("encoding"), tuple(expected))
+
+
+def read_separator(option: str, typed: str | None) -> str | None:
+    separator = "\t" if typed in ("tab", "\\t") else typed
+    if separator is not None and (len(separator) != 1 or not separator.isascii() or separator in '"\r\n'):
+        raise InputError(f"{option} takes one character, such as ';', or the word tab, not {separator!r}.")
+    return separator
 
 
 def take_prices(given: dict[str, Any]) -> "Prices | None":
     """Remove the `price_options` from `given`."""
     from mailmargin.campaign.profit import Prices
 
-    cost, revenue = given.pop("cost"), given.pop("revenue")
-    if cost is None and revenue is not None:
-        raise InputError("--revenue needs --cost, the cost of one piece.")
-    return None if cost is None else Prices(cost, revenue)
+    cost = given.pop("cost")
+    others = {name: value for name in ("revenue", "margin", "order_cost") if (value := given.pop(name)) is not None}
+    if cost is None and others:
+        raise InputError(f"--{next(iter(others)).replace('_', '-')} needs --cost, the cost of one piece.")
+    return None if cost is None else Prices(cost, **others)

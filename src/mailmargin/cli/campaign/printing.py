@@ -35,7 +35,7 @@ def print_performance(performance: "Performance") -> None:
     for name, figure in performance.figures().items():
         click.echo(f"{name + ':':<37}{figure}")
     click.echo(f"{performance.against_baseline}\n")
-    if performance.profit:
+    if performance.profit and performance.beats_chance:
         print_table(["Best share mailed", "Profit per 1,000 on the list"], performance.profit.tenths(), left=0)
         click.echo()
     advice = advise(performance)
@@ -45,13 +45,14 @@ def print_performance(performance: "Performance") -> None:
 
 def print_summary(summary: "ListSummary", out: str) -> None:
     click.echo(f"Scored {summary.rows:,} rows, and wrote {summary.written:,} to {printable(out)}, best first.")
-    left_out = {
-        "suppressed": summary.suppressed,
-        "below the cut": summary.cut,
-        f"held back as a control group, in {summary.control_path}": summary.held_back,
-    }
-    print_notes(f"{rows:,} {why}." for why, rows in left_out.items() if rows)
+    print_notes(f"{rows:,} {why}." for why, rows in summary.left_out().items())
     print_notes(summary.notes)
-    profit = "" if summary.expected_profit is None else f" and a profit of {summary.expected_profit:,.0f}"
-    click.echo(f"The model expects {summary.expected_responses:,.0f} responses{profit} from this list.")
+    click.echo("\n".join(summary.forecast.sentences()))
+    print_warnings(summary.warnings)
     print_drift(summary.drift)
+
+
+def print_warnings(warnings: Sequence[str]) -> None:
+    if warnings:
+        click.secho("\nCheck before you mail:", fg="yellow")
+        print_notes(warnings)

@@ -1,34 +1,50 @@
 """`mailmargin campaign report`."""
 
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Any
 
 import click
 
 from mailmargin.cli.campaign import options as shared
+from mailmargin.cli.campaign.list_options import list_options
+from mailmargin.cli.campaign.printing import print_warnings
+from mailmargin.support.errors import InputError
 from mailmargin.support.files import atomic_output, check_output
 from mailmargin.support.text import printable
 
 
 @click.command()
 @click.argument("table")
-@click.option("--model", "model_path", required=True, metavar="FILE", help="A model that `fit` saved.")
 @click.option("--out", required=True, metavar="FILE", help="The HTML page to write.")
-@shared.price_options
+@list_options
+@click.option("--true-rate", type=shared.Share(), help="TABLE's real response rate, if it was oversampled.")
 @shared.depth_option
-@shared.file_options
-def report(table: str, model_path: str, out: str, depths: tuple[float, ...], **given: Any) -> None:
-    """Write one page that says whom to mail, what it will earn, and how sure that is.
+def report(
+    table: str, model_path: str, out: str, true_rate: float | None, depths: tuple[float, ...], **given: Any
+) -> None:
+    """Write one page that says whom to mail, what to expect, and how sure that is.
 
-    TABLE is the training table, a later mailing with its outcomes, or a list of prospects.
+    TABLE is a list of prospects, a later mailing with its outcomes, or the training table. The page describes the
+    list that `score` writes with the same options.
     """
+    from mailmargin.campaign.mailing import ListOptions
+    from mailmargin.campaign.mailing.destination import is_stream
     from mailmargin.campaign.report import gather_report, render_report
     from mailmargin.campaign.response_model import ResponseModel
     from mailmargin.campaign.tables import open_table
 
-    check_output(out, [table, model_path])
+    if Path(out).suffix.lower() not in ("", ".html", ".htm"):
+        raise InputError(f"The report is a web page, so end the name in .html, not {out}. For a PDF, print the page.")
+    check_output(out, [table, model_path, *given["suppress"]])
     model = ResponseModel.load(model_path)
-    source, prices = open_table(table, shared.take_read_options(given, model.columns)), shared.take_prices(given)
-    facts = gather_report(model, source, prices, depths, **given)
+    source = open_table(table, shared.take_read_options(given, model.columns))
+    prices = shared.take_prices(given)
+    facts = gather_report(model, source, ListOptions(prices=prices, **given), depths, true_rate)
     with atomic_output(out) as page:
         page.write_text(render_report(facts), encoding="utf-8")
-    click.echo(f"Wrote {printable(out)}. {facts.advice.headline}")
+    with redirect_stdout(sys.stderr if is_stream(out) else sys.stdout):
+        click.echo(f"Wrote {printable(out)}. {facts.advice.headline}")
+        click.echo("\n".join(facts.advice.sentences))
+        print_warnings(facts.warnings)
