@@ -69,7 +69,7 @@ def test_a_list_of_nothing_but_regions_removes_them(suppress):
 def test_entries_without_a_key_are_counted_aloud(suppress):
     removed, output = suppress("customer_id,email\n7,\n,person9@example.org\n", prospects=PEOPLE.drop("email"))
     assert removed == {7}
-    assert "Not used: 1 entry of stop.csv, such as 'person9@example.org'" in output
+    assert "Not used: 1 entry of stop.csv, with nothing to match on 'customer_id'. The first is entry 2." in output
 
 
 @pytest.mark.parametrize("content", ["ref,region\n7,north\n", "id,zip\n7,02003\n", "a@example.org\nb@example.org\n"])

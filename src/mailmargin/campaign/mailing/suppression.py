@@ -116,16 +116,15 @@ def read_lists(options: ListOptions, prospects: Table, head: pl.DataFrame, id_co
             read.warnings.extend(note for part in parts for note in part.notes)
             keys = chooser.named(entries, options.suppress_on) if options.suppress_on else chooser.found(entries)
             do_not_mail = _keyed(name, entries, counted, keys, bool(ids_are_emails))
-            unused = _unused(do_not_mail, entries.head(counted))
-            if not keys or (counted and unused.height == counted):
+            unused = _unused(do_not_mail)
+            if not keys or (counted and len(unused) == counted):
                 unusable.append((name, counted, chooser.hint(entries)))
                 continue
             usable.append(do_not_mail)
-            if unused.height:
-                example = ", ".join(cell for cell in unused.row(0) if cell)[:60]
+            if len(unused):
                 read.warnings.append(
-                    f"Not used: {_entries(unused.height)} of {name}, such as {example!r}, with nothing to match on "
-                    f"{', '.join(map(str, keys))}. Those people may be mailed."
+                    f"Not used: {_entries(len(unused))} of {name}, with nothing to match on "
+                    f"{', '.join(map(str, keys))}. The first is entry {unused[0] + 1:,}. Those people may be mailed."
                 )
         if not usable:
             raise InputError(f"Cannot tell which prospects {unusable[0][0]} means. {unusable[0][2]}")
@@ -194,9 +193,10 @@ def _keys(frame: pl.DataFrame, columns: Sequence[str], kinds: Sequence[Kind], sh
     return keys
 
 
-def _unused(do_not_mail: DoNotMail, entries: pl.DataFrame) -> pl.DataFrame:
+def _unused(do_not_mail: DoNotMail) -> np.ndarray:
+    """The positions of the entries that have no key."""
     used = np.concatenate([np.zeros(0, np.uint32), *(keyed["entry"].to_numpy() for keyed in do_not_mail.entries)])
-    return entries.filter(~np.isin(np.arange(entries.height), used))
+    return np.setdiff1d(np.arange(do_not_mail.size), used)
 
 
 def _entries(number: int) -> str:

@@ -58,9 +58,10 @@ def expected_profit(plan: ListPlan) -> dict[str, str]:
 
 def _with_cut(axes: Axes, depth: float, profit: float, name: str) -> str:
     axes.axhline(0, color=GREY, linewidth=1)
-    axes.plot(depth, profit, "o", color=ORANGE, markersize=8, label=name, clip_on=False)
+    axes.plot(depth, profit, "o", color=ORANGE, markersize=8, clip_on=False)
+    side = "left" if depth < axes.get_xlim()[1] / 2 else "right"
+    axes.annotate(name, (depth, profit), (0, 8), textcoords="offset points", ha=side, fontweight="bold")
     axes.yaxis.set_major_formatter(_short_number)
-    axes.legend()
     return svg(axes)
 
 
