@@ -62,4 +62,6 @@ def each_distinct(cells: pl.Series, read: Callable[[pl.LazyFrame], pl.LazyFrame]
 
 
 def category_keys(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Boolean or cells.dtype.is_integer():  # Each has one spelling already.
+        return cells.cast(pl.String).alias("value")
     return each_distinct(cells, lambda distinct: distinct.with_columns(value=category_key(pl.col("cell"))))

@@ -79,7 +79,9 @@ def survey_columns(frame: pl.DataFrame) -> dict[str, Survey]:
     """Survey every column in one query, since Polars takes longer to start a query than to run a small one."""
     rows = int(np.clip(_MOST_CELLS // max(frame.width, 1), _FEWEST_ROWS, _MOST_ROWS))
     surveys = {name: Survey() for name in frame.columns}
-    samples = [_counted(column, rows) for column in frame if not _is_moment(column)]
+    for column in filter(_is_number, frame):
+        surveys[column.name] = _survey_numbers(_sample(column, rows))
+    samples = [_counted(column, rows) for column in frame if not (_is_moment(column) or _is_number(column))]
     if samples:
         for counts in _summary(pl.concat(samples)).iter_rows(named=True):
             surveys[counts.pop("column")] = Survey(**{name: counts[name] for name in Survey._fields})
@@ -137,15 +139,40 @@ def _is_moment(column: pl.Series) -> bool:
     return column.dtype in (pl.Date, pl.Datetime)
 
 
+def _is_number(column: pl.Series) -> bool:
+    return column.dtype.is_numeric() or column.dtype == pl.Boolean
+
+
+def _sample(column: pl.Series, rows: int) -> pl.Series:
+    """A column that is mostly empty is sampled where it is not."""
+    if len(column) <= rows:
+        return column
+    filled = column.filter(column != "") if column.dtype == pl.String else column.drop_nulls()
+    return filled.gather(some_rows(len(filled), rows))
+
+
+def _survey_numbers(column: pl.Series) -> Survey:
+    """A real number has no spelling, so it needs no patterns, and says nothing of how the table's text is spelt."""
+    filled = column.cast(pl.Float64).drop_nulls().drop_nans().to_numpy()
+    values = filled[np.isfinite(filled)]
+    ones = int(np.count_nonzero(values == 1))
+    long = pl.DataFrame({"number": values[values > 1e7]})
+    return Survey(
+        filled=len(filled),
+        no_quantity=len(filled) - len(values),
+        yes_or_no=ones + int(np.count_nonzero(values == 0)),
+        yes=ones,
+        minus_one=int(np.count_nonzero(values == -1)),
+        numbers=len(values),
+        distinct_numbers=len(np.unique(values)),
+        compact_dates=long.select(dates.compact_day(pl.col("number"))).to_series().count() if long.height else 0,
+    )
+
+
 def _counted(column: pl.Series, rows: int) -> pl.DataFrame:
-    """The distinct cells of a sample, with their counts. A column that is mostly empty is sampled where it is not."""
-    if len(column) > rows:
-        column = column.filter(column != "") if column.dtype == pl.String else column.drop_nulls()
-        column = column.gather(some_rows(len(column), rows))
-    column = cells.for_model(column)
-    counts = (column if column.dtype.is_numeric() else cells.as_text(column)).alias("cell").value_counts()
-    typed = not cells.is_text(column)
-    return counts.with_columns(pl.col("cell").cast(pl.String), column=pl.lit(column.name), typed=typed)
+    """The distinct cells of a sample, with their counts."""
+    counts = cells.as_text(cells.for_model(_sample(column, rows))).alias("cell").value_counts()
+    return counts.with_columns(column=pl.lit(column.name))
 
 
 def _summary(samples: pl.DataFrame) -> pl.DataFrame:
@@ -161,11 +188,9 @@ def _summary(samples: pl.DataFrame) -> pl.DataFrame:
     def example(condition: pl.Expr) -> pl.Expr:
         return text.filter(condition).min()
 
-    # A real number has no spelling, so it says nothing of how the table's text is spelt.
-    spelt = ~pl.col("typed")
     is_number, is_date = pl.col("number").is_not_null(), dates.day(None).is_not_null()
     has_comma = text.str.contains(",", literal=True)
-    unclear = spelt & (point != comma)
+    unclear = point != comma
     ordered = is_date & ~pl.col("dashed").str.contains(dates.SHOWS_ORDER)
     counts = {
         "filled": pl.col("count").sum(),
@@ -180,7 +205,7 @@ def _summary(samples: pl.DataFrame) -> pl.DataFrame:
         "distinct_words": text.filter(~is_number & ~is_date).n_unique(),
         "percents": count(is_number & text.str.ends_with("%")),
         "padded": count(text.str.contains(r"^0[0-9]{3,}$")),
-        "only_point": count(spelt & point.is_not_null() & comma.is_null()),
+        "only_point": count(point.is_not_null() & comma.is_null()),
         "only_comma": count(point.is_null() & comma.is_not_null()),
         "whole": count(point == comma),
         "unclear_comma": example(unclear & has_comma),
