@@ -14,7 +14,7 @@ Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_PATIENCE_SECONDS = 10
+_PATIENCE_SECONDS = 10  # For a scheduler to answer, and then for a worker to join it.
 
 
 class Run(Protocol):

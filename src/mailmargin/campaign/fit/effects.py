@@ -14,10 +14,11 @@ from mailmargin.campaign.models.base import Scorer
 from mailmargin.campaign.models.training_rows import some_rows, take_rows
 from mailmargin.campaign.results import Driver, Level
 
-_ROWS_A_BAND = 10
-_FEWEST_ROWS, _MOST_ROWS = 4000, 20_000
+_ROWS_A_BAND = 10  # Sampled for the regression. Its target has no noise, so few will do.
+_FEWEST_ROWS = 4000  # However few the bands, so that rare ones are met.
+_MOST_ROWS = 20_000  # However many, so that the regression stays a small part of a fit.
 _PRIOR_ROWS = 5  # Each band is drawn toward no effect as if by this many more rows.
-_LEAST_REASON = 0.01  # In log-odds.
+_LEAST_REASON = 0.01  # In log-odds. A smaller effect is not worth giving as a reason.
 
 
 def fit_effects(scorer: Scorer, columns: Sequence[Bands], values: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -36,7 +37,7 @@ def fit_effects(scorer: Scorer, columns: Sequence[Bands], values: np.ndarray) ->
     log_odds = scorer.margins(sample)
     terms = scales * lsqr(design, log_odds - log_odds.mean(), damp=0.15, atol=1e-3, btol=1e-3, iter_lim=40)[0]
     return tuple(
-        (own - np.average(own, weights=bands.rows)) * (bands.rows > 0)
+        np.where(bands.rows > 0, own - np.average(own, weights=bands.rows), 0)
         for bands, own in zip(columns, np.split(terms, starts[1:-1]), strict=True)
     )
 
@@ -59,11 +60,13 @@ def drivers(columns: Sequence[Bands], effects: Sequence[np.ndarray], true_rate: 
 def reasons(columns: Sequence[Bands], effects: Sequence[np.ndarray], values: np.ndarray, count: int) -> pl.DataFrame:
     """The bands that raise each row's score most, as "column: band". A row with fewer has empty cells."""
     words = pl.Series([f"{bands.column}: {label}" for bands in columns for label in bands.labels])
-    best, chosen = np.full((count, len(values)), _LEAST_REASON), np.full((count, len(values)), -1)
+    best = np.full((count, len(values)), _LEAST_REASON)
+    chosen = np.full((count, len(values)), -1)
     start = 0
     for bands, own, cells in zip(columns, effects, values.T, strict=True):
         band = bands.of(cells).astype(np.intp)
-        effect, word = own[band], start + band
+        effect = own[band]
+        word = start + band
         for place in range(count):  # An insertion sort, on every row at once.
             higher = effect > best[place]
             best[place], effect = np.where(higher, effect, best[place]), np.where(higher, best[place], effect)

@@ -33,7 +33,7 @@ def fold_numbers(rows: Rows, folds: int, seed: int) -> np.ndarray:
 def best_without_each_fold(merits: np.ndarray) -> np.ndarray:
     """From a merit for each fold and candidate, the candidate that the other folds prefer, for each fold.
 
-    A fold that helped to choose its own candidate would report that candidate's luck as well as its merit.
+    This is nested cross-validation. A candidate that a fold helped to choose would score too well on that fold.
     """
     return np.argmax(merits.sum(axis=0) - merits, axis=1)
 

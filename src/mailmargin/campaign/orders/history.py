@@ -10,7 +10,8 @@ from mailmargin.support.jit import compiled
 
 YEAR = 365.25  # Days.
 SEASON = 90  # Days after the date, in earlier years. It is fixed, since next season's table has no --window.
-PERIODS = (30, 90, 365)  # Days before the date, in which orders are counted.
+QUARTER = 90  # Days. The trend is the last quarter less the one before it.
+PERIODS = (30, QUARTER, 365)  # Days before the date, in which orders are counted.
 HALF_LIVES = (30, 90, 365)  # Days in which an order's weight halves.
 
 # The columns of the compiled loop's result.
@@ -21,6 +22,8 @@ SPENT_IN_PERIOD = IN_PERIOD + len(PERIODS)
 DECAYED = SPENT_IN_PERIOD + len(PERIODS)
 SPENT_DECAYED = DECAYED + len(HALF_LIVES)
 _WIDTH = SPENT_DECAYED + len(HALF_LIVES)
+_AGE_BITS = 24  # Of a sort key. They hold any number of days between two years of four digits.
+_FEW = 48  # Lines, up to which an insertion sort beats a merge sort.
 _OLDEST_WEIGHED = 40_000  # Days. An older order weighs nothing under any half-life.
 _DECAY = 0.5 ** (np.arange(_OLDEST_WEIGHED + 1)[:, None] / np.array(HALF_LIVES))
 
@@ -54,7 +57,7 @@ def history_columns(log: OrderLog, past: PastLines, people: np.ndarray, as_of: i
     buyer = pl.when(orders > 0)
     usual_gap = pl.when(pl.nth(GAPS) > 0).then((pl.nth(TENURE) - pl.nth(RECENCY)) / pl.nth(GAPS))
     gap_variance = pl.when(pl.nth(GAPS) > 1).then(pl.nth(GAP_SQUARES) / pl.nth(GAPS) - usual_gap**2)
-    quarter = PERIODS.index(90)
+    quarter = PERIODS.index(QUARTER)
     counts = {
         "days_since_last_order": buyer.then(pl.nth(RECENCY)),
         "days_since_first_order": buyer.then(pl.nth(TENURE)),
@@ -138,7 +141,7 @@ def _summarise(
             if len(amount):
                 values[at] = amount[own[at]]
             number = np.int64(order[own[at]]) if len(order) else NO_ORDER
-            keys[at] = (number << 24) - ages[at]  # By order number, and then the oldest first.
+            keys[at] = (number << _AGE_BITS) - ages[at]  # By order number, and then the oldest first.
         orders = _merge_lines(keys[: len(own)], ages, values)
         _add_orders(sums[customer], ages[:orders], values[:orders], keys[:orders], decay)
     return sums
@@ -203,7 +206,7 @@ def _add_orders(sums: np.ndarray, ages: np.ndarray, values: np.ndarray, scratch:
         if (0.5 - age) % YEAR < SEASON:
             sums[IN_SEASON] += 1
             sums[SPENT_IN_SEASON] += value
-        if 90 < age <= 180:
+        if QUARTER < age <= 2 * QUARTER:
             sums[IN_QUARTER_BEFORE] += 1
             sums[SPENT_IN_QUARTER_BEFORE] += value
         for period in range(len(PERIODS)):
@@ -214,9 +217,6 @@ def _add_orders(sums: np.ndarray, ages: np.ndarray, values: np.ndarray, scratch:
             weight = decay[min(age, _OLDEST_WEIGHED), half_life]
             sums[DECAYED + half_life] += weight
             sums[SPENT_DECAYED + half_life] += weight * value
-
-
-_FEW = 48  # Lines, up to which an insertion sort beats a merge sort.
 
 
 @compiled

@@ -8,7 +8,7 @@ import polars as pl
 
 from mailmargin.support.jit import compiled
 
-_FIRST_SLOTS = 1 << 10
+_FIRST_SLOTS = 1 << 10  # Any power of 2 will do, since the table grows.
 _SLOTS_A_CELL = 1.5  # At the least. A fuller table makes linear probing slow.
 _FREE = -1
 

@@ -11,13 +11,14 @@ from mailmargin.campaign.models.training_rows import quantile_knots, some_rows, 
 from mailmargin.support.jit import compiled
 
 RAMP, LEVEL, GAP, TREND, LINE = range(5)
-_FEWEST_RAMPS, _MOST_RAMPS = 4, 32
-_RAMPS_IN_ALL = 600  # The Gram matrix costs the square of the features.
+_FEWEST_RAMPS = 4  # For one number. Quartiles are enough to show a hump.
+_MOST_RAMPS = 32  # For one number. Finer ones gain nothing, even with many responders.
+_RAMPS_IN_ALL = 600  # Over all columns, since the Gram matrix costs the square of the features.
 _MOST_NUMBER_FEATURES = 2400  # Past this, a very wide table gives up its trends and lines, and then its ramps.
-_LEVELS_IN_ALL = 1500
-_LINE_DEVIATIONS = 6
-_ROWS_FOR_KNOTS = 50_000
-_ROWS_FOR_MEANS = 4096
+_LEVELS_IN_ALL = 1500  # Flags over all categories, for the same reason.
+_LINE_DEVIATIONS = 6  # Standard deviations from the mean, beyond which a value is an outlier and its line goes flat.
+_ROWS_FOR_KNOTS = 50_000  # A sample of this many places the quantiles well enough.
+_ROWS_FOR_MEANS = 4096  # Centring only helps rounding, so rough means will do.
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def fit_basis(values: np.ndarray, levels: np.ndarray, informative_rows: int) -> 
     """Uses no outcomes. `informative_rows`, the size of the rarer class, says how much detail can be learnt."""
     sample = values if len(values) <= _ROWS_FOR_KNOTS else take_rows(values, some_rows(len(values), _ROWS_FOR_KNOTS))
     known = [np.sort(column[~np.isnan(column)]) for column in sample.T]
-    steps = np.array([np.count_nonzero(np.diff(cells)) for cells in known]) * (levels == 0)
+    steps = np.where(levels == 0, [np.count_nonzero(np.diff(cells)) for cells in known], 0)
     wanted = min(informative_rows**0.5 / 3, _RAMPS_IN_ALL / max(np.sum(steps > _FEWEST_RAMPS), 1))
     affordable = _MOST_NUMBER_FEATURES // max(np.sum(steps > 1), 1)
     ramps = int(min(np.clip(wanted, _FEWEST_RAMPS, _MOST_RAMPS), max(affordable, 1)))
@@ -69,10 +70,12 @@ def fit_basis(values: np.ndarray, levels: np.ndarray, informative_rows: int) -> 
             knots = quantile_knots(cells, ramps)
             entries += [(RAMP, column, low, high) for low, high in pairwise(knots)]
             if len(knots) > 2 and affordable >= ramps + 2:
-                mean, reach = cells.mean(dtype=np.float64), _LINE_DEVIATIONS * cells.std(dtype=np.float64)
+                mean = cells.mean(dtype=np.float64)
+                reach = _LINE_DEVIATIONS * cells.std(dtype=np.float64)
                 line = (LINE, column, max(mean - reach, knots[0]), min(mean + reach, knots[-1]))
                 entries += [(TREND, column, 0, 0), line]
-        entries += [(GAP, column, 0, 0)] * (len(cells) < len(sample))
+        if len(cells) < len(sample):
+            entries.append((GAP, column, 0, 0))
     kinds, columns, lows, highs = np.array(entries, dtype=np.float64).reshape(-1, 4).T
     uncentred = Basis(
         kinds.astype(np.int64), columns.astype(np.int64), *np.array([lows, highs, 0 * lows], dtype=np.float32)
@@ -101,9 +104,15 @@ def _expand(
     means: np.ndarray,
     features: np.ndarray,
 ) -> None:
-    zero, one = np.float32(0), np.float32(1)
+    """Fill `features` [features, rows] from `values` [columns, rows]. The other arrays are a `Basis`'s, [features]."""
+    zero = np.float32(0)
+    one = np.float32(1)
     for at in range(len(kinds)):
-        cells, feature, low, mean = values[columns[at]], features[at], lows[at], means[at]
+        cells = values[columns[at]]
+        feature = features[at]
+        low = lows[at]
+        mean = means[at]
+        # Only NaN differs from itself.
         if kinds[at] == RAMP or kinds[at] == LINE:
             width = highs[at] - low
             for row in range(len(cells)):
@@ -111,10 +120,10 @@ def _expand(
                 feature[row] = min(max(climbed, zero), one) - mean if climbed == climbed else zero
         elif kinds[at] == LEVEL:
             for row in range(len(cells)):
-                feature[row] = np.float32(cells[row] == low) - mean if cells[row] == cells[row] else zero
+                feature[row] = (one if cells[row] == low else zero) - mean if cells[row] == cells[row] else zero
         elif kinds[at] == GAP:
             for row in range(len(cells)):
-                feature[row] = np.float32(cells[row] != cells[row]) - mean
+                feature[row] = (one if cells[row] != cells[row] else zero) - mean
         else:
             feature[:] = zero
             before = at - 1
@@ -127,10 +136,11 @@ def _expand(
 
 @compiled
 def weighted_sum(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """`weights @ features`, but summed in one order whatever the batch, which BLAS does not promise."""
+    """`weights` [features] @ `features` [features, rows], in one order whatever the batch, unlike BLAS."""
     sums = np.zeros(features.shape[1])
     for at in range(len(weights)):
-        feature, weight = features[at], weights[at]
+        feature = features[at]
+        weight = weights[at]
         for row in range(len(sums)):
             sums[row] += weight * feature[row]
     return sums

@@ -2,9 +2,9 @@
 
     minimise  |w|^2 / 2 + C * sum_i weight_i * max(0, 1 - aim_i * margin_i)^2
 
-Without the max this is least squares, which `svm.path` solves for every C at once, and which ranks the Cs well enough.
-For the chosen C, Newton's method restores the max: it solves least squares on the rows inside the margin, again and
-again (Keerthi and DeCoste). Amounts have no classes, and keep the plain squares.
+Without the max this is least squares, which `svm.linear.least_squares` solves for every C at once, and which ranks
+the Cs well enough. For the chosen C, Newton's method restores the max: it solves least squares on the rows inside the
+margin, again and again (Keerthi and DeCoste). Amounts have no classes, and keep the plain squares.
 """
 
 from collections.abc import Sequence
@@ -23,11 +23,12 @@ from mailmargin.svm.expansion import Expansion
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.linear.least_squares import solve_path
 
-_FEWEST_LANDMARKS, _MOST_LANDMARKS = 96, 256
-_KERNEL_VALUES = 400_000  # A small table can afford more landmarks.
-_BLOCK = 1024
-_MOST_NEWTON_STEPS = 4
-_SETTLED = 0.01  # The share of rows that may still be crossing the margin.
+_FEWEST_LANDMARKS = 96  # The rank of the RBF kernel on a large table, where each landmark costs a pass over the rows.
+_MOST_LANDMARKS = 256  # Its rank on a small table. Whitening costs the cube of this.
+_KERNEL_VALUES = 400_000  # Rows times landmarks, which sets the rank between those two.
+_BLOCK = 1024  # Rows whose features and kernel values fit in the processor's cache.
+_MOST_NEWTON_STEPS = 4  # Later steps no longer change the ranking.
+_SETTLED = 0.01  # Newton's method stops once a smaller share of the rows than this has crossed the margin.
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,8 @@ class _Solutions(NamedTuple):
 class FoldSvm:
     def __init__(self, design: Design, fold: int, products: np.ndarray, gammas: Sequence[float]) -> None:
         """`products` are the design's, over every row outside `fold`."""
-        self._design, self._products = design, products
+        self._design = design
+        self._products = products
         self._training = training = np.flatnonzero(design.problem.folds != fold)
         strengths = design.strengths(training, products)
         self._scales = design.additive_scales(strengths)
@@ -98,8 +100,10 @@ class FoldSvm:
         margins = self._margins(self._training, [solution])[:, 0]
         if self._design.problem.has_classes:
             solution, margins = self._newton(whole, solution, margins, cost)
-        spread, rbf = max(float(margins.std()), 1e-12), self._rbf
-        weights, coefficients = solution.weights[:, 0] / spread, solution.coefficients[:, 0] / spread
+        rbf = self._rbf
+        spread = max(float(margins.std()), 1e-12)
+        weights = solution.weights[:, 0] / spread
+        coefficients = solution.coefficients[:, 0] / spread
         intercept = (solution.intercepts[0] - margins.mean()) / spread - rbf.means[0].astype(np.float64) @ coefficients
         kernel = rbf.inputs, rbf.scales, rbf.gammas[0], rbf.landmarks
         return AdditiveSvm(self._design.basis, weights, float(intercept), *kernel, coefficients)
@@ -107,8 +111,11 @@ class FoldSvm:
     def _newton(
         self, whole: np.ndarray, solution: _Solutions, margins: np.ndarray, cost: float
     ) -> tuple[_Solutions, np.ndarray]:
-        training, problem = self._training, self._design.problem
-        aims, inside = problem.aims(training), np.ones(len(training), dtype=bool)
+        """From least squares to the squared hinge loss. `whole` gains and loses the rows that cross the margin."""
+        training = self._training
+        problem = self._design.problem
+        aims = problem.aims(training)
+        inside = np.ones(len(training), dtype=bool)
 
         def objective(solution: _Solutions, margins: np.ndarray) -> float:
             return solution.penalties[0] + cost * problem.weights[training] @ np.maximum(1 - aims * margins, 0) ** 2
@@ -124,17 +131,20 @@ class FoldSvm:
             trial_margins = self._margins(training, [trial])[:, 0]
             if not objective(trial, trial_margins) < objective(solution, margins):
                 break
-            solution, margins = trial, trial_margins
+            solution = trial
+            margins = trial_margins
         return solution, margins
 
     def _with_rbf(self, rows: np.ndarray, products: np.ndarray) -> list[np.ndarray]:
         """For each gamma, the design's `products` over some rows, extended by the whitened RBF features."""
         gammas, rank = self._rbf.means.shape
-        across, among = np.zeros((gammas, rank, len(products))), np.zeros((gammas, rank, rank))
+        across = np.zeros((gammas, rank, len(products)))
+        among = np.zeros((gammas, rank, rank))
         for block in blocks(len(rows), _BLOCK):
             features = self._design.features(rows[block])
-            kernels, stacked = self._rbf.kernel_values(features), self._design.weighted(rows[block], features)
-            kernels *= stacked[0]
+            stacked = self._design.weighted(rows[block], features)
+            kernels = self._rbf.kernel_values(features)
+            kernels *= stacked[0]  # The roots of the rows' weights.
             across += (kernels.reshape(gammas * rank, -1) @ stacked.T).reshape(across.shape)
             among += [kernel @ kernel.T for kernel in kernels]
         wholes = []

@@ -12,9 +12,12 @@ _SMALLEST_DIRECTION = 1e-4  # Of the largest. Whitening a smaller one would magn
 class Interactions:
     def __init__(self, inputs: np.ndarray, scales: np.ndarray, gammas: tuple[float, ...], features: np.ndarray) -> None:
         """`inputs` and `scales` pick from the additive features. `features` are those of the landmark rows."""
-        self.inputs, self.scales, self.gammas = inputs, scales, gammas
+        self.inputs = inputs
+        self.scales = scales
+        self.gammas = gammas
         self.landmarks = rbf_rows(features, inputs, scales)
         lengths = np.sum(self.landmarks**2, axis=1)
+        # Times a row's (x, 1, |x|^2), this gives its squared distance to every landmark in one product.
         self._extended = np.column_stack([-2 * self.landmarks, lengths, np.ones_like(lengths)])
         points = self.landmarks.astype(np.float64)
         squares = np.sum(points**2, axis=1)

@@ -15,12 +15,12 @@ from mailmargin.campaign.models.base import EVERY_ROW, Validated
 from mailmargin.campaign.models.training_rows import take_rows
 from mailmargin.campaign.workers import Run
 
-COSTS = tuple(10.0 ** np.arange(-6, 0.6, 0.5))
+COSTS = tuple(10.0 ** np.arange(-6, 0.6, 0.5))  # In half decades, from a table of noise to one of clear rules.
 GAMMAS = (0.25, 0.7)  # Squared distances average 2 on every table, so the same few values suit them all.
 
 
 def response_weights(truth: np.ndarray) -> np.ndarray:
-    """Halfway, by ratio, to balanced classes. Full balance lets a few responders' noise in, and none ignores them."""
+    """Class weights: the root of those for balance. Full balance would magnify a few responders' noise."""
     weights = np.where(truth, np.sqrt(1 / truth.mean() - 1), 1.0)
     return weights / weights.mean()
 
@@ -30,7 +30,8 @@ def fit_additive(
 ) -> Validated:
     """Margins have mean 0 and deviation 1 on the rows that were fitted."""
     design = Design(problem, *fit_basis(problem.values, problem.levels, informative_rows))
-    folds, sizes = range(problem.folds.max() + 1), np.bincount(problem.folds)
+    sizes = np.bincount(problem.folds)
+    folds = range(len(sizes))
     own = run(_fold_products, folds, design, "Expanding the columns")
     total = sum(own[1:], own[0])
     products = {EVERY_ROW: total} | {fold: np.subtract(total, own[fold], out=own[fold]) for fold in folds}
@@ -38,7 +39,7 @@ def fit_additive(
     merits = np.array(run(_grid_merits, jobs, design, "Choosing C and gamma")) * sizes[:, None, None]
 
     def choice(fold: int) -> tuple[float, float]:
-        # A fold that helped to choose its own model would report that model's luck as well as its merit.
+        # Nested cross-validation: a fold is scored by the C and gamma that the other folds chose.
         others = np.array(folds) != fold
         gamma, cost = _choose(merits[others].sum(axis=0), sizes[others].sum())
         return gammas[gamma], float(costs[cost])
@@ -60,7 +61,8 @@ def _grid_merits(design: Design, job: tuple[int, np.ndarray, Sequence[float], Se
     fold, products, gammas, costs = job
     rows = np.flatnonzero(design.problem.folds == fold)
     margins = FoldSvm(design, fold, products, gammas).grid_margins(rows, costs)
-    margins, aims = margins - margins.mean(axis=0), design.problem.aims(rows) - design.problem.aims(rows).mean()
+    margins = margins - margins.mean(axis=0)
+    aims = design.problem.aims(rows) - design.problem.aims(rows).mean()
     return (aims @ margins / (np.linalg.norm(margins, axis=0) * np.linalg.norm(aims) + 1e-12)).reshape(len(gammas), -1)
 
 
@@ -76,5 +78,5 @@ def _choose(merits: np.ndarray, rows: int) -> tuple[int, int]:
     """
     evidence = -rows / 2 * np.log1p(-(np.clip(merits / rows, 0, 0.999) ** 2))
     likelihoods = np.exp((evidence - evidence.max()) / 2)  # Every pair of rows meets twice, once in each one's fold.
-    gamma, steps = int(np.argmax(likelihoods.sum(axis=1).round(3))), merits.shape[1]
-    return gamma, round(np.average(np.arange(steps), weights=likelihoods[gamma]))
+    gamma = int(np.argmax(likelihoods.sum(axis=1).round(3)))
+    return gamma, round(np.average(np.arange(merits.shape[1]), weights=likelihoods[gamma]))

@@ -8,7 +8,8 @@ from mailmargin.campaign.models.base import within
 from mailmargin.campaign.models.training_rows import Rows, blocks
 
 VALUE, SQUARE, LEVEL, GAP = range(4)
-_LEVELS_IN_ALL = 2000
+_LEVELS_IN_ALL = 2000  # Flags over all categories. Each adds a column of float32 for every row.
+_FARTHEST = 10  # On the scale of [-1, 1]. A value beyond is most likely a typing error, and must not overflow a kernel.
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,13 @@ class Preparation:
 
     def _by_feature(self, values: np.ndarray) -> np.ndarray:
         features = values.T[self.columns] - self.centres[:, None]
-        gaps, flagged = np.isnan(features), self.kinds == LEVEL
+        gaps = np.isnan(features)
+        flagged = self.kinds == LEVEL
         features[flagged] = features[flagged] == 0
         features[gaps] = 0
         features[self.kinds == GAP] = gaps[self.kinds == GAP]
         features[self.is_square] **= 2
-        # A value far outside the training rows' range is most likely a typing error, and must not overflow a kernel.
-        return np.clip(features * self.scales[:, None] + self.shifts[:, None], -10, 10)
+        return np.clip(features * self.scales[:, None] + self.shifts[:, None], -_FARTHEST, _FARTHEST)
 
 
 def fit_preparation(rows: Rows) -> Preparation:

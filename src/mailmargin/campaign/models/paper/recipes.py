@@ -116,7 +116,8 @@ def train_prepared(rows: Rows, options: FitOptions) -> Trained:
         learner, details = _fit_svm(matrix, rows, options)
     elif options.method == "logistic":
         logistic = fit_logistic(matrix, rows.truth, fold_numbers(rows, options.folds, options.seed), rows.counts)
-        learner, details = _linear(logistic), {"summary": f"logistic regression (L2 penalty {logistic.penalty:g})"}
+        learner = _linear(logistic)
+        details = {"summary": f"logistic regression (L2 penalty {logistic.penalty:g})"}
     else:
         from mailmargin.learners.methods import fit_method
 
@@ -160,12 +161,13 @@ def _principal_components(preparation: Preparation, values: np.ndarray) -> Featu
 
     matrix = preparation.transform(values)
     deviations = np.maximum(matrix.std(axis=0), 1e-3)
-    matrix -= (means := matrix.mean(axis=0))
+    means = matrix.mean(axis=0)
+    matrix -= means
     matrix /= deviations
     analysis = PCA(_VARIANCE_KEPT, svd_solver="covariance_eigh").fit(matrix)
     components = matrix @ analysis.components_.T
-    lows, highs = components.min(axis=0), components.max(axis=0)
-    scales = 2 / np.maximum(highs - lows, 1e-6)
+    lows = components.min(axis=0)
+    scales = 2 / np.maximum(components.max(axis=0) - lows, 1e-6)
     axes = (analysis.components_.T * scales / deviations[:, None]).astype(np.float64)
     return Features(preparation, axes, means @ axes + 1 + lows * scales)
 
@@ -198,7 +200,8 @@ def _search_grid(matrix: np.ndarray, rows: Rows, options: FitOptions) -> tuple[K
 
     sample = balanced_sample(rows.truth, options.seed)
     sample = sample[some_rows(len(sample), _GRID_ROWS, options.seed)]
-    truth, groups = rows.truth[sample], None if rows.groups is None else rows.groups[sample]
+    truth = rows.truth[sample]
+    groups = None if rows.groups is None else rows.groups[sample]
     factors = (1.0,) if options.kernel == "linear" or options.C else GAMMA_FACTORS
     gammas = [options.gamma] if options.gamma else [factor / matrix.shape[1] for factor in factors]
     kernels = [Kernel(options.kernel, float(gamma), options.degree) for gamma in gammas]

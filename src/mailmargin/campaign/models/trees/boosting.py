@@ -153,7 +153,8 @@ def as_trees(dumped: dict[str, Any]) -> Trees:
             return
         visit(node["left_child"])
         visit(node["right_child"])
-        column, threshold = node["split_feature"], node["threshold"]
+        column = node["split_feature"]
+        threshold = node["threshold"]
         if node["decision_type"] == "==":
             members = np.zeros(LEVEL_SLOTS, dtype=bool)
             members[[int(level) for level in threshold.split("||")]] = True

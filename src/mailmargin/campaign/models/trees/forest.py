@@ -11,9 +11,9 @@ from mailmargin.support.threads import Threads, slices
 
 LEAF, BELOW, BELOW_OR_GAP, AMONG = range(4)
 LEVEL_SLOTS = 256  # The last stands for a gap.
-_MOST_DEPTH = 32
-_BLOCK = 256
-_ROWS_A_THREAD = 16_384
+_MOST_DEPTH = 32  # Of the stack of subtrees' values. A tree of 14 leaves needs at most 14.
+_BLOCK = 256  # Rows whose stack fits in the processor's first cache.
+_ROWS_A_THREAD = 16_384  # Enough to repay handing them to another thread.
 
 
 @dataclass(frozen=True)
@@ -67,11 +67,16 @@ class Trees:
 
 def mean_of(parts: Sequence[Trees]) -> Trees:
     """One set of trees whose margin is the mean of the parts' margins."""
-    numbers, ends, nodes, sets = [], [], 0, 0
+    numbers = []
+    ends = []
+    nodes_before = 0
+    sets_before = 0
     for part in parts:
-        numbers.append(part.numbers / np.where(part.kinds == LEAF, len(parts), 1) + sets * (part.kinds == AMONG))
-        ends.append(part.ends + nodes)
-        nodes, sets = nodes + len(part.kinds), sets + len(part.level_sets)
+        averaged = part.numbers / np.where(part.kinds == LEAF, len(parts), 1)
+        numbers.append(averaged + np.where(part.kinds == AMONG, sets_before, 0))
+        ends.append(part.ends + nodes_before)
+        nodes_before += len(part.kinds)
+        sets_before += len(part.level_sets)
     return Trees(
         np.concatenate([part.kinds for part in parts]),
         np.concatenate([part.columns for part in parts]),
@@ -90,16 +95,21 @@ def _margins(
     ends: np.ndarray,
     level_sets: np.ndarray,
 ) -> np.ndarray:
-    """Visits every node for a block of rows. For small trees, vector selects beat following each row's branches."""
+    """Margins [rows] for `values` [columns, rows]. The other arrays are those of `Trees`.
+
+    It visits every node for a block of rows. For small trees, vector selects beat following each row's branches.
+    """
     margins = np.zeros(values.shape[1])
     stack = np.empty((_MOST_DEPTH, _BLOCK), dtype=np.float32)
     for start in range(0, len(margins), _BLOCK):
         sums = margins[start : start + _BLOCK]
-        size, node = len(sums), 0
+        size = len(sums)
+        node = 0
         for end in ends:
             depth = 0
             while node < end:
-                kind, number = kinds[node], numbers[node]
+                kind = kinds[node]
+                number = numbers[node]
                 if kind == LEAF:
                     leaf = stack[depth]
                     for row in range(size):
@@ -107,8 +117,8 @@ def _margins(
                     depth += 1
                 else:
                     depth -= 1
-                    cells, first, second = values[columns[node], start : start + size], stack[depth - 1], stack[depth]
-                    _choose(kind, number, level_sets, cells, first, second)
+                    cells = values[columns[node], start : start + size]
+                    _choose(kind, number, level_sets, cells, stack[depth - 1], stack[depth])
                 node += 1
             root = stack[0]
             for row in range(size):
@@ -120,18 +130,25 @@ def _margins(
 def _choose(
     kind: int, number: float, level_sets: np.ndarray, cells: np.ndarray, first: np.ndarray, second: np.ndarray
 ) -> None:
-    """Overwrite `first` with `second` in the rows that the split sends to its second subtree."""
+    """Overwrite `first` [rows] with `second` [rows] where the split sends `cells` [rows] to its second subtree.
+
+    Both values are loaded before the test, so that the loop compiles to a select and not a branch.
+    """
     if kind == BELOW:
         for row in range(len(cells)):
-            kept, other = first[row], second[row]
+            kept = first[row]
+            other = second[row]
             first[row] = kept if cells[row] <= number else other
     elif kind == BELOW_OR_GAP:
         for row in range(len(cells)):
-            kept, other = first[row], second[row]
+            kept = first[row]
+            other = second[row]
             first[row] = other if cells[row] > number else kept
     else:
-        members, gap = level_sets[int(number)], np.float32(LEVEL_SLOTS - 1)
+        members = level_sets[int(number)]
+        gap = np.float32(LEVEL_SLOTS - 1)
         for row in range(len(cells)):
-            kept, other = first[row], second[row]
+            kept = first[row]
+            other = second[row]
             level = cells[row] if cells[row] < gap else gap
             first[row] = kept if members[np.uint8(level)] else other
