@@ -29,11 +29,12 @@ def advise(performance: Performance) -> Advice:
         return Advice(NO_BETTER_THAN_CHANCE, chance_sentences(past))
     if performance.profit is None:
         depth = past.share(past.chance > np.average(past.chance, weights=past.weights))
-        how = "With no cost or revenue given, the cut takes everyone likelier than average to respond."
-        return Advice(_headline(depth), [reach_sentence(performance, depth), how, *miscalibration(performance)])
+        aim = "be persuaded" if past.is_caused else "respond"
+        how = f"With no cost or revenue given, the cut takes everyone likelier than average to {aim}."
+        return Advice(_headline(depth), [reach_sentence(performance, depth), how, *cautions(performance)])
     cut = performance.profit.cut
     reach = [reach_sentence(performance, cut.depth)] if cut.depth and not cut.instead else []
-    sentences = [*reach, *trial_sentences(cut), *miscalibration(performance)]
+    sentences = [*reach, *trial_sentences(cut), *cautions(performance)]
     return Advice(_headline(performance.profit.best_depth), sentences)
 
 
@@ -48,6 +49,13 @@ def reached(performance: Performance, depth: float) -> Estimate:
 
 
 def reach_sentence(performance: Performance, depth: float) -> str:
+    past = performance.past
+    if past.is_caused:
+        extra = past.mean(past.responses * past.down_to(depth)).times(1000)
+        return (
+            f"Among customers new to the model, mailing the best {share(depth)} caused {extra:,.1f} extra responses "
+            f"per 1,000 on the list, and mailing everyone {1000 * past.mean(past.responses).value:,.1f}."
+        )
     held = reached(performance, depth)
     return f"Among customers new to the model, the best {share(depth)} held {held:.0%} of the responders."
 
@@ -71,11 +79,20 @@ def made_sentence(cut: Trial) -> str:
     return f"Mailing the best {share(cut.depth)} {_would_have_made(cut.profit)}."
 
 
-def miscalibration(performance: Performance) -> list[str]:
+def cautions(performance: Performance) -> list[str]:
+    return [*(performance.uplift.doubts if performance.uplift else ()), *_miscalibration(performance)]
+
+
+def _miscalibration(performance: Performance) -> list[str]:
     """The depth rests on the probabilities, so say when they are off by more than a quarter and more than noise."""
-    expected = float(np.average(performance.held_out.probability, weights=performance.past.weights))
-    actual = performance.response_rate
-    noise = _SURE_ERRORS / np.sqrt(performance.held_out.truth.sum())
+    held_out = performance.held_out
+    mailed = slice(None) if held_out.arms is None else held_out.arms.mailed
+    if not held_out.truth[mailed].any():
+        return []
+    weights = performance.past.weights[mailed]
+    expected = float(np.average(held_out.probability[mailed], weights=weights))
+    actual = float(np.average(held_out.truth[mailed], weights=weights))
+    noise = _SURE_ERRORS / np.sqrt(held_out.truth[mailed].sum())
     if abs(np.log(expected / actual)) <= max(np.log(_TOLERATED_RATIO), noise):
         return []
     return [

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mailmargin.campaign.profit import Past, Prices, ProfitCurve, past_rows, profit_curve
+from mailmargin.campaign.cause.uplift import UpliftFigures, measure_uplift
+from mailmargin.campaign.profit import Past, Prices, ProfitCurve, merit_of, past_rows, profit_curve
 from mailmargin.campaign.results import HeldOut
 from mailmargin.ranking import lift, roc
 from mailmargin.ranking.intervals import Estimate
@@ -26,6 +27,7 @@ class Performance(NamedTuple):
     deciles: list[lift.Decile]
     correlation: Estimate
     profit: ProfitCurve | None
+    uplift: UpliftFigures | None  # With a control group. The figures of response are then for both groups together.
 
     @property
     def response_rate(self) -> float:
@@ -52,11 +54,15 @@ class Performance(NamedTuple):
             rate = self.response_rate
             judged += f" Figures are restored to a true rate of {rate:.2%}, as on a list of {self.customers:,}."
         if self.profit and self.profit.prices.revenue is None:
-            judged += " They are ranked by expected profit."
+            judged += f" They are ranked by expected {self.past.kind}profit."
+        if self.profit and self.uplift is None:
+            judged += " Profit counts every response, also those that would have come without the mailing."
         return judged
 
     @property
     def against_baseline(self) -> str:
+        if self.uplift is not None:
+            return self.uplift.verdict
         if self.lead.covers(0):
             return "The difference from plain logistic regression is within noise."
         return f"The model {'leads' if self.lead.value > 0 else 'trails'} plain logistic regression by more than noise."
@@ -79,6 +85,8 @@ class Performance(NamedTuple):
         return [tuple(map(format, decile, specs)) for decile in self.counted_deciles()]
 
     def figures(self) -> dict[str, str]:
+        if self.uplift is not None:
+            return self.uplift.figures()
         return {
             **{f"Lift in the top {100 * depth:g}%": f"{figure:.2f}" for depth, figure in self.lifts.items()},
             "Correlation of decile with response": f"{self.correlation:.2f}",
@@ -109,11 +117,23 @@ def measure(
         deciles=lift.decile_table(truth, past.merit, past.sampling),
         correlation=lift.decile_correlation(truth, past.merit, past.sampling),
         profit=profit_curve(held_out, prices, true_rate, cut) if prices else None,
+        uplift=uplift_figures(held_out, prices, true_rate),
+    )
+
+
+def uplift_figures(held_out: HeldOut, prices: Prices | None, true_rate: float | None) -> UpliftFigures | None:
+    """Beside the list that the same prices would give if every response counted."""
+    if held_out.arms is None:
+        return None
+    return measure_uplift(
+        held_out, true_rate, merit_of(held_out, prices), merit_of(held_out._replace(arms=None), prices)
     )
 
 
 def beats_chance(held_out: HeldOut, past: Past) -> bool:
     """Whether the ranking surely finds responders, or else surely finds money, as it may by knowing who spends."""
+    if past.is_caused:
+        return True  # Uplift that shows nothing shrinks to its mean, which still says whether to mail. It has `doubts`.
     if roc.auc_interval(held_out.truth, held_out.score, held_out.weight).low > 0.5:
         return True
     if past.profit is None:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from mailmargin.campaign.cause.uplift import caused
 from mailmargin.campaign.results import HeldOut, Prediction
 from mailmargin.ranking.intervals import Estimate, normal_interval, resampled_interval
 from mailmargin.ranking.lift import Sampling, population_weights, resampled_top_totals, top_totals
@@ -48,14 +49,14 @@ class Prices:
 
 
 def response_chance(scored: Prediction | HeldOut) -> np.ndarray:
-    """The chance that each piece brings a response. Every forecast starts from this."""
-    return scored.probability
+    """The chance that each piece brings a response: with a control group, the uplift. Every forecast starts here."""
+    return scored.probability if scored.uplift is None else scored.uplift
 
 
 def merit_of(scored: Prediction | HeldOut, prices: Prices | None) -> np.ndarray:
     """What lists, deciles and charts are all ranked by: expected profit, or without prices the score."""
     if prices is None:
-        return scored.score
+        return scored.score if scored.uplift is None else scored.uplift
     amount = scored.amount if isinstance(scored, Prediction) else scored.expected_amount
     return prices.profit(response_chance(scored), amount)
 
@@ -65,10 +66,17 @@ class Past(NamedTuple):
 
     merit: np.ndarray
     chance: np.ndarray
+    responded: np.ndarray
     responses: np.ndarray
     profit: np.ndarray | None
     weights: np.ndarray  # How many customers each row stands for, with a mean of 1.
     sampling: Sampling  # The same, as `ranking.lift` takes it. None if each row is one customer.
+    is_caused: bool = False  # With a control group, `responses` and `profit` estimate what each piece causes.
+
+    @property
+    def kind(self) -> str:
+        """The word to put before "responses" or "profit"."""
+        return "extra " if self.is_caused else ""
 
     def share(self, rows: np.ndarray) -> float:
         return float(np.average(rows, weights=self.weights))
@@ -86,14 +94,24 @@ class Past(NamedTuple):
 
 def past_rows(held_out: HeldOut, prices: Prices | None, true_rate: float | None) -> Past:
     sampling = true_rate if held_out.weight is None else held_out.weight
-    return Past(
+    past = Past(
         merit=merit_of(held_out, prices),
         chance=response_chance(held_out),
+        responded=held_out.truth,
         responses=held_out.truth.astype(np.float64),
         profit=prices.profit(held_out.truth, held_out.amount) if prices else None,
         weights=population_weights(held_out.truth, sampling),
         sampling=sampling,
     )
+    if held_out.arms is None:
+        return past
+    usual = held_out.arms.chance
+    profit = None
+    if prices is not None and past.profit is not None:
+        # Both groups' rows bear the cost of a piece here, so it drops out of their difference.
+        usual_profit = prices.profit(usual, held_out.expected_amount)
+        profit = caused(held_out, past.profit, usual_profit, past.weights) - prices.cost
+    return past._replace(responses=caused(held_out, past.responses, usual, past.weights), profit=profit, is_caused=True)
 
 
 class Trial(NamedTuple):

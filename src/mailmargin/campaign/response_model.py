@@ -133,7 +133,9 @@ class ResponseModel:
     def reasons(self, frame: Any, spelling: Spelling | None = None, count: int = 3) -> pl.DataFrame:
         """What raises each row's score most, in the frame's own order."""
         values = self._encode(as_polars(frame), spelling).values
-        return effects.reasons(self._parts.bands, self._parts.effects, values, count)
+        uplift = self._parts.record.uplift
+        least = effects.LEAST_REASON * (1 if uplift is None else float(np.abs(uplift).mean()))
+        return effects.reasons(self._parts.bands, self._parts.effects, values, count, least)
 
     def drift(self, frame: Any, spelling: Spelling | None = None) -> list[Drift]:
         """The columns in which these rows differ from the training rows, worst first."""
@@ -166,7 +168,7 @@ class ResponseModel:
             rival=None if rival_name is None else read_rival(table[rival_name], None, habits),
         )
         if outcomes.mailed is not None:
-            record = self._with_trial(record, values, outcomes.mailed)
+            record = self._with_arms(record, values, outcomes.mailed)
         return parts.record.correct(record)
 
     @property
@@ -220,7 +222,7 @@ class ResponseModel:
             _LOG.warning(sentence)
         return spelling
 
-    def _with_trial(self, record: Record, values: np.ndarray, mailed: np.ndarray) -> Record:
+    def _with_arms(self, record: Record, values: np.ndarray, mailed: np.ndarray) -> Record:
         """Add what judging against a control group needs. A later mailing chose its own groups, in its own way."""
         model = self._parts.uplift
         assert model is not None

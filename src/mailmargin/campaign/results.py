@@ -23,7 +23,7 @@ class Prediction(NamedTuple):
     )
 
 
-class Trial(NamedTuple):
+class Arms(NamedTuple):
     """What held-out rows have besides, where a control group was not mailed."""
 
     mailed: np.ndarray
@@ -44,7 +44,11 @@ class HeldOut(NamedTuple):
     trained_rows: int  # How many are training rows, which carry their scores from cross-validation.
     weight: np.ndarray | None = None  # How many customers each row stands for, with a mean of 1.
     rival: np.ndarray | None = None  # The score that `--against` names.
-    trial: Trial | None = None
+    arms: Arms | None = None
+
+    @property
+    def uplift(self) -> np.ndarray | None:
+        return None if self.arms is None else self.arms.uplift
 
 
 class Level(NamedTuple):
@@ -53,7 +57,7 @@ class Level(NamedTuple):
     label: str
     rows: int
     response_rate: float  # At the true response rate.
-    effect: float  # On the log-odds, against the average customer, with the other columns held still.
+    effect: float  # On the log-odds or the uplift, against the average customer, with the other columns held still.
 
 
 class Driver(NamedTuple):

@@ -1,11 +1,16 @@
 import numpy as np
 import polars as pl
 import pytest
+from selectolax.lexbor import LexborHTMLParser
 
 from benchmarks.bench_uplift import qini_area
+from benchmarks.data import data_path
 from benchmarks.experiments import hillstrom, synthetic
 from mailmargin.campaign import ResponseModel
 from mailmargin.campaign.cause.uplift import measure_uplift
+from mailmargin.campaign.performance import measure
+from mailmargin.campaign.profit import Prices
+from mailmargin.campaign.tables import read_table
 from mailmargin.support.errors import InputError
 
 SURE_THINGS = synthetic("sure things", 20_000, 0.5, 0)
@@ -41,9 +46,9 @@ def test_without_evidence_the_ranking_is_by_response_and_no_lead_is_claimed():
     for seed in range(12):
         table = synthetic("proportional", 3000, 0.5, seed).train.with_columns(pl.col("mailed").shuffle(seed))
         model = fit(table)
-        figures, trial = measure_uplift(model.held_out), model.held_out.trial
+        figures, arms = measure_uplift(model.held_out), model.held_out.arms
         claims += figures.area.low > 0 or figures.lead.low > 0
-        agreements.append(np.corrcoef(model.predict(table).uplift, trial.chance)[0, 1])
+        agreements.append(np.corrcoef(model.predict(table).uplift, arms.chance)[0, 1])
     assert claims <= 1
     assert np.median(agreements) > 0.7
     assert "cannot tell ranking by uplift from ranking by response" in figures.verdict
@@ -79,12 +84,10 @@ def test_groups_may_be_named_by_their_values():
     table = SURE_THINGS.train.head(3000)
     named = table.with_columns(mailed=pl.when("mailed").then(pl.lit("Letter")).otherwise(pl.lit("nothing")))
     third = pl.concat([named, SURE_THINGS.test.head(500).with_columns(mailed=pl.lit("postcard"))])
-    expected = fit(table).held_out.trial.uplift
+    expected = fit(table).held_out.arms.uplift
     marked = table.with_columns(mailed=pl.when("mailed").then(pl.lit("Y")))
     for own, options in [(named, {}), (third, {"control": "nothing"}), (marked, {"treated": "mailed"})]:
-        np.testing.assert_array_equal(
-            fit(own, **{"treated": "mailed=letter"} | options).held_out.trial.uplift, expected
-        )
+        np.testing.assert_array_equal(fit(own, **{"treated": "mailed=letter"} | options).held_out.arms.uplift, expected)
     refusals = [
         (named, {}, "Say who was mailed"),
         (third, {"treated": "mailed=letter"}, "'nothing', 'postcard'. Name the control"),
@@ -102,3 +105,46 @@ def test_the_womens_email_sways_those_who_buy_womens_goods():
     model = fit(split.train)
     assert model.drivers[0].column in ("womens", "mens")
     assert measure_uplift(model.judge(split.test)).area.low > 0
+
+
+def test_the_list_is_cut_by_extra_profit_and_the_page_agrees(cli, tmp_path):
+    SURE_THINGS.train.with_columns(old="column_0").write_csv(tmp_path / "past.csv")
+    SURE_THINGS.test.drop("mailed", "responded").write_csv(tmp_path / "prospects.csv")
+    SURE_THINGS.test.write_csv(tmp_path / "later.csv")
+    words = ["--model", tmp_path / "model", "--cost", 1, "--revenue", 20]
+    fitted = cli(
+        "campaign",
+        "fit",
+        tmp_path / "past.csv",
+        "--target",
+        "responded",
+        "--treated",
+        "mailed",
+        "--against",
+        "old",
+        *words,
+    )
+    assert "Extra profit per 1,000" in fitted.output
+    assert "The model leads 'old' by more than noise" in fitted.output
+
+    scored = cli("campaign", "score", tmp_path / "prospects.csv", *words, "--out", tmp_path / "list.csv").output
+    chosen = pl.read_csv(tmp_path / "list.csv")
+    np.testing.assert_allclose(chosen["expected_profit"], 20 * chosen["uplift"] - 1, atol=1e-9)
+    true_profits = 20 * SURE_THINGS.effect - 1
+    made = true_profits[chosen["row"] - 1].sum()
+    assert made > 0.8 * true_profits.clip(min=0).sum() > 3 * true_profits.sum()
+    assert f"an extra profit of {chosen['expected_profit'].sum():,.0f}" in scored
+
+    for table in ("prospects.csv", "later.csv"):
+        cli("campaign", "report", tmp_path / table, *words, "--out", tmp_path / "page.html")
+        page = LexborHTMLParser((tmp_path / "page.html").read_text())
+        assert f"Mail the best {chosen.height:,} of" in page.css_first("h1").text()
+        assert page.css("figure.qini svg") and page.css("figure.uplift svg") and not page.css("figure.gains")
+
+
+def test_mailing_all_of_hillstroms_list_is_a_loss():
+    table = read_table(data_path("data/experiments/hillstrom.csv.gz")).drop("visit")
+    options = {"treated": "segment=Womens E-Mail", "control": "No E-Mail", "amount": "spend", "amount_cap": 1000}
+    profit = measure(fit(table, target="conversion", **options).held_out, prices=Prices(0.6)).profit
+    assert round(1000 * profit.cut.everyone.value) == -176
+    assert profit.best_depth < 0.5

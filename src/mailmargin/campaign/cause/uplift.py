@@ -59,18 +59,20 @@ class UpliftFigures(NamedTuple):
         }
 
     @property
-    def verdict(self) -> str:
+    def doubts(self) -> list[str]:
         sentences = []
         if self.qini[-1].covers(0):
             sentences.append("On the whole list, the mailing's effect cannot be told from none.")
         if self.area.low <= 0:
             sentences.append("The data does not show that this ranking finds the persuadable better than chance.")
+        return sentences
+
+    @property
+    def verdict(self) -> str:
         if self.lead.covers(0):
-            sentences.append("It cannot tell ranking by uplift from ranking by response.")
-        else:
-            verb = "beats" if self.lead.value > 0 else "trails"
-            sentences.append(f"Ranking by uplift {verb} ranking by response by more than noise.")
-        return " ".join(sentences)
+            return "The data cannot tell ranking by uplift from ranking by response."
+        verb = "beats" if self.lead.value > 0 else "trails"
+        return f"Ranking by uplift {verb} ranking by response by more than noise."
 
 
 def caused(held_out: HeldOut, values: np.ndarray, usual: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -85,23 +87,26 @@ def caused(held_out: HeldOut, values: np.ndarray, usual: np.ndarray, weights: np
     return estimates + plain - np.average(estimates, weights=weights)
 
 
-def measure_uplift(held_out: HeldOut, true_rate: float | None = None) -> UpliftFigures:
-    """For held-out rows of a mailing with a control group."""
-    assert held_out.trial is not None
-    uplift = held_out.trial.uplift
+def measure_uplift(
+    held_out: HeldOut, true_rate: float | None = None, merit: np.ndarray | None = None, rival: np.ndarray | None = None
+) -> UpliftFigures:
+    """For held-out rows with a control group, ranked by `merit` and by `rival`: by default, uplift and response."""
+    assert held_out.arms is not None
+    merit = held_out.arms.uplift if merit is None else merit
+    rival = held_out.arms.chance if rival is None else rival
     weights = population_weights(held_out.truth, true_rate if held_out.weight is None else held_out.weight)
-    effects = caused(held_out, held_out.truth.astype(np.float64), held_out.trial.chance, weights)
-    totals = top_totals(effects, uplift, QINI_DEPTHS, weights)
-    squares = top_totals(weights * effects**2, uplift, QINI_DEPTHS, weights)
+    effects = caused(held_out, held_out.truth.astype(np.float64), held_out.arms.chance, weights)
+    totals = top_totals(effects, merit, QINI_DEPTHS, weights)
+    squares = top_totals(weights * effects**2, merit, QINI_DEPTHS, weights)
     errors = np.sqrt(np.maximum(squares - totals**2, 0) / len(weights))
-    ours = _standing(uplift, weights)
-    theirs = _standing(held_out.probability, weights)
+    ours = _standing(merit, weights)
+    theirs = _standing(rival, weights)
     centred = weights * (effects - totals[-1])
     return UpliftFigures(
-        everyone=_bands(held_out, weights, np.array([0, 1]))[0],
-        deciles=_bands(held_out, weights, DECILE_EDGES),
+        everyone=_bands(held_out, merit, weights, np.array([0, 1]))[0],
+        deciles=_bands(held_out, merit, weights, DECILE_EDGES),
         qini=list(map(normal_interval, totals, errors)),
-        plain_qini=top_totals(effects, held_out.probability, QINI_DEPTHS, weights),
+        plain_qini=top_totals(effects, rival, QINI_DEPTHS, weights),
         area=_mean(centred * ours),
         lead=_mean(centred * (ours - theirs)),
     )
@@ -109,16 +114,16 @@ def measure_uplift(held_out: HeldOut, true_rate: float | None = None) -> UpliftF
 
 def _groups(held_out: HeldOut, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Who was mailed, and weights under which each group stands for the whole list (Hajek's estimator)."""
-    assert held_out.trial is not None
-    mailed = held_out.trial.mailed
-    inverse = weights / np.where(mailed, held_out.trial.propensity, 1 - held_out.trial.propensity)
+    assert held_out.arms is not None
+    mailed = held_out.arms.mailed
+    inverse = weights / np.where(mailed, held_out.arms.propensity, 1 - held_out.arms.propensity)
     return mailed, inverse * len(mailed) / np.where(mailed, inverse[mailed].sum(), inverse[~mailed].sum())
 
 
-def _bands(held_out: HeldOut, weights: np.ndarray, edges: np.ndarray) -> list[UpliftBand]:
-    assert held_out.trial is not None
+def _bands(held_out: HeldOut, merit: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> list[UpliftBand]:
+    assert held_out.arms is not None
     mailed, balanced = _groups(held_out, weights)
-    ties = group_ties(held_out.trial.uplift)
+    ties = group_ties(merit)
     depths = ties.running_sums(weights) / len(weights)
 
     def sums(values: np.ndarray) -> np.ndarray:
@@ -131,7 +136,7 @@ def _bands(held_out: HeldOut, weights: np.ndarray, edges: np.ndarray) -> list[Up
         responses = scales * sums(own * held_out.truth)
         return list(map(Group, rows, responses, responses, scales**2 * sums(own**2 * held_out.truth)))
 
-    forecasts = sums(weights * held_out.trial.uplift) / sums(weights)
+    forecasts = sums(weights * held_out.arms.uplift) / sums(weights)
     bands = []
     for ours, theirs, forecast in zip(groups(mailed), groups(~mailed), forecasts, strict=True):
         uplift = difference(ours, theirs) if min(ours.customers, theirs.customers) >= 1 else None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from mailmargin.campaign.cause.uplift import measure_uplift
 from mailmargin.campaign.columns.outcome import read_numbers
 from mailmargin.campaign.columns.survey import Habits
 from mailmargin.campaign.results import HeldOut
@@ -63,6 +64,10 @@ def compare_against(column: str, held_out: HeldOut, true_rate: float | None, dep
     weights = held_out.weight
     low_is_best = roc.auc(truth, held_out.rival, weights) < 0.5
     theirs = -held_out.rival if low_is_best else held_out.rival
+    if held_out.arms is not None:
+        model = measure_uplift(held_out, true_rate, rival=theirs)
+        figures = (model.area, measure_uplift(held_out, true_rate, theirs).area, model.lead)
+        return Against(column, low_is_best, [Match("Qini area, per 1,000", *(own.times(1000) for own in figures))])
     areas = [roc.auc_interval(truth, scores, weights) for scores in (ours, theirs)]
     matches = [Match("AUC", areas[0], areas[1], roc.paired_auc_interval(truth, ours, theirs, weights))]
     sampled = true_rate if weights is None else weights

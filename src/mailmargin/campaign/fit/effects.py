@@ -1,7 +1,7 @@
 """What drives a model, and why it likes a customer.
 
-Whatever the model, its log-odds are approximated by a sum with one term for each column's band. The terms say what
-each band adds with the other columns held still, and looking them up costs far less than scoring does.
+Whatever the model, its log-odds, or its uplift, are approximated by a sum with one term for each column's band. The
+terms say what each band adds with the other columns held still, and looking them up costs far less than scoring does.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _ROWS_A_BAND = 10  # Sampled for the regression. Its target has no noise, so few
 _FEWEST_ROWS = 4000  # However few the bands, so that rare ones are met.
 _MOST_ROWS = 20_000  # However many, so that the regression stays a small part of a fit.
 _PRIOR_ROWS = 5  # Each band is drawn toward no effect as if by this many more rows.
-_LEAST_REASON = 0.01  # In log-odds. A smaller effect is not worth giving as a reason.
+LEAST_REASON = 0.01  # In log-odds. A smaller effect is not worth giving as a reason.
 
 
 def fit_effects(scorer: Scorer, columns: Sequence[Bands], values: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -57,10 +57,12 @@ def drivers(columns: Sequence[Bands], effects: Sequence[np.ndarray], true_rate: 
     return sorted(shared_out, key=lambda driver: -driver.importance)
 
 
-def reasons(columns: Sequence[Bands], effects: Sequence[np.ndarray], values: np.ndarray, count: int) -> pl.DataFrame:
+def reasons(
+    columns: Sequence[Bands], effects: Sequence[np.ndarray], values: np.ndarray, count: int, least: float
+) -> pl.DataFrame:
     """The bands that raise each row's score most, as "column: band". A row with fewer has empty cells."""
     words = pl.Series([f"{bands.column}: {label}" for bands in columns for label in bands.labels])
-    best = np.full((count, len(values)), _LEAST_REASON)
+    best = np.full((count, len(values)), least)
     chosen = np.full((count, len(values)), -1)
     start = 0
     for bands, own, cells in zip(columns, effects, values.T, strict=True):

@@ -24,14 +24,11 @@ _COLUMNS_NAMED = 3  # In one warning.
 
 
 class UpliftScorer(NamedTuple):
-    """Uplift over its usual size, so that its effects are on about the scale of log-odds."""
-
     response: Blend
     model: UpliftModel
-    scale: float
 
     def margins(self, values: np.ndarray) -> np.ndarray:
-        return self.model.uplift(values, logistic(self.response.margins(values))) / self.scale
+        return self.model.uplift(values, logistic(self.response.margins(values)))
 
 
 class Propensity(NamedTuple):
@@ -39,19 +36,19 @@ class Propensity(NamedTuple):
     findings: tuple[Finding, ...]
 
 
-class TrialModel(NamedTuple):
+class ExperimentFit(NamedTuple):
     response: Validated  # Its margins are the log-odds of a response over both groups, at the true rate.
     uplift: Validated
     propensity: Propensity
 
     @property
     def ranker(self) -> UpliftScorer:
-        return UpliftScorer(self.response.scorer, self.uplift.scorer, float(np.abs(self.uplift.held_out).mean()) or 1.0)
+        return UpliftScorer(self.response.scorer, self.uplift.scorer)
 
 
-def fit_trial(
+def fit_experiment(
     rows: Rows, mailed: np.ndarray, counts: np.ndarray, bands: Sequence[Bands], options: FitOptions, run: Run
-) -> TrialModel:
+) -> ExperimentFit:
     """`counts` are the whole sampling weights, with a mean of 1."""
     folds = fold_numbers(rows, options.folds, options.seed)
     problem = PairwiseProblem(rows, counts, folds, run)
@@ -61,7 +58,7 @@ def fit_trial(
     uplift = fit_uplift(problem, experiment)
     trust = uplift.details["trust"]
     summary = f"an additive + pairwise SVM of uplift, shrunk {1 - trust:.0%} of the way to a curve in the response rate"
-    return TrialModel(response._replace(details={"trust": trust, "summary": summary}), uplift, propensity)
+    return ExperimentFit(response._replace(details={"trust": trust, "summary": summary}), uplift, propensity)
 
 
 def propensities(

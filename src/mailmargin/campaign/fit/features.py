@@ -14,6 +14,7 @@ from mailmargin.campaign.columns.survey import Habits, Survey, table_habits
 from mailmargin.campaign.fit.outcomes import Outcomes
 from mailmargin.campaign.options import FitOptions
 from mailmargin.campaign.results import Finding
+from mailmargin.campaign.tables.names import listed
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 
@@ -38,8 +39,10 @@ def candidate_columns(columns: Sequence[str], options: FitOptions) -> tuple[list
     names = [name for name in names if name not in ours]
     if len(names) > MOST_COLUMNS:
         raise InputError(f"The table has {len(names):,} columns, and a model takes {MOST_COLUMNS:,}. Drop some.")
-    message = "Left out {!r}: `score` added it to an earlier list. To use it, add --keep."
-    return names, [Finding(name, "ours", message.format(name)) for name in ours]
+    if not ours:
+        return names, []
+    message = f"Left out {listed(ours)}, which `score` added to an earlier list. To use one, add --keep."
+    return names, [Finding(ours[0], "ours", message)]
 
 
 def _added_by_score(columns: Sequence[str]) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mailmargin.campaign.results import HeldOut, Trial
+from mailmargin.campaign.results import Arms, HeldOut
 from mailmargin.ranking.calibration import logistic
 
 _FORECASTS = ("score", "baseline", "expected_amount", "uplift", "if_mailed")
@@ -41,9 +41,9 @@ class Record:
 
     def held_out(self, trained_rows: int) -> HeldOut:
         chance = logistic(self.score)
-        trial = None
+        arms = None
         if self.mailed is not None and self.propensity is not None and self.uplift is not None:
-            trial = Trial(self.mailed, self.propensity, chance, self.uplift)
+            arms = Arms(self.mailed, self.propensity, chance, self.uplift)
         return HeldOut(
             truth=self.truth,
             score=self.score,
@@ -54,7 +54,7 @@ class Record:
             trained_rows=trained_rows,
             weight=self.weight,
             rival=self.rival,
-            trial=trial,
+            arms=arms,
         )
 
     def correct(self, table: "Record") -> HeldOut:

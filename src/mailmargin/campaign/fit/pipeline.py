@@ -6,7 +6,7 @@ import numpy as np
 
 from mailmargin.campaign.fit.dataset import Dataset
 from mailmargin.campaign.fit.effects import drivers, fit_effects
-from mailmargin.campaign.fit.experiment import fit_trial
+from mailmargin.campaign.fit.experiment import fit_experiment
 from mailmargin.campaign.fit.held_out import Record
 from mailmargin.campaign.fit.model_file import Fitted
 from mailmargin.campaign.models.amount import fit_amount
@@ -32,20 +32,20 @@ def fit_everything(data: Dataset) -> Fitted:
     rows = data.rows
     options = data.options
     with workers(options.scheduler) as run:
-        trial = None
+        experiment = None
         if data.mailed is not None:
             counts = population_weights(rows.truth, options.true_rate if data.weights is None else data.weights)
-            trial = fit_trial(rows, data.mailed, counts, data.bands, options, run)
-        response = cross_validate(rows, options, run) if trial is None else trial.response
+            experiment = fit_experiment(rows, data.mailed, counts, data.bands, options, run)
+        response = cross_validate(rows, options, run) if experiment is None else experiment.response
         amount = None if data.amounts is None else fit_amount(rows, data.amounts, options.folds, options.seed, run)
     with progress.task("Fitting the logistic baseline"):
         baseline = fit_baseline(rows, fold_numbers(rows, options.folds, options.seed))
-        ranker = response.scorer if trial is None else trial.ranker
+        ranker = response.scorer if experiment is None else experiment.ranker
         effects = fit_effects(ranker, data.bands, rows.values)
 
     # Sampling by outcome moves everyone's log-odds by the same amount.
     shift = logit(options.true_rate) - logit(float(rows.truth.mean())) if options.true_rate else 0.0
-    response_shift = shift if trial is None else 0.0  # A trial is fitted with its weights.
+    response_shift = shift if experiment is None else 0.0  # An experiment is fitted with its weights.
     spent = None
     if amount is not None and data.amounts is not None:
         spent = np.where(np.isnan(data.amounts), amount.held_out, data.amounts)
@@ -60,14 +60,14 @@ def fit_everything(data: Dataset) -> Fitted:
         rival=data.rival,
     )
     findings = data.findings
-    if trial is not None:
-        findings += trial.propensity.findings
+    if experiment is not None:
+        findings += experiment.propensity.findings
         record = replace(
             record,
-            uplift=trial.uplift.held_out,
-            if_mailed=trial.uplift.scorer.if_mailed(logistic(response.held_out), trial.uplift.held_out),
+            uplift=experiment.uplift.held_out,
+            if_mailed=experiment.uplift.scorer.if_mailed(logistic(response.held_out), experiment.uplift.held_out),
             mailed=data.mailed,
-            propensity=trial.propensity.chances,
+            propensity=experiment.propensity.chances,
         )
     if (area := auc(rows.truth, response.held_out)) >= _TOO_GOOD_AUC:
         findings += (_too_good(area, drivers(data.bands, effects, options.true_rate)),)
@@ -82,7 +82,7 @@ def fit_everything(data: Dataset) -> Fitted:
         record=record,
         findings=findings,
         details=response.details,
-        uplift=None if trial is None else trial.uplift.scorer,
+        uplift=None if experiment is None else experiment.uplift.scorer,
     )
 
 

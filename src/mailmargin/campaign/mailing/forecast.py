@@ -31,12 +31,13 @@ class Scatter(NamedTuple):
 class Forecast(NamedTuple):
     responses: Estimate
     profit: Estimate | None
+    kind: str = ""  # "extra ", if these are only what the mailing causes.
 
     def sentences(self) -> list[str]:
-        expected = count(round(self.responses.value), "response")
+        expected = count(round(self.responses.value), f"{self.kind}response")
         ranges = f"{self.responses.low:,.0f} to {self.responses.high:,.0f} responses"
         if self.profit is not None:
-            expected += f" and a profit of {self.profit.value:,.0f}"
+            expected += f" and {'an extra' if self.kind else 'a'} profit of {self.profit.value:,.0f}"
             ranges += f", and {self.profit.low:,.0f} to {self.profit.high:,.0f} in profit"
         return [
             f"The model expects {expected} from this list.",
@@ -47,7 +48,8 @@ class Forecast(NamedTuple):
 class Forecaster:
     def __init__(self, past: Past, prices: Prices | None, least_merit: float) -> None:
         """`least_merit` is that of the list's last row."""
-        responders = np.sort(past.merit[past.responses != 0])[-_FEWEST_RESPONDERS:]
+        responders = np.sort(past.merit[past.responded])[-_FEWEST_RESPONDERS:]
+        self._may_be_negative = past.is_caused
         alike = past.merit >= min(least_merit, responders[0])
         weights = past.weights[alike]
         self._responses = Scatter.of(past.chance[alike], past.responses[alike], weights)
@@ -58,7 +60,7 @@ class Forecaster:
 
     def responses(self, expected: float) -> Estimate:
         estimate = self._responses.around(expected)
-        return estimate._replace(low=max(estimate.low, 0.0)) if expected >= 0 else estimate
+        return estimate if self._may_be_negative else estimate._replace(low=max(estimate.low, 0.0))
 
     def profit(self, expected: float, pieces: int) -> Estimate:
         """The cost of the pieces is certain, and only the income scatters."""

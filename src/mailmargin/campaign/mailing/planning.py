@@ -18,7 +18,7 @@ from mailmargin.campaign.mailing.merging import KEPT, Ranking
 from mailmargin.campaign.mailing.removals import Removals
 from mailmargin.campaign.mailing.runs import ScoredPart, Scoring, score_part
 from mailmargin.campaign.mailing.suppression import read_lists
-from mailmargin.campaign.performance import beats_chance
+from mailmargin.campaign.performance import beats_chance, uplift_figures
 from mailmargin.campaign.profit import CURVE_DEPTHS, Past, past_rows, try_cut
 from mailmargin.campaign.results import Drift
 from mailmargin.campaign.tables import Table
@@ -99,6 +99,9 @@ def plan_list(
         prices = None
         past = past_rows(held_out, None, model.options.true_rate)
 
+    if uplift := uplift_figures(held_out, prices, model.options.true_rate):
+        warnings += uplift.doubts
+
     # The first rows settle whatever can be wrong, before the long work.
     head = table.head()
     spelling = model.spelling(head, options.decimal, options.date_order, options.as_of, whole=table.batches())
@@ -124,14 +127,20 @@ def plan_list(
     mailed = listed & ~held_back
 
     pieces = int(mailed.sum())
-    forecaster = Forecaster(past, prices, float(ranking.merit.min(where=listed, initial=math.inf)))
+    least_merit = float(ranking.merit.min(where=listed, initial=math.inf))
+    forecaster = Forecaster(past, prices, least_merit)
     forecast = Forecast(
         forecaster.responses(float(ranking.chances().sum(where=mailed))),
         forecaster.profit(float(ranking.merit.sum(where=mailed)), pieces) if prices else None,
+        past.kind,
     )
     notes = [*removals.accounts, *model.assumptions(spelling)]
     if pieces and (options.control or is_capped or prices):
-        notes.append(control.control_advice(pieces, int(held_back.sum()), forecast.responses.value))
+        responses = forecast.responses.value
+        if past.is_caused:  # The noise in a control group comes from every response, not only from the extra ones.
+            alike = past.merit >= min(least_merit, past.merit.max())
+            responses = pieces * float(np.average(held_out.probability[alike], weights=past.weights[alike]))
+        notes.append(control.control_advice(pieces, int(held_back.sum()), responses))
     summary = ListSummary(
         rows=ranking.rows,
         suppressed=removals.suppressed,

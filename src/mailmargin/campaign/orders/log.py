@@ -188,7 +188,7 @@ def _find_columns(names: Sequence[str], options: PrepareOptions) -> _Columns:
         order = next((name for name, words in others.items() if _is_named(words, _ORDER_WORDS, _NUMBER_WORDS)), None)
     if options.shares is None:
         shares = [name for name, words in others.items() if _is_named(words, _SHARE_WORDS, _KIND_WORDS)]
-        shares = shares[:_MOST_SHARE_COLUMNS]
+        shares = sorted(shares, key=others.__getitem__)[:_MOST_SHARE_COLUMNS]
     return given._replace(order=order, shares=shares)
 
 

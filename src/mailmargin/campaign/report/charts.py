@@ -1,10 +1,11 @@
 """The report's charts, as inline SVG. They hold figures only, never the user's text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from mailmargin.campaign.cause.uplift import QINI_DEPTHS, UpliftFigures
 from mailmargin.campaign.mailing import ListPlan
 from mailmargin.campaign.performance import Performance
 from mailmargin.campaign.profit import CURVE_DEPTHS, merit_of
@@ -15,10 +16,13 @@ from mailmargin.support.charts import BLUE, GREEN, GREY, ORANGE, chart, svg
 
 SIZE = (4.2, 2.9)  # In inches. On a phone's 390 px, its 10-point text is then over 11 px high.
 MAILED = "Share of the list mailed, best first"
+DECILES = "Decile (1 is the best)"
 _SHALLOWEST_LIFT = 3  # In percent. Nearer the top, a handful of responders swings the curve off the chart.
 
 
 def past_charts(performance: Performance) -> dict[str, str]:
+    if performance.uplift is not None:
+        return _uplift_charts(performance.uplift)
     judged = performance.held_out
     past = performance.past
     by_baseline = judged._replace(score=judged.baseline, probability=logistic(judged.baseline))
@@ -56,6 +60,39 @@ def expected_profit(plan: ListPlan) -> dict[str, str]:
         return {"profit": _with_cut(axes, summary.eligible - summary.cut, summary.forecast.profit.value, "The cut")}
 
 
+def by_decile(label: str, measured: Mapping[int, Estimate], forecast: Mapping[int, float]) -> str:
+    """Rates that may be below zero, with a mark for each one's forecast."""
+    with chart(DECILES, label, SIZE) as axes:
+        _decile_bars(axes, measured)
+        axes.axhline(0, color=GREY, linewidth=1)
+        if forecast:
+            axes.plot([*forecast], [*forecast.values()], "D", color=ORANGE, markersize=4, label="Forecast")
+            axes.legend(loc="upper right")
+        return svg(axes)
+
+
+def _uplift_charts(figures: UpliftFigures) -> dict[str, str]:
+    deciles = dict(enumerate(figures.deciles, 1))
+    measured = {number: band.uplift for number, band in deciles.items() if band.uplift is not None}
+    bars = by_decile("Uplift", measured, {number: band.forecast for number, band in deciles.items()})
+    qini = 1000 * np.array(figures.qini)
+    with chart(MAILED, "Extra responses per 1,000 listed", SIZE) as axes:
+        at_random = QINI_DEPTHS * qini[-1, 0]
+        _against_rivals(axes, QINI_DEPTHS, qini, 1000 * figures.plain_qini, at_random, "Ranked by response")
+        axes.legend()
+        return {"qini": svg(axes), "uplift": bars}
+
+
+def _decile_bars(axes: Axes, rates: Mapping[int, Estimate]) -> None:
+    whiskers = {"ecolor": "#0f2f55", "linewidth": 1}
+    heights = [rate.value for rate in rates.values()]
+    axes.bar([*rates], heights, yerr=_reach([*rates.values()]), color="#6d9bd1", error_kw=whiskers)
+    axes.set_xticks(range(1, 11))
+    axes.set_xlim(0.3, 10.7)
+    axes.xaxis.grid(False)
+    axes.yaxis.set_major_formatter(_percent)
+
+
 def _with_cut(axes: Axes, depth: float, profit: float, name: str) -> str:
     axes.axhline(0, color=GREY, linewidth=1)
     axes.plot(depth, profit, "o", color=ORANGE, markersize=8, clip_on=False)
@@ -84,14 +121,9 @@ def _lift(reached: np.ndarray, baseline: np.ndarray) -> str:
 
 
 def _deciles(performance: Performance) -> str:
-    rates = [decile.rate for decile in performance.deciles]
-    with chart("Decile (1 is the best)", "Response rate", SIZE) as axes:
-        whiskers = {"ecolor": "#0f2f55", "linewidth": 1}
-        axes.bar(range(1, 11), [rate.value for rate in rates], yerr=_reach(rates), color="#6d9bd1", error_kw=whiskers)
+    with chart(DECILES, "Response rate", SIZE) as axes:
+        _decile_bars(axes, {decile.number: decile.rate for decile in performance.deciles})
         axes.axhline(performance.response_rate, color=GREY, linestyle="--", linewidth=1.2, label="Whole list")
-        axes.set_xticks(range(1, 11))
-        axes.xaxis.grid(False)
-        axes.yaxis.set_major_formatter(_percent)
         axes.legend(loc="upper right")
         return svg(axes)
 
@@ -114,9 +146,16 @@ def _calibration(performance: Performance) -> str:
         return svg(axes)
 
 
-def _against_rivals(axes: Axes, depths: np.ndarray, ours: np.ndarray, baseline: np.ndarray, chance: np.ndarray) -> None:
+def _against_rivals(
+    axes: Axes,
+    depths: np.ndarray,
+    ours: np.ndarray,
+    baseline: np.ndarray,
+    chance: np.ndarray,
+    rival: str = "Logistic regression",
+) -> None:
     _band(axes, depths, ours, BLUE, "This model")
-    axes.plot(depths, baseline, color=ORANGE, linewidth=1.3, linestyle=(0, (4, 1.5)), label="Logistic regression")
+    axes.plot(depths, baseline, color=ORANGE, linewidth=1.3, linestyle=(0, (4, 1.5)), label=rival)
     axes.plot(depths, chance, color=GREY, linewidth=1.2, linestyle=":", label="No model")
     _share_axis(axes)
 
@@ -133,7 +172,7 @@ def _share_axis(axes: Axes) -> None:
 
 
 def _percent(share: float, _position: float) -> str:
-    return f"{100 * share:g}%"
+    return f"{round(100 * share, 6):g}%"
 
 
 def _short_number(number: float, _position: float) -> str:
@@ -144,5 +183,5 @@ def _short_number(number: float, _position: float) -> str:
 
 
 def _reach(estimates: Sequence[Estimate]) -> np.ndarray:
-    value, low, high = np.array(estimates).T
+    value, low, high = np.reshape(estimates, (-1, 3)).T
     return np.array([value - low, high - value]).clip(min=0)

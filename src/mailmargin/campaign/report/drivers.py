@@ -8,6 +8,14 @@ _BEST = 6  # Of those: the groups whose response is surely highest,
 _WORST = 3  # and surely lowest. The others are the largest.
 
 
+def effects_shown(driver: Driver) -> list[Level]:
+    """For a model of uplift: every group if there are few, and otherwise those that move it most, highest first."""
+    if len(driver.levels) <= _MOST_GROUPS:
+        return driver.levels
+    strongest = sorted(driver.levels, key=lambda level: -abs(level.effect) * level.rows**0.5)[:_MOST_GROUPS]
+    return sorted(strongest, key=lambda level: -level.effect)
+
+
 def groups_shown(driver: Driver) -> list[Level]:
     """Every group if there are few. Otherwise those that matter, highest rate first, and then the rest as one."""
     levels = driver.levels

@@ -1,34 +1,29 @@
 """What the report says, and the template that lays it out."""
 
-import re
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-import jinja2
 import polars as pl
-from markupsafe import Markup, escape
 
 from mailmargin.campaign.advice import Advice
+from mailmargin.campaign.cause.uplift import UPLIFT_HEADERS
 from mailmargin.campaign.fit.against import Against, compare_against
 from mailmargin.campaign.mailing import ListOptions, ListPlan, plan_list
 from mailmargin.campaign.performance import DECILE_HEADERS, Performance, measure
 from mailmargin.campaign.profit import Prices
 from mailmargin.campaign.report import charts, recommendation
-from mailmargin.campaign.report.drivers import groups_shown
+from mailmargin.campaign.report.drivers import effects_shown, groups_shown
 from mailmargin.campaign.report.recommendation import Card
+from mailmargin.campaign.report.templating import templates
 from mailmargin.campaign.results import HeldOut
 from mailmargin.campaign.tables import Table
 from mailmargin.campaign.tables.names import optional_column
 from mailmargin.support.errors import InputError
-from mailmargin.support.text import printable
 
 if TYPE_CHECKING:
     from mailmargin.campaign.response_model import ResponseModel
-
-_RIGHT_TO_LEFT = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"  # Hebrew, Arabic and their neighbours.
-_RIGHT_TO_LEFT_NAME = re.compile(f"({_RIGHT_TO_LEFT}(?:[^'\"]*{_RIGHT_TO_LEFT})?)")
 
 
 class Report(NamedTuple):
@@ -64,8 +59,10 @@ def gather_report(
     name = table.path.name
     prices = options.profit_prices(model.options.amount is not None)
     target = optional_column(plan.ranking.template.columns, model.options.target)
-    frame = table.read() if target else pl.DataFrame()
-    has_outcomes = target is not None and frame[target].count() > 0
+    treated = model.options.treated
+    lacks_control = treated is not None and not optional_column(plan.ranking.template.columns, treated)
+    frame = table.read() if target and not lacks_control else pl.DataFrame()
+    has_outcomes = target in frame.columns and frame[str(target)].count() > 0
     warnings = list(plan.summary.warnings)
     if has_outcomes:
         held_out = model.judge(frame, plan.scoring.spelling)
@@ -79,6 +76,8 @@ def gather_report(
         advice, cards = recommendation.for_past_mailing(plan, performance)
     else:
         lack = f"{name} has no column {model.options.target!r}" if target is None else f"{target!r} is empty in {name}"
+        if target is not None and lacks_control:
+            lack = f"{name} has no column {treated!r} to show a control group"
         if true_rate is not None:
             raise InputError(f"--true-rate describes a past mailing, but {lack}.")
         source = f"{lack}, so it is read as prospects. The past evidence is from the training rows, not from them."
@@ -92,22 +91,22 @@ def gather_report(
 
 
 def render_report(report: Report) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("mailmargin.campaign.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"as": format, "printable": printable, "isolated": _isolated, "groups_shown": groups_shown}
+    environment = templates()
+    environment.filters |= {"groups_shown": groups_shown, "effects_shown": effects_shown}
     drawn = charts.past_charts(report.performance)
     if report.beats_chance and report.has_outcomes:
         is_overruled = recommendation.is_overruled(report.plan, report.performance)
         drawn |= charts.past_profit(report.performance, "The model's cut" if is_overruled else "The cut")
     elif report.beats_chance:
         drawn |= charts.expected_profit(report.plan)
-    page = templates.get_template("report.html")
-    return page.render(report._asdict(), beats_chance=report.beats_chance, charts=drawn, headers=DECILE_HEADERS)
+    page = environment.get_template("report.html")
+    return page.render(
+        report._asdict(),
+        beats_chance=report.beats_chance,
+        charts=drawn,
+        headers=DECILE_HEADERS,
+        uplift_headers=UPLIFT_HEADERS,
+    )
 
 
 def _is_training_table(judged: HeldOut, training: HeldOut) -> bool:
@@ -120,11 +119,3 @@ def _guessed_money(model: "ResponseModel", frame: pl.DataFrame, prices: Prices |
     if prices is None or prices.revenue is not None or optional_column(frame.columns, amount):
         return []
     return [f"The table has no {amount!r}, so its profit assumes that each responder spent what the model expects."]
-
-
-def _isolated(sentence: str) -> Markup:
-    """A right-to-left name would otherwise pull the figures that follow it out of order."""
-    pieces = _RIGHT_TO_LEFT_NAME.split(printable(sentence))
-    return Markup().join(
-        Markup("<bdi>%s</bdi>") % piece if at % 2 else escape(piece) for at, piece in enumerate(pieces)
-    )

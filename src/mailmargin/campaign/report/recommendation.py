@@ -31,9 +31,9 @@ def for_prospects(plan: ListPlan, performance: Performance) -> tuple[Advice, lis
     )
     cards = [Card("Pieces to mail", f"{summary.written:,}", f"of {summary.rows:,} prospects")]
     if summary.written:
-        cards.append(_card("Expected responses", forecast.responses, ",.0f"))
+        cards.append(card(f"Expected {forecast.kind}responses", forecast.responses, ",.0f"))
     if summary.written and forecast.profit is not None:
-        cards.append(_card("Expected profit", forecast.profit, ",.0f"))
+        cards.append(card(f"Expected {forecast.kind}profit", forecast.profit, ",.0f"))
     return Advice(_headline(plan, "prospects"), [*sentences, *_uncut(plan)]), cards
 
 
@@ -54,12 +54,17 @@ def for_past_mailing(plan: ListPlan, performance: Performance) -> tuple[Advice, 
         if is_overruled(plan, performance):
             headline = advice.MAIL_EVERYONE if cut.instead == "everyone" and not plan.is_capped else advice.MAIL_NOBODY
         whose = "the model's cut" if is_overruled(plan, performance) else "this cut"
-        cards.append(_card(f"Past profit per 1,000 at {whose}", cut.profit.times(1000), ",.0f"))
+        cards.append(card(f"Past {performance.past.kind}profit per 1,000 at {whose}", cut.profit.times(1000), ",.0f"))
     if 0 < depth < 1 and not is_overruled(plan, performance):
         sentences.insert(0, advice.reach_sentence(performance, depth))
-        cards.append(_card("Responders reached", advice.reached(performance, depth), ".0%"))
-    cards += [_card(f"Lift in the top {100 * at:g}%", lift, ".2f", "×") for at, lift in performance.lifts.items()]
-    return Advice(headline, [*sentences, *_uncut(plan), *advice.miscalibration(performance)]), cards
+        if performance.uplift is None:
+            cards.append(card("Responders reached", advice.reached(performance, depth), ".0%"))
+    if performance.uplift is None:
+        cards += [card(f"Lift in the top {100 * at:g}%", lift, ".2f", "×") for at, lift in performance.lifts.items()]
+    else:
+        cards.append(card("Extra responses per 1,000, mailing all", performance.uplift.qini[-1].times(1000), ",.1f"))
+        cards.append(card("Qini area (0 is chance)", performance.uplift.area.times(1000), ".1f"))
+    return Advice(headline, [*sentences, *_uncut(plan), *advice.cautions(performance)]), cards
 
 
 def is_overruled(plan: ListPlan, performance: Performance) -> bool:
@@ -73,7 +78,7 @@ def _no_better_than_chance(performance: Performance) -> tuple[Advice, list[Card]
     sentences = advice.chance_sentences(performance.past)
     if performance.beats_chance:
         sentences = ["It ranks this table better than chance, but not its own training rows. Fit it again on both."]
-    return Advice(advice.NO_BETTER_THAN_CHANCE, sentences), [_card("AUC (0.5 is chance)", performance.auc, ".3f")]
+    return Advice(advice.NO_BETTER_THAN_CHANCE, sentences), [card("AUC (0.5 is chance)", performance.auc, ".3f")]
 
 
 def _headline(plan: ListPlan, people: str) -> str:
@@ -93,5 +98,5 @@ def _uncut(plan: ListPlan) -> list[str]:
     return ["The list is ranked but not cut: --cost and --revenue find where to stop, and --top sets its length."]
 
 
-def _card(label: str, estimate: Estimate, spec: str, unit: str = "") -> Card:
+def card(label: str, estimate: Estimate, spec: str, unit: str = "") -> Card:
     return Card(label, f"{estimate.value:{spec}}{unit}", f"{estimate.low:{spec}} to {estimate.high:{spec}}")

@@ -25,7 +25,7 @@ class _NoRepeats(LazyGroup):
 
 @click.group(
     cls=_NoRepeats,
-    locations={name: f"campaign.{name}:{name}" for name in ("prepare", "fit", "score", "report", "compare")},
+    locations={name: f"campaign.{name}:{name}" for name in ("prepare", "fit", "score", "report", "results", "compare")},
 )
 def campaign() -> None:
     """Rank customers by how likely they are to answer a mailing."""

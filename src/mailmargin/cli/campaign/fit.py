@@ -19,6 +19,8 @@ from mailmargin.support.text import printable
 @shared.column_options
 @shared.weight_option
 @shared.as_of_option
+@click.option("--treated", metavar="COLUMN[=VALUE]", help="Who was mailed. The model then learns who is persuaded.")
+@click.option("--control", metavar="VALUE", help="The control group's value there, if there are more than two.")
 @shared.against_option
 @shared.test_options
 @shared.price_options

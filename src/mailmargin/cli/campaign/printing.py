@@ -27,16 +27,19 @@ def print_drift(drift: Sequence["Drift"]) -> None:
 
 def print_performance(performance: "Performance") -> None:
     from mailmargin.campaign.advice import advise
+    from mailmargin.campaign.cause.uplift import UPLIFT_HEADERS
     from mailmargin.campaign.performance import DECILE_HEADERS
 
     click.echo(f"\n{performance.basis} Brackets hold 95% intervals.\n")
-    print_table(DECILE_HEADERS, performance.decile_rows(), title="Deciles: 1 is the best", left=0)
+    headers = DECILE_HEADERS if performance.uplift is None else UPLIFT_HEADERS
+    print_table(headers, (performance.uplift or performance).decile_rows(), title="Deciles: 1 is the best", left=0)
     click.echo()
     for name, figure in performance.figures().items():
         click.echo(f"{name + ':':<37}{figure}")
     click.echo(f"{performance.against_baseline}\n")
     if performance.profit and performance.beats_chance:
-        print_table(["Best share mailed", "Profit per 1,000 on the list"], performance.profit.tenths(), left=0)
+        profit = f"{performance.past.kind}profit per 1,000 on the list".capitalize()
+        print_table(["Best share mailed", profit], performance.profit.tenths(), left=0)
         click.echo()
     advice = advise(performance)
     click.secho(advice.headline, bold=True)
