@@ -58,8 +58,8 @@ def fit_basis(values: np.ndarray, levels: np.ndarray, informative_rows: int) -> 
     sample = values if len(values) <= _ROWS_FOR_KNOTS else take_rows(values, some_rows(len(values), _ROWS_FOR_KNOTS))
     known = [np.sort(column[~np.isnan(column)]) for column in sample.T]
     steps = np.where(levels == 0, [np.count_nonzero(np.diff(cells)) for cells in known], 0)
-    wanted = min(informative_rows**0.5 / 3, _RAMPS_IN_ALL / max(np.sum(steps > _FEWEST_RAMPS), 1))
-    affordable = _MOST_NUMBER_FEATURES // max(np.sum(steps > 1), 1)
+    wanted = min(informative_rows**0.5 / 3, _RAMPS_IN_ALL / max(int(np.sum(steps > _FEWEST_RAMPS)), 1))
+    affordable = _MOST_NUMBER_FEATURES // max(int(np.sum(steps > 1)), 1)
     ramps = int(min(np.clip(wanted, _FEWEST_RAMPS, _MOST_RAMPS), max(affordable, 1)))
     most_levels = _level_limit(levels)
     entries: list[tuple[int, int, float, float]] = []
