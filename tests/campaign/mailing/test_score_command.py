@@ -125,11 +125,12 @@ def test_a_workbook_gets_money_and_dates_that_excel_can_use(score):
         "phone": ["612.345.678", "612.345.679"],
         "section": ["1.1", "1.10"],
         "zip": ["02494", "60601"],
+        "branch": ["20-11-05", "20-11-25"],
     }
     score(prospects=PROSPECTS.head(2).hstack(pl.DataFrame(typed)), out="list.xlsx")
     header, *rows = openpyxl.load_workbook("list.xlsx").active.values
     first = next(dict(zip(header, row, strict=True)) for row in rows if row[0] == "0000001")
-    shown = [3501.69, 1200.5, datetime.datetime(2020, 12, 25), "612.345.678", "1.1", "02494"]
+    shown = [3501.69, 1200.5, datetime.datetime(2020, 12, 25), "612.345.678", "1.1", "02494", "20-11-05"]
     assert [first[name] for name in typed] == shown
 
 

@@ -40,6 +40,8 @@ def suppress(score, tmp_path):
         "customer_id,E-mail Address\n7,\n, Person212@Example.ORG\n",
         "customer_id,contact\n,Ann <person7@example.org>\n212,\n9001,\n9002,\n9003,\n",
         "person7@example.org\n212\n",
+        "customer_id\nperson7@example.org\n212\n",
+        "email\nperson7@example.org\nperson212@example.org\n",
         "Telephone,why\n+44 (0)20 7946 1007,asked\n+442079461212,asked\n+1 617 946 1013,asked\n",
         "name,Postal Code\nZOE ONEILL7,2003\nzoë o’neill12,02106-1212\n",
         "zip\n02003-1007\n021061212\n",
@@ -88,6 +90,11 @@ def test_a_list_with_no_personal_key_is_refused(suppress, content):
 def test_named_keys_may_differ_in_name_and_repeat(suppress, keys, removed):
     options = [word for key in keys for word in ("--suppress-on", key)]
     assert suppress("ref,who,where\n7,,\n,Zoe O'Neill9,02004\n", *options)[0] == removed
+
+
+def test_ids_of_other_things_are_no_keys(suppress):
+    prospects = PEOPLE.head(8).with_columns(id=NUMBER, region_id=NUMBER % 4)
+    assert suppress("id,region_id,customer_id\n1,3,7\n", prospects=prospects)[0] == {7}
 
 
 def test_a_placeholder_that_a_crowd_shares_is_not_matched(suppress):

@@ -9,7 +9,7 @@ from mailmargin.campaign.models.training_rows import quantile_knots
 
 GAP_LABEL = "(missing)"
 OTHER_LABEL = "(other)"
-_PARTS = 8
+_PARTS = 8  # Bands of about equal size into which a number is cut. More would be too many to read.
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from mailmargin.campaign.columns.bands import GAP_LABEL, OTHER_LABEL, Bands
 from mailmargin.campaign.results import Drift
 
 _SHIFTED = 0.1  # The index at which credit scoring speaks of a shift.
-_SHIFTED_A_LOT = 0.25
+_SHIFTED_A_LOT = 0.25  # And of a large one.
 _FEWEST_ROWS = 30  # Fewer show only noise.
 _PLAIN_WORDS = {GAP_LABEL: "missing or unreadable", OTHER_LABEL: "new or rare values"}
 

@@ -11,7 +11,7 @@ from mailmargin.campaign.columns.survey import Habits, survey_columns, unclear_d
 from mailmargin.campaign.tables.names import listed
 from mailmargin.support.errors import InputError
 
-_MOST_OUTCOMES = 20
+_MOST_OUTCOMES = 20  # Different values. A column with more holds amounts or dates, and no response.
 
 
 def read_response(

@@ -10,7 +10,7 @@ _NAME_WORDS = {"name", "surname", "forename", "firstname", "lastname", "fullname
 _ADDRESS_WORDS = {"address", "address1", "addr", "addr1", "street", "adresse", "strasse", "straße"}
 _PERSON_WORDS = {
     *("customer", "cust", "client", "constituent", "donor", "supporter", "member", "account", "subscriber"),
-    *("contact", "person", "user"),
+    *("contact", "person", "user", "household"),
 }
 
 

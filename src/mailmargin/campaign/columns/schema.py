@@ -22,7 +22,7 @@ from mailmargin.support.errors import InputError
 
 NUMBER, FLAG, DATE, CATEGORY = "number", "flag", "date", "category"
 _LARGEST = 1e30  # Leaves float32 room for a difference of two values.
-_FEWEST_CELLS_TO_REFUSE = 20
+_FEWEST_CELLS_TO_REFUSE = 20  # In a shorter column, a few odd cells could look like the wrong column.
 
 
 class MailingDay(NamedTuple):

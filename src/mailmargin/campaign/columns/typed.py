@@ -24,9 +24,12 @@ def _typed(column: pl.Series, survey: Survey, asked: Habits, habits: Habits) -> 
     name = column.name
     if not survey.filled or roles.is_numbered(name) or roles.is_code(name) or roles.is_postcode(name):
         return column
-    if survey.dates == survey.filled and not column.str.contains(":").any():  # Reading would drop a time of day.
+    is_unclear = (survey.unclear_comma or survey.unclear_point) and not (
+        asked.decimal or survey.decimal() or habits.decimal
+    )
+    if survey.dates == survey.filled and _are_whole_dates(column):
         kind = DATE
-    elif survey.numbers == survey.filled and _is_money(column):
+    elif survey.numbers == survey.filled and _is_money(column) and not is_unclear:
         kind = NUMBER
     else:
         return column
@@ -40,6 +43,13 @@ def _typed(column: pl.Series, survey: Survey, asked: Habits, habits: Habits) -> 
     if typed.null_count() > text.null_count() or (kind == NUMBER and typed.n_unique() < text.n_unique()):
         return column
     return typed.cast(pl.Int32).cast(pl.Date) if kind == DATE else typed
+
+
+def _are_whole_dates(column: pl.Series) -> bool:
+    """Each has a day, a month and a long year, so nothing is added, and no time of day, which reading would drop."""
+    filled = column.filter(column.str.strip_chars() != "")
+    has_three_parts = filled.str.count_matches(r"[0-9]+|\p{L}+") >= 3
+    return (has_three_parts & filled.str.contains("[0-9]{4}") & ~filled.str.contains(":")).all()
 
 
 def _is_money(column: pl.Series) -> bool:

@@ -11,7 +11,7 @@ from mailmargin.campaign.mailing.match_keys import EMAIL_ADDRESS, Kind, key_part
 from mailmargin.campaign.tables.names import listed, match_columns, optional_column
 
 _DISTINCT = 0.9  # The share of a column's cells that must differ, for it to tell people apart.
-_DISTINCT_IDS = 0.25  # The same for a column of IDs, such as a household's.
+_DISTINCT_IDS = 0.25  # The same for one that is named as a person's or a household's ID.
 
 
 class Key(NamedTuple):
@@ -49,7 +49,8 @@ class KeyChooser:
         shared = match_columns(entries.columns, self._prospects.columns)
         if entries.width == 1 and shared:
             (ours,) = shared
-            return [Key((ours,), (shared[ours],), (self._kind(ours),))]
+            if self._kind(ours) not in (Kind.EMAIL, Kind.PHONE):
+                return [Key((ours,), (shared[ours],), (self._kind(ours),)), *self._contact_keys(entries)]
         keys = [*self._id_keys(entries, shared), *self._contact_keys(entries), *self._postal_keys(entries, shared)]
         if not keys and len(shared) == 1:
             (ours,) = shared
@@ -87,18 +88,24 @@ class KeyChooser:
         for ours, theirs in shared.items():
             if ours == self._id:
                 yield Key((ours,), (theirs,), (Kind.ID,))
-            elif (roles.is_id(ours) or roles.is_person_id(ours)) and self._distinct_share(ours) >= _DISTINCT_IDS:
+            elif self._is_another_id(ours):
                 yield Key((ours,), (theirs,), (Kind.ID,), guessed=True)
         if self._id is None or self._id in shared:
             return
         others = [name for name in entries.columns if name not in shared.values()]
-        if entries.width == 1:  # A bare list, or one whose header we do not know.
+        if entries.width == 1 and others:  # A bare list, or one whose header we do not know.
             says_otherwise = any(is_it(others[0]) for is_it in (roles.is_phone, roles.is_postcode, roles.is_name))
             candidates = [] if says_otherwise and "@" not in others[0] else others
         else:
             candidates = list(filter(roles.is_person_id, others))
         if len(candidates) == 1:
             yield Key((self._id,), (candidates[0],), (Kind.ID,))
+
+    def _is_another_id(self, name: str) -> bool:
+        """Beside the customer's ID, an `id` may only number the rows, and a `region_id` is shared by a crowd."""
+        if roles.is_person_id(name):
+            return self._distinct_share(name) >= _DISTINCT_IDS
+        return self._id is None and roles.is_id(name) and self._distinct_share(name) >= _DISTINCT
 
     def _contact_keys(self, entries: pl.DataFrame) -> Iterator[Key]:
         ours = [column.name for column in self._prospects if _has_emails(column, empty=roles.is_email(column.name))]

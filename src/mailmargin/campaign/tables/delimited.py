@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import functools
 import gzip
 import io
 import itertools
@@ -79,7 +80,7 @@ class DelimitedFile(Part):
 
     def batches(self) -> Iterator[pl.DataFrame]:
         try:
-            shape = self._layout()
+            shape = self._layout
             yield from layout.data_rows(self, (self._checked(batch, shape) for batch in self._cells(shape)))
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"{self.path} is a damaged or unfinished gzip file ({error}). Copy it again.") from error
@@ -122,6 +123,7 @@ class DelimitedFile(Part):
             raise InputError(f"{self.path} is not plain text. Save it as UTF-8, or try --encoding utf-16-le.")
         return list(itertools.islice(io.StringIO(text, newline=""), layout.HEAD_ROWS))
 
+    @functools.cached_property
     def _layout(self) -> _Layout:
         encoding = self._encoding()
         if encoding == "cp1252" and not self.options.encoding:

@@ -17,7 +17,7 @@ from mailmargin.campaign.tables.source import EXCEL_DIGITS, Part, batch_rows
 from mailmargin.support.errors import InputError
 from mailmargin.support.text import count
 
-MOST_UNPACKED_BYTES = 4 << 30
+MOST_UNPACKED_BYTES = 4 << 30  # Several times a full sheet of ordinary width.
 _DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError, KeyError, StopIteration)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from mailmargin.support.errors import InputError
 
-_NAMES_SHOWN = 12
+_NAMES_SHOWN = 12  # In one message.
 
 
 def find_column(columns: Sequence[str], name: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-# Large enough to hide the cost of a call per column, and small enough for several at once in a few hundred MB.
+# Cells. Enough to hide the cost of a call per column, and few enough for several at once in a few hundred MB.
 BATCH_CELLS = 2_000_000
 LEAST_BATCH_ROWS = 20_000  # However wide the table.
 MOST_COLUMNS = 16_384  # As in Excel.
