@@ -122,3 +122,19 @@ def test_a_store_that_has_lost_its_lessons_is_taught_again(owner, home):
     for file in home.glob("lessons*"):
         shutil.rmtree(file) if file.is_dir() else file.unlink()
     assert "20 spam and 20 ham" in owner.learn()
+
+
+def test_a_view_that_appears_later_and_repeats_junk_rescues_nothing(owner):
+    when = datetime(2026, 1, 1)
+    spam = owner.receive(owner.spam[20], "Junk", READ, when)
+    owner.learn()
+    owner.client.create_folder("All Mail")
+    owner.receive(spam, "All Mail", READ, when)
+    assert owner.learn().startswith("Ham if read, and in no other folder: All Mail.")
+    assert owner.taught(spam) == "spam"
+
+
+def test_a_digest_of_spam_is_not_ham(owner):
+    digest = owner.receive(b"Message-ID: <1@mailmargin.invalid>\nSubject: Junk\n\nCheap pills\n", flags=READ)
+    owner.learn()
+    assert owner.taught(digest) is None

@@ -128,7 +128,7 @@ class _Report:
         if self.dry_run:
             _list_suspects(outcome)
         is_overview = outcome.findings.first_run or (self.dry_run and not self.watch)
-        lines = describe_folders(folders.all) if is_overview else []
+        lines = describe_folders(folders.all, outcome.findings, every=is_overview)
         lines += self._work(folders, outcome) + self._advice(outcome)
         if not lines and not self.watch:
             lines = ["Nothing new."]

@@ -23,13 +23,15 @@ _HEADINGS = {
 _WHEN_MISSING = {"Junk": "not found (see --junk)", "Sent": "not found (see --sent)"}
 
 
-def describe_folders(folders: Sequence["Folder"]) -> list[str]:
-    """Every folder is named, so that a bin which was taken for ham is noticed."""
+def describe_folders(folders: Sequence["Folder"], findings: "Findings", *, every: bool) -> list[str]:
+    """Each folder is named when it is first read, so that a bin which was taken for ham is noticed."""
+    every = every or findings.first_run
     lines = []
     for heading, roles in _HEADINGS.items():
-        names = ", ".join(folder.name for folder in folders if folder.role in roles) or _WHEN_MISSING.get(heading)
-        if names:
-            lines.append(f"{heading}: {names}.")
+        if names := [folder.name for folder in (folders if every else findings.new_folders) if folder.role in roles]:
+            lines.append(f"{heading}: {', '.join(names)}.")
+        elif every and heading in _WHEN_MISSING:
+            lines.append(f"{heading}: {_WHEN_MISSING[heading]}.")
     return lines
 
 

@@ -61,7 +61,7 @@ def _sync_owner(place: Place, roots: Sequence[str], choices: Choices, dry_run: b
             spam_filter = stack.enter_context(spam_filter.copy_in_memory())
         for root, mailbox in mailboxes.items():
             surveys.append(findings := _survey(root, mailbox, spam_filter, dry_run))
-            lines = describe_folders(mailbox.folders) if findings.first_run or dry_run else []
+            lines = describe_folders(mailbox.folders, findings, every=dry_run)
             for line in lines + (describe_findings(findings, dry_run) or ["Nothing new."]):
                 click.echo(printable(f"{root}: {line}" if len(roots) > 1 else line))
         if any(findings.first_run for findings in surveys):
@@ -107,7 +107,9 @@ def _sync_user(spam_filter: "Filter", root: str, pattern: str, choices: Choices,
     if not dry_run:
         return _survey(root, mailbox, spam_filter, dry_run)
     with spam_filter.copy_in_memory() as rehearsal:
-        return _survey(root, mailbox, rehearsal, dry_run)
+        findings = _survey(root, mailbox, rehearsal, dry_run)
+    click.echo(printable(f"{spam_filter.user}: {' '.join(describe_folders(mailbox.folders, findings, every=True))}"))
+    return findings
 
 
 def _refuse_users_links(root: str, pattern: str) -> None:

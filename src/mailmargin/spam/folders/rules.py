@@ -14,6 +14,7 @@ JUNK_FLAGS = frozenset({"$junk", "junk"})
 NOT_JUNK_FLAGS = frozenset({"$notjunk", "notjunk", "$nonjunk", "nonjunk"})
 # Set before we move a message, so that neither we nor a Sieve hook learn from the move.
 MOVED = "MailmarginMoved"
+OWN_MAIL_DOMAIN = "mailmargin.invalid"  # It ends the Message-ID of mail that we write.
 
 # Where wanted mail lies.
 KEEPING: frozenset[Role] = frozenset({"inbox", "filed", "view"})

@@ -8,7 +8,7 @@ from email.utils import formatdate, make_msgid
 from typing import NamedTuple
 
 from mailmargin.spam.filter import Filter
-from mailmargin.spam.folders.rules import DELETED
+from mailmargin.spam.folders.rules import DELETED, OWN_MAIL_DOMAIN
 from mailmargin.spam.message import read_message
 from mailmargin.spam.site.delivered import Delivered
 from mailmargin.spam.verdicts.authentication import sole_author
@@ -17,7 +17,6 @@ from mailmargin.spam.verdicts.senders import Senders
 from mailmargin.support.text import count, printable
 
 _LINE_CHARACTERS = 66  # Of a subject or a sender, so that a line fits a narrow window.
-_ID_DOMAIN = "mailmargin.invalid"
 _PLAIN_ADDRESS = re.compile(r"[\w.+=-]++@[\w.-]++")
 # What mail programs turn into a link: a scheme, or a dot inside a host's name or a numeric address.
 _LINK_PART = re.compile(r":(?=//)|(?<=\w)[.\u3002](?=[^\W\d_]{2})|(?<=\d)\.(?=\d+\.\d)")
@@ -72,7 +71,7 @@ def write_digest(ranked: list[Junked], top: int, sender: str | None, recipient: 
         "To": recipient,
         "Subject": f"{count(len(ranked), 'message')} in Junk",
         "Date": formatdate(localtime=True),
-        "Message-ID": make_msgid(domain=_ID_DOMAIN),
+        "Message-ID": make_msgid(domain=OWN_MAIL_DOMAIN),
         "Auto-Submitted": "auto-generated",
     }
     for name, value in headers.items():
@@ -84,7 +83,7 @@ def write_digest(ranked: list[Junked], top: int, sender: str | None, recipient: 
 
 def keep_out_of_junk(spam_filter: Filter, digest: EmailMessage) -> None:
     """A list of spam's subjects looks like spam, so it is made a reply to an ID that only the user's filter knows."""
-    secret = make_msgid(domain=_ID_DOMAIN)
+    secret = make_msgid(domain=OWN_MAIL_DOMAIN)
     Senders(spam_filter).record_sent([f"Message-ID: {secret}\n\n".encode()])
     digest["References"] = secret
 

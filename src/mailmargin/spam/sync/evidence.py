@@ -1,16 +1,19 @@
 """Reading the owner's mind from a message and what the journal knows of it. Our own verdicts are never evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from mailmargin.spam.folders import rules
 from mailmargin.spam.folders.roles import Role
+from mailmargin.spam.reading.headers import header_end
 from mailmargin.spam.results import Label
 from mailmargin.spam.sync.journal import Copy, History, State
 from mailmargin.spam.sync.mailbox import Mail
 from mailmargin.spam.verdicts.marking import delivered_verdict
 
 MOVED = rules.MOVED.lower()
+
+_OUR_MESSAGE_ID = f"@{rules.OWN_MAIL_DOMAIN}>".encode()
 
 
 class Finding(NamedTuple):
@@ -31,9 +34,11 @@ def deserves_another_look(copy: Copy, flags: frozenset[str]) -> bool:
 
 
 def find_on_arrival(
-    role: Role, mail: Mail, history: History | None, twins: Sequence[Copy], *, is_first_survey: bool
+    role: Role, mail: Mail, history: History | None, twins: Sequence[Copy], is_first_survey: bool
 ) -> Finding:
     """What it means that a message has turned up in a folder. `twins` are its copies that lie elsewhere."""
+    if role == "view" and (places := {twin.role for twin in twins} - {"view"}):
+        return find_for_repeat(places)
     if history is not None and (label := rules.meaning_of_move(history.role, role)):
         left_behind = [twin.arrived for twin in twins if twin.role == history.role]
         # With another time of arrival, and the first still in its place, it is only the same text sent again.
@@ -45,6 +50,11 @@ def find_on_arrival(
         # We delivered it to the Inbox, and the owner dragged it before we looked.
         return Finding(State.TAUGHT, "spam", is_correction=True)
     return _find_by_place(role, mail, history)
+
+
+def find_for_repeat(places: Set[Role]) -> Finding:
+    """A view's repeat of mail that lies in real folders. Kept mail may leave those, and then it is archived."""
+    return _WAITING if places <= rules.KEEPING else _IGNORED
 
 
 def find_on_another_look(copy: Copy, mail: Mail, history: History | None) -> Finding:
@@ -72,8 +82,16 @@ def _find_by_place(role: Role, mail: Mail, history: History | None) -> Finding:
         # Another filter's junk flag must not become the owner's word when the message is opened.
         is_closed = role == "junk" or flag == "spam" or rules.DRAFT in mail.flags
         return _IGNORED if is_closed else _WAITING
+    if label == "ham" and _is_our_own_mail(mail.raw):
+        return _IGNORED
     if history is None:
         return Finding(State.TAUGHT, label)
     if label == "ham" and history.role == "junk":  # It lies in Junk too, or did.
         return _IGNORED
     return Finding(State.TAUGHT, label if history.identity is None else None)
+
+
+def _is_our_own_mail(raw: bytes) -> bool:
+    """A digest is a list of spam's subjects, and must not teach that they are ham."""
+    found = raw.find(_OUR_MESSAGE_ID)
+    return 0 <= found < header_end(raw)

@@ -28,7 +28,7 @@ class Copy(NamedTuple):
     role: Role
     state: int
     key: bytes | None = None  # None if it was never read.
-    head_key: bytes | None = None
+    head_key: bytes | None = None  # Kept only where it may be needed to recognise a view's repeats.
     arrived: int = 0
     flag: str | None = None  # What its junk flags said when we last looked.
     verdict: str | None = None  # Ours, if we judged it here and the owner has said nothing since.
@@ -114,8 +114,9 @@ class Journal:
     def repeats_in(self, view: str) -> set[Name]:
         """The view's waiting messages that have a lesson already, or that lie in a real folder too."""
         taught = "SELECT 1 FROM history WHERE history.key = copies.key AND identity NOT NULL"
-        twin = "SELECT 1 FROM copies AS twin WHERE twin.head_key = copies.head_key AND twin.role != 'view'"
-        condition = f"folder = ? AND state = {State.WAITING:d} AND (EXISTS ({taught}) OR EXISTS ({twin}))"
+        twin = "SELECT 1 FROM copies AS twin WHERE twin.{0} = copies.{0} AND twin.role != 'view'"
+        reasons = " OR ".join(f"EXISTS ({query})" for query in (taught, twin.format("key"), twin.format("head_key")))
+        condition = f"folder = ? AND state = {State.WAITING:d} AND ({reasons})"
         return {name for (name,) in self._run(f"SELECT name FROM copies WHERE {condition}", (view,))}
 
     def keep(self, copy: Copy) -> None:

@@ -12,6 +12,7 @@ from mailmargin.support.errors import MailmarginError
 from mailmargin.support.files import StrPath
 
 _LOCK_SECONDS = 1  # How long to wait for another run before giving up.
+_CACHE_KIB = 32 << 10  # Hashes land all over an index, so a first run is slow unless that stays in memory.
 
 # The statements that lead to each format from the one before it. They must all run on SQLite 3.34.
 _STEPS = {
@@ -37,7 +38,7 @@ _STEPS = {
             verdict TEXT, moving INTEGER, PRIMARY KEY (folder, name)
         ) WITHOUT ROWID;
         CREATE INDEX copies_by_key ON copies (key);
-        CREATE INDEX copies_by_head ON copies (head_key);
+        CREATE INDEX copies_by_head ON copies (head_key) WHERE head_key NOT NULL;
         CREATE TABLE old_keys (arrived INTEGER PRIMARY KEY);
         CREATE TABLE stamp (lessons INTEGER);
         ALTER TABLE history ADD COLUMN identity BLOB;
@@ -91,6 +92,7 @@ def open_journal(path: Path, *, rehearsal: bool = False) -> Iterator[Journal]:
 def _prepare(database: sqlite3.Connection, path: Path) -> None:
     # The lock stays until the connection closes, so that two runs never take each other's moves for the user's.
     database.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
+    database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
     (version,) = database.execute("PRAGMA user_version").fetchone()
     if version > FORMAT:
         raise MailmarginError(f"{path} was written by a newer Mailmargin. Upgrade this one.")

@@ -25,8 +25,8 @@ def keys_of(raw: bytes, limit: int | None = OPENING_BYTES) -> Keys:
     opening = raw[:limit]
     body = header_end(opening)
     topmost = {name.lower(): value for name, value in reversed(_FIELD.findall(b"\n" + opening[:body]))}
-    values = [repr([topmost[name].decode(errors="replace")] if name in topmost else []).encode() for name in _NAMES]
+    values = [repr([topmost[name].decode(errors="replace")]) if name in topmost else "[]" for name in _NAMES]
     delivery = hashlib.blake2b(memoryview(opening)[body:], digest_size=_KEY_BYTES)
-    delivery.update(b"".join(values))
-    head = hashlib.blake2b(b"".join(values[1:]), digest_size=_KEY_BYTES)
+    delivery.update("".join(values).encode())
+    head = hashlib.blake2b("".join(values[1:]).encode(), digest_size=_KEY_BYTES)
     return Keys(delivery.digest(), head.digest())

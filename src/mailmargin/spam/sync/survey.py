@@ -8,28 +8,25 @@ import dataclasses
 import itertools
 import logging
 import time
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
 from mailmargin.spam.filter import Filter
 from mailmargin.spam.folders import rules
-from mailmargin.spam.message import identity_of
-from mailmargin.spam.reading.headers import header_end
 from mailmargin.spam.results import Label
 from mailmargin.spam.sync import evidence
 from mailmargin.spam.sync.changes import Change, list_changes
-from mailmargin.spam.sync.evidence import Finding
-from mailmargin.spam.sync.journal import Copy, History, Journal, State
+from mailmargin.spam.sync.journal import Journal, State
 from mailmargin.spam.sync.keys import OPENING_BYTES, keys_of
-from mailmargin.spam.sync.mailbox import Allowance, FolderError, Item, Mail, Mailbox, MailboxError, Name
-from mailmargin.spam.verdicts.senders import PROPOSAL_SAMPLE, Senders
+from mailmargin.spam.sync.mailbox import Allowance, Folder, FolderError, Item, Mail, Mailbox, MailboxError, Name
+from mailmargin.spam.sync.notes import Notes, Observer
+from mailmargin.spam.verdicts.senders import Senders
 from mailmargin.support import progress
 from mailmargin.support.text import printable
 
 _STAMPS = "journal-stamps"  # The kind of the store's facts that say how far each journal has taught it.
-_TRIAL_SECONDS = 3 * 86400  # Read mail that is thrown away within a long weekend was not kept.
 # Mail of several folders is put in order of arrival a stretch at a time.
 _STRETCH_MESSAGES = 2000
 _STRETCH_BYTES = 16 << 20
@@ -38,13 +35,12 @@ _log = logging.getLogger("mailmargin")
 
 T = TypeVar("T")
 Lesson = tuple[bytes, Label]
-# Told of each message that is noted: its copy, the message, and the label that it was taught, if any.
-Observer = Callable[[Copy, Mail, Label | None], None]
 
 
 @dataclasses.dataclass
 class Findings:
     first_run: bool = False
+    new_folders: list[Folder] = dataclasses.field(default_factory=list)
     learned: Counter[str] = dataclasses.field(default_factory=Counter)  # By label, with the corrections.
     corrected: int = 0
     withdrawn: int = 0
@@ -67,13 +63,9 @@ class Survey:
         self._mailbox = mailbox
         self._filter = spam_filter
         self._journal = journal
-        self._observer = observer
+        has_views = any(folder.role == "view" for folder in mailbox.folders)
+        self._notes = Notes(journal, observer, has_views=has_views)
         self._allowances = dict(mailbox.allowances)
-        self._corrections: dict[Change, dict[Name, Label]] = defaultdict(dict)
-        self._new_in_junk: set[bytes] = set()
-        self._spam_texts: set[bytes] = set()
-        self._stale_lessons: list[bytes] = []
-        self._recent_ham: deque[bytes] = deque(maxlen=PROPOSAL_SAMPLE)
         self._failure: MailboxError | None = None
 
     def run(self) -> Findings:
@@ -92,17 +84,19 @@ class Survey:
             journal.forget_teaching()
         findings.first_run = not any(folder.surveyed for folder in journal.folders().values())
         changes, misread = list_changes(self._mailbox, journal, self._skipping_on_failure)
+        findings.new_folders = [change.folder for change in changes if change.is_first]
         self._withdraw(misread)
         findings.sent = Senders(self._filter).record_sent(self._until_failure(self._note_other_mail(changes)))
         if lessons := _unless_empty(self._until_failure(self._inferred_lessons(changes))):
             self._filter.infer(lessons, n_jobs=None)
         if corrections := _unless_empty(self._until_failure(self._read_corrections())):
             self._filter.learn_many(corrections, n_jobs=None)
+        findings.learned, findings.corrected = self._notes.learned, self._notes.corrected
         if changes and self._failure is None:
             self._finish(changes)
-        self._withdraw(self._stale_lessons)
-        if findings.first_run and self._recent_ham:
-            findings.proposed_server = Senders(self._filter).propose_server(self._recent_ham)
+        self._withdraw(self._notes.stale_lessons)
+        if findings.first_run and self._notes.recent_ham:
+            findings.proposed_server = Senders(self._filter).propose_server(self._notes.recent_ham)
         if findings.learned or findings.sent:
             journal.set_stamp(max(time.time_ns(), journal.stamp + 1))
             self._filter.facts.write(_STAMPS, {journal.name: str(journal.stamp)})
@@ -126,7 +120,7 @@ class Survey:
         for change in changes:
             if change.folder.role not in (*rules.KEEPING, "junk"):
                 for mail in self._read_heads(change):
-                    self._keep(change, mail, State.IGNORED, None, keys_of(mail.raw).head)
+                    self._notes.keep_unread(change, mail, State.IGNORED, None, keys_of(mail.raw).head)
                     if change.folder.role == "sent":
                         yield mail.raw
 
@@ -144,8 +138,8 @@ class Survey:
         for mail in self._read_heads(view):
             head_key = keys_of(mail.raw).head
             if twins := self._journal.copies_like(head_key):
-                is_kept = all(twin.role in rules.KEEPING for twin in twins)
-                self._keep(view, mail, State.WAITING if is_kept else State.IGNORED, twins[0].key, head_key)
+                finding = evidence.find_for_repeat({twin.role for twin in twins})
+                self._notes.keep_unread(view, mail, finding.state, twins[0].key, head_key)
         view.wanted -= self._journal.repeats_in(view.folder.name)
 
     def _read_heads(self, change: Change) -> Iterator[Mail]:
@@ -160,7 +154,8 @@ class Survey:
         with progress.task("Reading", len(wanted)) as bar:
             for stretch in _stretches(wanted):
                 for change, mail in self._read_stretch(stretch):
-                    if label := self._consider(change, mail):
+                    self._renew_old_key(change, mail)
+                    if label := self._notes.consider(change, mail):
                         yield mail.raw, label
                 bar.advance(len(stretch))
 
@@ -185,7 +180,7 @@ class Survey:
             else:
                 known = change.known.get(item.name)
                 keys = (known.key, known.head_key) if known else (None, None)
-                self._keep(change, Mail(item.name, flags, int(item.arrived), b""), State.IGNORED, *keys)
+                self._notes.keep_unread(change, Mail(item.name, flags, int(item.arrived), b""), State.IGNORED, *keys)
                 self.findings.passed_over += 1
         return allowed[::-1]
 
@@ -202,94 +197,18 @@ class Survey:
 
     def _read_corrections(self) -> Iterator[Lesson]:
         """Whole, so that a correction replaces the lesson that any other way of teaching gave the message."""
-        for change, labels in self._corrections.items():
+        for change, labels in self._notes.corrections.items():
             with self._skipping_on_failure(change.folder.name):
                 for mail in self._mailbox.read(change.folder, list(labels), whole=True):
-                    self._note_correction(change, mail, labels[mail.name])
+                    self._notes.note_correction(change, mail, labels[mail.name])
                     yield mail.raw, labels[mail.name]
 
-    # Noting
-
-    def _consider(self, change: Change, mail: Mail) -> Label | None:
-        """Note what one message means, and return the label to infer. A correction is only noted once it is taught."""
-        journal, role = self._journal, change.folder.role
-        key, head_key = keys_of(mail.raw)
-        history = journal.history(key) or self._history_by_old_key(change, mail, key)
-        twins = journal.copies_of(key) if history else []
-        known = change.known.get(mail.name) or self._take_renumbered(change, twins)
-        if known is not None:
-            finding = evidence.find_on_another_look(known, mail, history)
-        elif key in self._new_in_junk and role != "junk":
-            finding = Finding(State.IGNORED)
-        else:
-            finding = evidence.find_on_arrival(role, mail, history, twins, is_first_survey=change.is_first)
-        if role == "junk" and known is None and (history is None or history.role != "junk"):
-            self._new_in_junk.add(key)
-        if finding.label and finding.is_correction:
-            self._corrections[change][mail.name] = finding.label
-            return None
-
-        if history is None:
-            # A message that we moved to Junk, and that lies elsewhere, has been taken out again.
-            history = History(role, rescued=role != "junk" and evidence.MOVED in mail.flags)
-        elif known is None and finding.state == State.TAUGHT:
-            history = history._replace(role=role, on_trial_until=None if role == "filed" else history.on_trial_until)
-        if label := finding.label:
-            identity = identity_of(mail.raw)
-            if label == "spam":
-                self._spam_texts.add(identity)
-            if label == "ham" and identity in self._spam_texts:  # Spam that came twice, and was missed once.
-                finding = Finding(State.IGNORED)
-            else:
-                history = history._replace(identity=identity, on_trial_until=_end_of_trial(change, mail))
-                self._count(mail, label)
-        journal.note(key, history)
-        copy = _copy_of(change, mail, finding.state, key, head_key)
-        if known is not None and finding.state != State.TAUGHT:
-            copy = copy._replace(verdict=known.verdict, moving=known.moving)
-        self._keep_and_tell(change, copy, mail, finding.label)
-        return finding.label
-
-    def _note_correction(self, change: Change, mail: Mail, label: Label) -> None:
-        key, head_key = keys_of(mail.raw)
-        before = self._journal.history(key) or History(change.folder.role)
-        identity = identity_of(mail.raw)
-        if before.identity not in (None, identity):  # That lesson was inferred from the opening alone.
-            self._stale_lessons.append(before.identity)
-        self._journal.note(key, History(change.folder.role, before.rescued or label == "ham", identity))
-        self._count(mail, label)
-        self.findings.corrected += 1
-        self._keep_and_tell(change, _copy_of(change, mail, State.TAUGHT, key, head_key), mail, label)
-
-    def _history_by_old_key(self, change: Change, mail: Mail, key: bytes) -> History | None:
-        if len(mail.raw) < OPENING_BYTES or not self._journal.may_have_old_key(mail.arrived):
-            return None
-        with self._skipping_on_failure(change.folder.name):
-            for whole in self._mailbox.read(change.folder, [mail.name], whole=True):
-                self._journal.change_key(keys_of(whole.raw, limit=None).delivery, key)
-        return self._journal.history(key)
-
-    def _take_renumbered(self, change: Change, twins: Sequence[Copy]) -> Copy | None:
-        for twin in twins:
-            if twin.folder == change.folder.name and twin.is_renumbered:
-                self._journal.drop([twin])
-                return twin
-        return None
-
-    def _count(self, mail: Mail, label: Label) -> None:
-        self.findings.learned[label] += 1
-        if label == "ham":
-            self._recent_ham.append(mail.raw[: header_end(mail.raw)])
-
-    def _keep(self, change: Change, mail: Mail, state: State, key: bytes | None, head_key: bytes | None) -> None:
-        self._journal.keep(_copy_of(change, mail, state, key, head_key))
-        change.wanted.discard(mail.name)
-
-    def _keep_and_tell(self, change: Change, copy: Copy, mail: Mail, label: Label | None) -> None:
-        self._journal.keep(copy)
-        change.wanted.discard(mail.name)
-        if self._observer is not None:
-            self._observer(copy, mail, label)
+    def _renew_old_key(self, change: Change, mail: Mail) -> None:
+        """A journal of format 1 knew a long message by a hash of all of it."""
+        if len(mail.raw) >= OPENING_BYTES and self._journal.may_have_old_key(mail.arrived):
+            with self._skipping_on_failure(change.folder.name):
+                for whole in self._mailbox.read(change.folder, [mail.name], whole=True):
+                    self._journal.change_key(keys_of(whole.raw, limit=None).delivery, keys_of(mail.raw).delivery)
 
     # Failures
 
@@ -308,17 +227,6 @@ class Survey:
         except FolderError as error:
             _log.warning("%s", printable(f"Skipped the folder {folder}: {error}"))
             self.findings.failed_folders.append(folder)
-
-
-def _copy_of(change: Change, mail: Mail, state: State, key: bytes | None, head_key: bytes | None) -> Copy:
-    folder = change.folder
-    return Copy(folder.name, mail.name, folder.role, state, key, head_key, mail.arrived, rules.flagged_as(mail.flags))
-
-
-def _end_of_trial(change: Change, mail: Mail) -> int | None:
-    """Mail that has only just been read may yet be thrown away."""
-    is_only_read = change.folder.role == "inbox" and rules.ANSWERED not in mail.flags
-    return int(time.time()) + _TRIAL_SECONDS if is_only_read and not change.is_first else None
 
 
 def _stretches(wanted: Iterable[_Wanted]) -> Iterator[list[_Wanted]]:
