@@ -75,3 +75,16 @@ def test_delivery_imports_nothing_heavy(trained):
     imported = set(re.findall(r"\| +([\w.]+)", result.stderr.decode()))
     assert "click" in imported
     assert not imported & {"sklearn", "polars", "rich", "matplotlib", "imapclient"}
+
+
+def test_a_block_holds_for_everyone_but_the_exempt(cli, trained):
+    def status(user):
+        return cli("spam", "filter", "--user", user, stdin=b"From: Pest <pest@example.org>\n\nHello\n").stdout
+
+    assert cli("spam", "senders", "block", "Example.org").stderr == ""
+    assert cli("spam", "senders", "list").stdout == "example.org (blocked)\n"
+    cli("spam", "users", "exempt", "abuse@", "desk@home.example")
+    assert re.search('X-Spam-Flag: YES\n.*"blocked sender pest@example.org"\n', status("ann@home.example"))
+    assert "exempt recipient" in status("Abuse@home.example")
+    assert cli("spam", "users", "unexempt", "abuse@").stdout == "Exempt: desk@home.example.\n"
+    assert "blocked sender" in status("abuse@home.example")

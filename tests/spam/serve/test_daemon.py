@@ -139,3 +139,7 @@ def test_health_says_when_lessons_cannot_be_stored_and_mail_is_still_scored(home
         assert b"Spam: False" in running.ask(spamd_request("CHECK", note(0)))
         process.rlimit(psutil.RLIMIT_FSIZE, unlimited)
         wait_for(lambda: health() == {"status": "ok"}, "the store to take writes again")
+
+
+def test_pilots_without_own_headers_are_refused(cli):
+    assert "--own-headers" in cli("spam", "serve", "--spamd", "127.0.0.1:0", "--pilot", "ann", status=2).output
