@@ -62,6 +62,24 @@ def test_a_far_cell_is_named_and_a_near_one_is_no_customer(workbook):
     assert workbook(lambda sheet, _: sheet.write("H40", "oops")).read().shape == (3, 3)
 
 
+def test_a_long_sheet_whose_later_rows_begin_further_left(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("C3", ["id", *range(300)])
+        sheet.write("A280", "check this one")
+    frame = read_table(tmp_path / "book.xlsx")
+    assert frame["id"].to_list() == list(range(300))
+    assert frame["column 1"].count() == 1
+
+
+def test_a_workbook_with_only_a_header_has_no_rows(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        book.add_worksheet().write_row("A1", ["id", "name"])
+    with pytest.raises(InputError, match="no data rows"):
+        read_table(tmp_path / "book.xlsx")
+    assert [batch.columns for batch in open_table(tmp_path / "book.xlsx").parts[0].batches()] == [["id", "name"]]
+
+
 def test_hidden_rows_are_counted_aloud(workbook):
     table = workbook(lambda sheet, _: [sheet.set_row(row, options={"hidden": True}) for row in (2, 9)])
     assert table.read().height == 3

@@ -23,15 +23,17 @@ _DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, ElementTree
 
 class _OpenSheet(NamedTuple):
     name: str
-    book: fastexcel.ExcelReader
+    workbook: bytes
     head: list[layout.Cells]
+    first_column: int  # Where the head's cells begin.
     notes: list[str]
 
 
 @dataclass
 class Workbook(Part):
     def batches(self) -> Iterator[pl.DataFrame]:
-        return layout.data_rows(self, self._cells.iter_slices(batch_rows(self._cells.width)))
+        cells = self._cells
+        return layout.data_rows(self, cells.iter_slices(batch_rows(cells.width)) if cells.height else [cells])
 
     def filled_sheets(self) -> list[str]:
         with self._readable():
@@ -74,12 +76,16 @@ class Workbook(Part):
         with self._readable():
             sheet = self._likeliest_sheet()
             at, header = layout.find_header(sheet.head, self.options.expected)
-            loaded = sheet.book.load_sheet(sheet.name, header_row=None, skip_rows=at + 1, schema_sample_rows=None)
+            book = fastexcel.read_excel(sheet.workbook)
+            loaded = book.load_sheet(sheet.name, header_row=None, skip_rows=at + 1, schema_sample_rows=None)
             frame = loaded.to_polars()
+        # Rows further down may begin further left.
+        margin = [None] * (sheet.first_column - loaded.selected_columns[0].absolute_index)
+        header = [*margin, *header]
         for note in sheet.notes:
             self.note(note)
         frame.columns = layout.column_names(self, header, frame.width)
-        layout.set_aside(self, frame.columns, sheet.head[: at + 1])
+        layout.set_aside(self, frame.columns, ([*margin, *cells] for cells in sheet.head[: at + 1]))
         named = [name for name, cell in zip(frame.columns, header, strict=False) if layout.filled([cell])]
         if len(named) < frame.width and not self.options.every_row:
             frame = self._without_stray_rows(frame, named)
@@ -112,7 +118,6 @@ class Workbook(Part):
     def _open(self, name: str) -> _OpenSheet:
         where = f"sheet {name!r} of {self.path}"
         mended = self._mended(name, where)
-        book = fastexcel.read_excel(mended.workbook)
         notes = []
         if mended.errors:
             errors = count(len(mended.errors), "cell")
@@ -122,29 +127,31 @@ class Workbook(Part):
                 f"In {where}, a filter or a person has hidden {count(mended.hidden_rows, 'row')}. Hidden rows are "
                 "used like any other: to leave them out, copy the visible rows to a new sheet."
             )
-        return _OpenSheet(name, book, _head(book, name, mended.merged_down), notes)
+        return _OpenSheet(name, mended.workbook, *_head(mended, name), notes)
 
     def _mended(self, name: str, where: str) -> sheet_xml.Sheet:
         if zipfile.is_zipfile(self.path):
             with zipfile.ZipFile(self.path) as archive:
                 if sheet_xml.WORKBOOK in archive.namelist():
                     return sheet_xml.mended_sheet(archive, name, where)
-        return sheet_xml.Sheet(self.path.read_bytes(), 0, [], {})
+        whole = self.path.read_bytes()
+        return sheet_xml.Sheet(whole, whole, 0, [], {})
 
 
-def _head(book: fastexcel.ExcelReader, name: str, merged_down: dict[sheet_xml.Cell, int]) -> list[layout.Cells]:
-    """The first rows as text, or none if they are empty. A merged cell's text stands in the last of its rows."""
+def _head(sheet: sheet_xml.Sheet, name: str) -> tuple[list[layout.Cells], int]:
+    """The first rows as text, if any, and their first column. A merged cell's text stands in the last of its rows."""
+    book = fastexcel.read_excel(sheet.head)
     loaded = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=layout.HEAD_ROWS, dtypes="string")
     rows = [list(row) for row in loaded.to_polars().rows()] if loaded.width else []
     if not any(map(layout.filled, rows)):
-        return []
+        return [], 0
     first_column = loaded.selected_columns[0].absolute_index
-    for (top, column), last in merged_down.items():
+    for (top, column), last in sheet.merged_down.items():
         position = column - first_column
         if last < len(rows) and 0 <= position < loaded.width:
             rows[last][position] = rows[top][position]
             rows[top][position] = None
-    return list(rows)
+    return list(rows), first_column
 
 
 def _as_shown(column: pl.Series) -> pl.Series:

@@ -84,18 +84,31 @@ def column_names(part: Part, header: Cells, width: int) -> list[str]:
 def data_rows(part: Part, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """The batches without empty rows, a row of units, a row of totals or a footer. Only a sole batch can be empty."""
     guessing = not part.options.every_row
-    held = None
+    batch = held = None
+    is_first = True
     for batch in map(_without_empty_rows, batches):
-        if held is None or held.is_empty():
-            held = batch.slice(1) if guessing and _starts_with_units(part, batch) else batch
-        elif batch.height:
+        if batch.is_empty():
+            continue
+        if is_first and guessing and _starts_with_units(part, batch):
+            batch = batch.slice(1)
+        is_first = False
+        if held is not None:
             yield held
-            held = batch
-    if held is not None and guessing:
+        # Only the next batch shows whether an odd last row ends the table.
+        held = batch if guessing and _ends_oddly(batch) else None
+        if held is None:
+            yield batch
+    if held is not None:
         held = _without_footer(part, held)
         yield held.head(-1) if _ends_in_totals(part, held) else held
-    elif held is not None:
-        yield held
+    elif is_first and batch is not None:
+        yield batch
+
+
+def _ends_oddly(batch: pl.DataFrame) -> bool:
+    """Whether its last row could be a footer or totals."""
+    words = filled(_texts(batch.tail(1))[0])
+    return len(words) <= 2 or any(re.search(_TOTALS, word) for word in words)
 
 
 def _without_footer(part: Part, batch: pl.DataFrame) -> pl.DataFrame:

@@ -5,6 +5,7 @@ calamine would get wrong are rewritten as the text that Excel shows.
 """
 
 import io
+import itertools
 import posixpath
 import re
 import zipfile
@@ -13,6 +14,7 @@ from functools import partial
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from mailmargin.campaign.tables.layout import HEAD_ROWS
 from mailmargin.support.errors import InputError
 
 WORKBOOK = "xl/workbook.xml"
@@ -34,6 +36,7 @@ class Cell(NamedTuple):
 
 class Sheet(NamedTuple):
     workbook: bytes  # The whole file, with this sheet mended.
+    head: bytes  # The same with only the sheet's first rows, since calamine parses all that it is given.
     hidden_rows: int
     errors: list[str]  # The addresses of cells such as #NAME?, which were emptied.
     merged_down: dict[Cell, int]  # For a cell that is merged with those below it, the last of their rows.
@@ -65,7 +68,12 @@ def mended_sheet(archive: zipfile.ZipFile, name: str, where: str) -> Sheet:
     )
     merges = re.findall(rb'mergeCell ref="([A-Z]+)([0-9]+):[A-Z]+([0-9]+)"', xml)
     merged_down = {Cell(int(top) - 1, _number(letters) - 1): int(end) - 1 for letters, top, end in merges if top != end}
-    return Sheet(_repacked(archive, member, xml), len(hidden), errors, merged_down)
+    past_head = next(itertools.islice(re.finditer(rb"<%srow[ >]" % prefix, xml), HEAD_ROWS, None), None)
+    whole = _repacked(archive, member, xml)
+    if past_head is None:
+        return Sheet(whole, whole, len(hidden), errors, merged_down)
+    head = xml[: past_head.start()] + b"</%ssheetData></%sworksheet>" % (prefix, prefix)
+    return Sheet(whole, _repacked(archive, member, head), len(hidden), errors, merged_down)
 
 
 def _member_of(archive: zipfile.ZipFile, name: str) -> str:
