@@ -2,7 +2,6 @@
 
 import itertools
 import random
-import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -21,6 +20,7 @@ from mailmargin.spam.sync.choices import Choices
 from mailmargin.spam.sync.journal_file import open_journal
 from mailmargin.spam.sync.maildir import MaildirMailbox
 from mailmargin.spam.sync.survey import Survey
+from mailmargin.spam.verdicts.marking import mark
 
 CORPORA = ("spamassassin", "trec06p", "enron1", "enron2")
 MESSAGES = 6000  # Of each corpus.
@@ -55,10 +55,10 @@ class Maildir:
         for folder in ("", ".Junk"):
             (root / folder / "cur").mkdir(parents=True)
 
-    def put(self, label: str, file: Path) -> None:
+    def put(self, label: str, raw: bytes) -> None:
         """In Junk, or read in the Inbox."""
         folder = self.root / (".Junk" if label == "spam" else "")
-        shutil.copyfile(file, folder / "cur" / f"{next(self._arrivals)}.host:2,S")
+        (folder / "cur" / f"{next(self._arrivals)}.host:2,S").write_bytes(raw)
 
 
 class Ours:
@@ -69,10 +69,11 @@ class Ours:
     def __init__(self, folder: Path) -> None:
         self._maildir, self._journal = Maildir(folder / "Maildir"), folder / "sync" / "journal"
         self._filter = Filter.in_memory()
+        self._delivered: dict[Path, bytes] = {}  # With our verdict in the header.
 
     def learn(self, placed: Sequence[Labelled]) -> None:
         for label, file in placed:
-            self._maildir.put(label, file)
+            self._maildir.put(label, self._delivered.pop(file, None) or file.read_bytes())
         self._filter.deliveries.flush()
         with open_journal(self._journal) as journal:
             Survey(MaildirMailbox(str(self._maildir.root), Choices()), self._filter, journal).run()
@@ -80,6 +81,8 @@ class Ours:
     def judge(self, files: list[Path], is_delivery: bool) -> list[tuple[float, bool]]:
         score = self._filter.deliver if is_delivery else self._filter.classify
         verdicts = [score(file.read_bytes()) for file in files]
+        if is_delivery:
+            self._delivered = {file: mark(file.read_bytes(), one) for file, one in zip(files, verdicts, strict=True)}
         return [(verdict.margin, verdict.label == "spam") for verdict in verdicts]
 
 
@@ -148,7 +151,7 @@ def figures(results) -> list[str]:
 def times(scratch: Iterator[Path]):
     mail, maildir = corpus("trec06p"), Maildir(next(scratch))
     for label, file in mail[:TIMED_MESSAGES]:
-        maildir.put(label, file)
+        maildir.put(label, file.read_bytes())
     sync = [*MAILMARGIN, "spam", "sync", maildir.root, "--home"]
     measured_command([*sync, next(scratch)])  # Numba compiles on first use only.
     runs = []
@@ -160,7 +163,7 @@ def times(scratch: Iterator[Path]):
     for first in range(TIMED_MESSAGES, TIMED_MESSAGES + REPEATS * DAY, DAY):
         day = mail[first : first + DAY]
         for label, file in day:
-            maildir.put(label, file)
+            maildir.put(label, file.read_bytes())
         runs.append((measured_command([*sync, home]), timed(partial(theirs.train, day))[0]))
     yield _row(f"A later one, with {DAY} new", runs)
     time.sleep(3)  # A folder that has only just changed is always listed.

@@ -27,6 +27,7 @@ from mailmargin.support import progress
 from mailmargin.support.text import printable
 
 _STAMPS = "journal-stamps"  # The kind of the store's facts that say how far each journal has taught it.
+_WORTH_WORKERS = 2000  # Messages. Fewer are parsed sooner than processes are started for them.
 # Mail of several folders is put in order of arrival a stretch at a time.
 _STRETCH_MESSAGES = 2000
 _STRETCH_BYTES = 16 << 20
@@ -87,10 +88,11 @@ class Survey:
         findings.new_folders = [change.folder for change in changes if change.is_first]
         self._withdraw(misread)
         findings.sent = Senders(self._filter).record_sent(self._until_failure(self._note_other_mail(changes)))
+        n_jobs = None if sum(len(change.wanted) for change in changes) >= _WORTH_WORKERS else 1
         if lessons := _unless_empty(self._until_failure(self._inferred_lessons(changes))):
-            self._filter.infer(lessons, n_jobs=None)
+            self._filter.infer(lessons, n_jobs=n_jobs)
         if corrections := _unless_empty(self._until_failure(self._read_corrections())):
-            self._filter.learn_many(corrections, n_jobs=None)
+            self._filter.learn_many(corrections, n_jobs=n_jobs)
         findings.learned, findings.corrected = self._notes.learned, self._notes.corrected
         if changes and self._failure is None:
             self._finish(changes)
