@@ -14,8 +14,10 @@ from benchmarks.harness import MAILMARGIN, print_table
 from mailmargin.spam import Filter
 from mailmargin.spam.synthetic import SyntheticMessage, as_mbox
 
-LESSONS, PRESSES = 5000, 10
-TAUGHT = "#meter p"  # The count of lessons, which is drawn with the list that follows a mark.
+LESSONS = 5000
+PRESSES = 10
+LOOK_MILLISECONDS = 250  # Between keys: the page ignores a mark on a message that it has only just opened.
+TAUGHT = "#meter .taught"  # The count of lessons, which is drawn with the list that follows a mark.
 
 # From the key to the frame that shows its result, by the page's own clock.
 PRESS = """async ([key, watched]) => {
@@ -62,6 +64,14 @@ def write_maildir(path, raws):
         (path / "cur" / f"{1_700_000_000 + number}.M{number}P1.example:2,S").write_bytes(raw)
 
 
+def deliver(path, raw):
+    if path.is_dir():
+        (path / "cur" / "1900000000.M0P2.example:2,").write_bytes(raw)
+    else:
+        with path.open("ab") as file:
+            file.write(as_mbox([SyntheticMessage(raw, "ham")]))
+
+
 @contextmanager
 def started(home, path):
     command = [*MAILMARGIN, "spam", "inbox", path, "--home", home, "--no-browser"]
@@ -78,6 +88,7 @@ def measure(browser, home, path):
         page.goto(server.stdout.readline())
         page.wait_for_selector(".row")
         found = {"First screen, from the command": f"{time.perf_counter() - start:.2f} s"}
+        page.keyboard.press("j")
         if page.locator("#pager .progress").count():
             found["Mark, while the rest is scored"] = presses(page, "s", TAUGHT)
             found["Page turn, while the rest is scored"] = presses(page, "][", ".range")
@@ -97,6 +108,12 @@ def measure(browser, home, path):
         start = time.perf_counter()
         page.request.get(page.url.partition("#")[0] + "api/list?view=ranked&query=meeting+tomorrow")
         found["Search"] = f"{1000 * (time.perf_counter() - start):.0f} ms"
+        page.evaluate(PRESS, ["2", "#title"])
+        settle(page)
+        start = time.perf_counter()
+        deliver(path, b"From: ann@example.org\nSubject: Just arrived\n\nHello\n")
+        page.wait_for_selector(".row:has-text('Just arrived')")
+        found["New mail shows"] = f"{time.perf_counter() - start:.1f} s"
         status = Path(f"/proc/{server.pid}/status").read_text()
         found["Memory, without the mapped temporary files"] = f"{int(status.split('RssAnon:')[1].split()[0]) >> 10} MB"
         page.close()
@@ -104,7 +121,11 @@ def measure(browser, home, path):
 
 
 def presses(page, keys, watched, count=PRESSES):
-    return summarise([page.evaluate(PRESS, [key, watched]) for key in (keys * count)[:count]])
+    milliseconds = []
+    for key in (keys * count)[:count]:
+        page.wait_for_timeout(LOOK_MILLISECONDS)
+        milliseconds.append(page.evaluate(PRESS, [key, watched]))
+    return summarise(milliseconds)
 
 
 def summarise(milliseconds):

@@ -9,7 +9,7 @@ from benchmarks.harness import print_table
 from mailmargin.ranking.roc import auc
 from mailmargin.spam import Filter
 from mailmargin.spam.inbox.catalog import parse
-from mailmargin.spam.inbox.mail import Delivery
+from mailmargin.spam.inbox.mail.base import Delivery
 from mailmargin.spam.inbox.suggestions import most_informative_first, spot_checks
 
 CORPORA = ("spamassassin", "trec06p", "enron1", "enron2", "enron3")
@@ -63,8 +63,9 @@ def learn(mailbox, later, training_mode):
             row = unmarked[-1]  # The top of the arrival view: the newest, which is the most like the later mail.
             if training_mode:
                 margins[hard] = spam_filter.margins([parsed[row].excerpt for row in hard])
-                row = most_informative_first(unmarked, margins, lots, spam_filter.status())[0]
-            spam_filter.learn(*mailbox[row], typical=not training_mode or bool(checks[row]))
+                status = spam_filter.status()
+                row = most_informative_first(unmarked, margins, lots, status.ham + status.spam, status.evidence < 1)[0]
+            spam_filter.learn(*mailbox[row], typical=bool(checks[row]) if training_mode else None)
             unmarked = unmarked[lots[unmarked] != lots[row]]  # Its copies are marked with it.
             if marks % STEP == 0:
                 curve[marks] = 1 - auc(truth, spam_filter.margins([each.excerpt for each in unseen]))

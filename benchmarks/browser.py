@@ -1,4 +1,4 @@
-"""Real Chromium for the tests and benchmarks of pages."""
+"""Real browsers for the tests and benchmarks of pages."""
 
 from contextlib import contextmanager
 
@@ -15,6 +15,18 @@ def chromium():
     path = program("chromium")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=[*OFFLINE, "--disable-gpu"])
+        try:
+            yield browser
+        finally:
+            browser.close()
+
+
+@contextmanager
+def firefox():
+    """Debian's own Firefox, driven over WebDriver BiDi. Playwright's profile turns its background requests off."""
+    path = program("firefox-esr")
+    with sync_playwright() as playwright:
+        browser = playwright.firefox.launch(channel="moz-firefox", executable_path=path)
         try:
             yield browser
         finally:

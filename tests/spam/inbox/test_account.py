@@ -5,33 +5,10 @@ import socket
 import subprocess
 import sys
 
-import pytest
-
-from mailmargin.spam.imap.account import PASSWORD_VARIABLE, Account, Secret, save_account
-from mailmargin.spam.imap.connection import ImapConnection
-from mailmargin.spam.inbox.mail import AccountMail
-from tests.spam.dovecot import PASSWORD, dovecot
-from tests.spam.inbox.serving import MAIL, Inbox, letter
-
-
-@pytest.fixture(scope="module")
-def server():
-    with dovecot() as running:
-        yield running
-
-
-def account(server, login):
-    return Account("127.0.0.1", login, port=server.tls_port, ca_file=str(server.certificate))
-
-
-def connector(server, login, made=None):
-    def connect():
-        connection = ImapConnection(account(server, login), lambda: Secret(PASSWORD, is_token=False))
-        if made is not None:
-            made.append(connection)
-        return connection
-
-    return connect
+from mailmargin.spam.imap.account import PASSWORD_VARIABLE, save_account
+from mailmargin.spam.inbox.mail.account import AccountMail
+from tests.spam.dovecot import PASSWORD
+from tests.spam.inbox.serving import MAIL, Inbox, account, connector, letter, until
 
 
 def counts(server, login, *criteria):
@@ -47,36 +24,52 @@ def test_only_the_move_key_moves_mail(serve, server):
     zebra, yak = inbox.find("zebra"), inbox.find("yak")
     assert (len(inbox.rows()), zebra["in_junk"], yak["in_junk"]) == (132, False, True)
 
-    inbox.post("mark", rows=[zebra["id"]], label="spam")
-    inbox.post("undo")
+    inbox.undo(inbox.post("mark", rows=[zebra["id"]], label="spam"))
     assert counts(server, login) == [131, 1]
 
-    inbox.post("move", rows=[zebra["id"]])
+    moved = inbox.post("move", rows=[zebra["id"]], to="junk")
     assert (counts(server, login), inbox.filter.taught(letter("zebra"))) == ([130, 2], "spam")
     assert inbox.get(f"messages/{zebra['id']}")["content"]["text"]
-    inbox.post("undo")
+    assert "already in Junk" in inbox.post("move", rows=[zebra["id"]], to="junk")["text"]
+    inbox.undo(moved)
     assert (counts(server, login), inbox.filter.taught(letter("zebra"))) == ([131, 1], None)
 
-    inbox.post("move", rows=[yak["id"]])
+    inbox.post("move", rows=[yak["id"]], to="inbox")
     assert (counts(server, login), inbox.filter.taught(letter("yak"))) == ([132, 0], "ham")
     assert counts(server, login, "SEEN") == [0, 0]
+    assert len(inbox.rows()) == 132
 
 
-def test_a_dropped_session_is_renewed_and_a_deleted_message_says_so(serve, server):
+def test_dropped_sessions_are_renewed(serve, server):
     login, connections = server.new_login("Junk"), []
-    files = server.fill(login, [letter("zebra"), letter("yak")])
+    server.fill(login, [letter("zebra")])
     inbox = serve(mail=AccountMail(connector(server, login, connections)), lessons=[])
-    connections[0]._session._client.socket().shutdown(socket.SHUT_RDWR)
-    files[1].unlink()
-    assert inbox.get(f"messages/{inbox.find('zebra')['id']}")["problem"] is None
-    assert "no longer in INBOX" in inbox.get(f"messages/{inbox.find('yak')['id']}")["problem"]
+    for connection in list(connections):
+        connection._session._client.socket().shutdown(socket.SHUT_RDWR)
+    assert inbox.content("zebra")["text"]
+    with server.client(login) as client:
+        client.append("INBOX", letter("yak"))
+    until(lambda: "yak" in inbox.subjects() and not inbox.settled()["problem"])
+
+
+def test_another_clients_moves_and_deletions_show(serve, server):
+    login = server.new_login("Junk")
+    server.fill(login, [letter("zebra"), letter("yak")])
+    inbox = serve(mail=AccountMail(connector(server, login)), lessons=[])
+    yak = inbox.find("yak")["id"]
+    with server.client(login) as client:
+        client.select_folder("INBOX")
+        client.delete_messages(client.search(["SUBJECT", "zebra"]))
+        client.move(client.search(["SUBJECT", "yak"]), "Junk")
+    until(lambda: [row["in_junk"] for row in inbox.rows()] == [True])
+    assert inbox.subjects() == ["yak"] and inbox.get(f"messages/{yak}")["subject"] == [["yak", ""]]
 
 
 def test_an_account_without_junk_says_how_to_name_one(serve, server):
     login = server.new_login("Drafts")
     server.fill(login, [letter("zebra")])
     inbox = serve(mail=AccountMail(connector(server, login)), lessons=[])
-    assert "--junk" in inbox.post("move", 400, rows=[0])["error"]
+    assert "--junk" in inbox.post("move", 400, rows=[0], to="junk")["error"]
 
 
 def test_without_a_path_the_command_opens_the_saved_account(server, home, monkeypatch):
@@ -89,7 +82,7 @@ def test_without_a_path_the_command_opens_the_saved_account(server, home, monkey
         try:
             inbox = Inbox(process.stdout.readline().strip(), None)
             with inbox.http:
-                assert [row["subject"] for row in inbox.rows()] == ["zebra"]
+                assert inbox.subjects() == ["zebra"]
         finally:
             process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stderr.read()

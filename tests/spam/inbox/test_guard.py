@@ -55,13 +55,20 @@ def test_a_malformed_body_gets_a_reason(inbox, body, status):
     assert (response.status_code, list(response.json())) == (status, ["error"])
 
 
-SCALARS = st.none() | st.integers() | st.floats(-1e9, 1e9) | st.text() | st.sampled_from([0, "spam", "ranked", "train"])
-FIELDS = st.sampled_from(["rows", "label", "view", "spam", "page", "around", "query"])
+SCALARS = (
+    st.none()
+    | st.integers()
+    | st.floats(-1e9, 1e9)
+    | st.text()
+    | st.sampled_from([0, "spam", "ranked", "train", "blocked", "junk"])
+)
+PLACES = ["view", "first", "top", "around", "query", "order", "last", "round"]
+FIELDS = st.sampled_from([*PLACES, "rows", "label", "spam", "ham", "number", "as", "entry", "server", "to"])
 
 
 @given(st.dictionaries(FIELDS, SCALARS | st.lists(SCALARS, max_size=2)))
 def test_no_fields_break_the_server(inbox, fields):
-    for path in ("mark", "accept", "move", "threshold", "undo"):
+    for path in ("mark", "list-senders", "trust", "move", "thresholds", "undo", "add-junk"):
         assert inbox.http.post(f"api/{path}", json=fields, headers={"Origin": inbox.origin}).status_code in (200, 400)
     assert inbox.http.get("api/list", params={"view": "ranked"} | fields).status_code in (200, 400)
 
@@ -85,6 +92,18 @@ def test_the_command_prints_a_loopback_address_and_opens_it(tmp_path, flags):
             if not flags:
                 first, again = (httpx.get(opened.read_text(), trust_env=False, follow_redirects=True) for _ in range(2))
                 assert (first.url, first.status_code, again.status_code) == (address, 200, 403)
+        finally:
+            process.send_signal(signal.SIGTERM)
+
+
+def test_advice_names_the_filter_that_the_page_is_on(tmp_path):
+    command = [sys.executable, "-m", "mailmargin", "spam", "inbox", write_mbox(tmp_path / "mbox", [letter("hi")])]
+    with subprocess.Popen(
+        [*command, "--no-browser", "--home", tmp_path / "my home"], stdout=subprocess.PIPE
+    ) as process:
+        try:
+            summary = httpx.get(f"{process.stdout.readline().decode().strip()}api/summary", trust_env=False, timeout=60)
+            assert summary.json()["meter"]["advice"].endswith(f" --home '{tmp_path}/my home'")
         finally:
             process.send_signal(signal.SIGTERM)
 

@@ -1,6 +1,14 @@
 """The inbox page: mail ranked and coloured by the filter, in a browser on the user's own machine.
 
-`mail` finds the messages, `catalog` remembers them, `scoreboard` keeps their verdicts current, `review` does that
-behind the page, and `changes` carries out what the user asks. `views`, `reading` and `record` say what to show,
-`app` serves it behind `guard`, and `static/` draws it.
+| Modules | Job |
+|---|---|
+| `mail/` | Finds the messages, and reports those that arrive and go |
+| `catalog`, `spool`, `search` | Remember each message under a row number, which names it until the page stops |
+| `scoreboard`, `shifts` | Keep the verdicts current, and say which of them a change moved |
+| `review` | Does that work behind the page, giving way to requests |
+| `changes` | Carries out what the user asks, and takes it back |
+| `orders`, `suggestions` | Sort the views, and hold each list still while it is worked through |
+| `views/` | Say what to show |
+| `api`, `app`, `guard` | Serve it |
+| `static/` | Draws it |
 """

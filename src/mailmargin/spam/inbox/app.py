@@ -3,7 +3,7 @@
 import json
 import secrets
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from importlib import resources
 from typing import Any, NamedTuple
 
@@ -15,24 +15,17 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
-from mailmargin.spam.inbox.changes import Changes
+from mailmargin.spam.inbox.api import MOST_ROWS_AT_ONCE, Api, Fields
 from mailmargin.spam.inbox.guard import Guard
-from mailmargin.spam.inbox.lists import VIEWS, band_counts, list_page, typical_rows
-from mailmargin.spam.inbox.message_view import open_message
-from mailmargin.spam.inbox.record import describe_meter, describe_record
 from mailmargin.spam.inbox.review import Review
-from mailmargin.spam.inbox.scoreboard import Band
 from mailmargin.spam.serve.sockets import describe
 from mailmargin.spam.verdicts.as_json import json_safe
 from mailmargin.support.errors import InputError, MailmarginError
 
-MOST_ROWS_AT_ONCE = 1000
-QUERY_CHARACTERS = 200
-MAX_BODY_BYTES = 64 * 1024
+MAX_BODY_BYTES = 64 * 1024  # Several times the longest list of rows.
+_SECRET_BYTES = 24
 
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
-
-Fields = Mapping[str, Any]
 
 
 class Page(NamedTuple):
@@ -41,105 +34,29 @@ class Page(NamedTuple):
     one_time_address: str
 
 
-def build_page(review: Review, listener: socket.socket) -> Page:
-    """The page for a loopback `listener`, behind a new secret."""
-    api, secret, ticket = _Api(review), secrets.token_urlsafe(24), secrets.token_urlsafe(24)
-    asks = {"summary": api.summary, "list": api.listing, "record": api.record, "messages/{row}": api.message}
-    changes = {"mark": api.mark, "accept": api.accept, "move": api.move, "threshold": api.threshold, "undo": api.undo}
+def build_page(review: Review, listener: socket.socket, place_options: str = "") -> Page:
+    """The page for a loopback `listener`, behind a new secret. `place_options` name its filter in a command."""
+    api = Api(review, place_options)
     routes = [
-        *(_route(review, "GET", path, answer) for path, answer in asks.items()),
-        *(_route(review, "POST", path, answer) for path, answer in changes.items()),
+        *(_route("GET", path, answer) for path, answer in api.questions().items()),
+        *(_route("POST", path, answer) for path, answer in api.commands().items()),
         *_file_routes(),
     ]
+    secret = secrets.token_urlsafe(_SECRET_BYTES)
+    ticket = secrets.token_urlsafe(_SECRET_BYTES)
     handlers: dict[Any, Any] = dict.fromkeys((MailmarginError, HTTPException, ClientDisconnect), _failure)
     app = Starlette(routes=[Mount(f"/{secret}", routes=routes)], exception_handlers=handlers)
     origin = f"http://{describe(listener)}"
     return Page(Guard(app, listener.getsockname()[1], secret, ticket), f"{origin}/{secret}/", f"{origin}/{ticket}/")
 
 
-class _Api:
-    def __init__(self, review: Review) -> None:
-        self._review, self._changes = review, Changes(review)
-
-    def summary(self, fields: Fields) -> Fields:
-        review, scores = self._review, self._review.scores
-        return {
-            "version": review.version,
-            "loading": review.loading,
-            "loaded": len(review.catalog),
-            "found": review.mail.found,
-            "stale": scores.stale,
-            "problem": review.problem,
-            "counts": band_counts(scores.bands()),
-            "thresholds": scores.thresholds._asdict(),
-            "meter": describe_meter(review.status),
-            "change": self._changes.outcome(),
-            "can_undo": self._changes.can_undo,
-            "can_move": review.mail.can_move,
-        }
-
-    def listing(self, fields: Fields) -> Fields:
-        page = list_page(
-            self._review,
-            _one_of(fields.get("view"), list(VIEWS)),
-            fields.get("query", "")[:QUERY_CHARACTERS],
-            _number(fields.get("page", 0)),
-            around=self._row(fields["around"]) if "around" in fields else None,
-            band=Band[_one_of(fields["label"], list(Band.__members__))] if "label" in fields else None,
-        )
-        return page | {"summary": self.summary(fields)}
-
-    def record(self, fields: Fields) -> Fields:
-        return describe_record(self._review) | {"summary": self.summary(fields)}
-
-    def message(self, fields: Fields) -> Fields:
-        return open_message(self._review, self._row(fields["row"]))
-
-    def mark(self, fields: Fields) -> Fields:
-        rows, label = self._rows(fields), _one_of(fields.get("label", ""), ["spam", "ham", None])
-        view = _one_of(fields.get("view", "arrival"), list(VIEWS))
-        self._changes.mark(rows, label, typical_rows(self._review, view, rows))
-        return {}
-
-    def accept(self, fields: Fields) -> Fields:
-        self._changes.accept_senders(self._rows(fields))
-        return {}
-
-    def move(self, fields: Fields) -> Fields:
-        self._changes.move(self._rows(fields))
-        return {}
-
-    def threshold(self, fields: Fields) -> Fields:
-        margin = fields.get("spam", "")
-        if margin is not None and not (type(margin) in (int, float) and abs(margin) <= 100):
-            raise InputError("A threshold is a margin, such as 0.5, or null.")
-        self._changes.set_threshold(margin)
-        return {}
-
-    def undo(self, fields: Fields) -> Fields:
-        return {"rows": self._changes.undo()}
-
-    def _row(self, given: Any) -> int:
-        if (row := _number(given)) >= len(self._review.catalog):
-            raise InputError("There is no such message. Load the page again.")
-        return row
-
-    def _rows(self, fields: Fields) -> list[int]:
-        rows = fields.get("rows")
-        if not isinstance(rows, list) or not 0 < len(rows) <= MOST_ROWS_AT_ONCE:
-            raise InputError(f"Select from 1 to {MOST_ROWS_AT_ONCE:,} messages.")
-        return list(dict.fromkeys(map(self._row, rows)))
-
-
-def _route(review: Review, method: str, path: str, answer: Callable[[Fields], Fields]) -> Route:
-    def in_turn(fields: Fields) -> Response:
-        with review.turn():
-            review.notice_other_teachers()
-            return JSONResponse(json_safe(answer(fields)))
+def _route(method: str, path: str, answer: Callable[[Fields], object]) -> Route:
+    def respond(fields: Fields) -> Response:
+        return JSONResponse(json_safe(answer(fields)))
 
     async def endpoint(request: Request) -> Response:
         fields = await _body(request) if method == "POST" else {**request.query_params, **request.path_params}
-        return await run_in_threadpool(in_turn, fields)
+        return await run_in_threadpool(respond, fields)
 
     return Route(f"/api/{path}", endpoint, methods=[method])
 
@@ -179,16 +96,3 @@ async def _failure(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code)
     return JSONResponse({"error": str(error)}, 400 if isinstance(error, InputError | ClientDisconnect) else 503)
-
-
-def _number(given: Any) -> int:
-    text = str(given)
-    if not (text.isascii() and text.isdigit() and len(text) < 10):
-        raise InputError("Messages and pages are numbered from 0.")
-    return int(text)
-
-
-def _one_of(given: Any, choices: list[Any]) -> Any:
-    if given not in choices:
-        raise InputError(f"Choose from {json.dumps(choices)}.")
-    return given

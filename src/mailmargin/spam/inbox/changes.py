@@ -1,165 +1,244 @@
-"""What the user does on the page, how to take each thing back, and how many verdicts it changed."""
+"""What the user does on the page, told as it really went, and how to take each thing back.
+
+A change has a number, and is undone by that number, so that one tab cannot undo another's work. Each step of an undo
+first checks that nobody has changed the same thing since.
+"""
 
 import dataclasses
-from collections import deque
-from collections.abc import Callable, Container, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
-
-import numpy as np
+from typing import Literal, NamedTuple, TypeVar
 
 from mailmargin.spam.inbox.review import Review
-from mailmargin.spam.inbox.scoreboard import Band
+from mailmargin.spam.inbox.views.senders import address_of
+from mailmargin.spam.lessons.undo import Receipt
 from mailmargin.spam.results import Label
-from mailmargin.spam.verdicts.authentication import sole_author
 from mailmargin.spam.verdicts.senders import Senders, parse_entry
-from mailmargin.support.errors import InputError, MailmarginError
+from mailmargin.support.errors import InputError
+from mailmargin.support.text import count
 
-UNDO_DEPTH = 1000
+T = TypeVar("T")
+Listing = Literal["accepted", "blocked"] | None
 
-_MARK_WORDS = {"spam": "Marked {} as spam.", "ham": "Marked {} as not spam.", None: "Forgot the mark on {}."}
+UNDO_DEPTH = 1000  # Changes, of all tabs together.
+_SUBJECT_CHARACTERS = 36  # Of a message's name in a report, which must fit a phone.
+
+_LABEL_WORDS = {"spam": "spam", "ham": "not spam"}
+
+
+class Outcome(NamedTuple):
+    text: str
+    rows: Sequence[int]  # Those that it changed.
+    number: int | None  # To undo it by; None if there is nothing to undo.
+    round: int | None  # The round of `Shifts` that holds the other verdicts that it changed.
 
 
 @dataclasses.dataclass
-class Change:
-    text: str
-    rows: Sequence[int]
-    is_rule: bool = False
-    caveat: str = ""
-    undo_steps: list[Callable[[], object]] = dataclasses.field(default_factory=list)
+class _Change:
+    number: int
+    text: str = ""
+    rows: list[int] = dataclasses.field(default_factory=list)
+    # Taken last first. A step returns False, and does nothing, if its subject has been changed since.
+    undo_steps: list[Callable[[], bool]] = dataclasses.field(default_factory=list)
+    failures: list[InputError] = dataclasses.field(default_factory=list)
 
 
 class Changes:
     def __init__(self, review: Review) -> None:
         self._review = review
-        self._history: deque[Change] = deque(maxlen=UNDO_DEPTH)
-        self._last: Change | None = None
-        self._bands_before = np.empty(0, np.int8)
+        self._senders = Senders(review.filter)
+        self._history: dict[int, _Change] = {}
+        self._numbers = itertools.count()
 
-    @property
-    def can_undo(self) -> bool:
-        return bool(self._history)
+    def mark(self, rows: Sequence[int], label: Label | None, typical: Mapping[int, bool]) -> Outcome:
+        """`typical` says of some rows that they were picked at random, or else for their margins."""
+        with self._making() as change:
+            self._teach(change, rows, label, typical)
+            if change.rows:
+                name = self._name(change.rows)
+                change.text = f"Marked {name} as {_LABEL_WORDS[label]}." if label else f"Forgot the mark on {name}."
+        state = f"already marked as {_LABEL_WORDS[label]}" if label else "not marked"
+        outcome = self._outcome(change, f"{self._name(rows)}: {state}")
+        unchanged = len(rows) - len(change.rows) - len(change.failures)
+        if change.rows and unchanged:
+            return outcome._replace(text=f"{outcome.text} {unchanged:,} more: {state}.")
+        return outcome
 
-    def mark(self, rows: Sequence[int], label: Label | None, typical: Container[int] = ()) -> None:
-        """The rows in `typical` enter the filter's record."""
-        with self._making(Change(_MARK_WORDS[label].format(_messages(len(rows))), rows)) as change:
-            self._for_each(change, lambda row: self._mark_one(change, label, row, typical=row in typical))
+    def move(self, rows: Sequence[int], to_junk: bool) -> Outcome:
+        """Either way it teaches, as it does in a mail program."""
+        where = "Junk" if to_junk else "the Inbox"
+        label: Label = "spam" if to_junk else "ham"
+        with self._making() as change:
+            moved = []
+            for row in rows:
+                with self._going_on(change):
+                    if self._set(change, partial(self._is_in_junk, row), partial(self._move_one, row), to_junk):
+                        moved.append(row)
+                        change.text = f"Moved {self._name(moved)} to {where}, as {_LABEL_WORDS[label]}."
+            self._teach(change, moved, label, {})
+            change.rows = moved
+        return self._outcome(change, f"{self._name(rows)}: already in {where}")
 
-    def accept_senders(self, rows: Sequence[int]) -> None:
-        heads = self._review.catalog.heads.read(rows)
-        entries = {parse_entry(author) for head in heads if (author := sole_author(head))}
-        addresses = sorted(entry for entry in entries if "@" in entry)  # `From: *@example.org` reads as a whole domain.
+    def list_senders_of(self, rows: Sequence[int], listing: Listing) -> Outcome:
+        addresses = {address for head in self._review.catalog.heads.read(rows) if (address := address_of(head))}
         if not addresses:
-            raise InputError("There is no single From address to accept.")
-        senders = Senders(self._review.filter)
-        who = addresses[0] if len(addresses) == 1 else f"{len(addresses)} senders"
-        with self._making(Change(f"Accepted {who}.", rows, is_rule=True)) as change:
-            if added := senders.allow(addresses):
-                change.undo_steps.append(partial(senders.remove, added))
-        if why_off := senders.why_off():
-            change.caveat = f" But the rule is off. {why_off.rstrip('.')}."
-        elif not self._review.scores.accepted[list(rows)].any():
-            change.caveat = " Your mail server did not vouch for this mail, so the rule does not cover it."
+            raise InputError("This mail has no single From address to put on a list.")
+        return self.list_senders(sorted(addresses), listing, rows)
 
-    def move(self, rows: Sequence[int]) -> None:
-        """Into Junk, or out of it if the first of `rows` is there. Either teaches, as it does in a mail program."""
-        mail, entries = self._review.mail, self._review.catalog.entries
-        rescue = mail.in_junk(entries[rows[0]].ref)
+    def list_senders(self, entries: Sequence[str], listing: Listing, rows: Sequence[int] = ()) -> Outcome:
+        """Put addresses or domains on a list, or with None take them off."""
+        entries = [parse_entry(entry) for entry in entries]
+        with self._making() as change:
+            changed = [
+                entry
+                for entry in entries
+                if self._set(change, partial(self._listing_of, entry), partial(self._list_one, entry), listing)
+            ]
+            who = changed[0] if len(changed) == 1 else count(len(changed), "sender")
+            change.text = f"{(listing or 'removed').capitalize()} {who}."
+            change.rows = list(rows)
+        return self._outcome(change, f"{', '.join(entries[:3])}: {f'already {listing}' if listing else 'not listed'}")
 
-        def move_one(row: int) -> None:
-            if mail.in_junk(entries[row].ref) == rescue:
-                self._move_one(row)
-                change.undo_steps.append(partial(self._move_one, row))
-            self._mark_one(change, "ham" if rescue else "spam", row)
+    def trust(self, server: str, trusted: bool) -> Outcome:
+        def is_trusted() -> bool:
+            return server in self._senders.trusted_servers()
 
-        where = "the Inbox, as not spam" if rescue else "Junk, as spam"
-        with self._making(Change(f"Moved {_messages(len(rows))} to {where}.", rows)) as change:
-            self._for_each(change, move_one)
+        def set_trust(wanted: bool) -> None:
+            (self._senders.trust if wanted else self._senders.distrust)([server])
 
-    def set_threshold(self, margin: float | None) -> None:
+        with self._making() as change:
+            change.text = f"Trusted {server}." if trusted else f"Stopped trusting {server}."
+            self._set(change, is_trusted, set_trust, trusted)
+        return self._outcome(change, f"{server}: {'already' if trusted else 'not'} trusted")
+
+    def set_thresholds(self, margins: Mapping[str, float | None]) -> Outcome:
+        """`margins` has fields of `Settings`. None leaves a threshold to the filter."""
         spam_filter = self._review.filter
-        before = spam_filter.settings.spam_threshold
-        text = "Left the threshold to the filter." if margin is None else f"Set the threshold to {margin:+.2f}."
-        with self._making(Change(text, [])) as change:
-            spam_filter.configure(spam_threshold=margin)
-            change.undo_steps.append(partial(spam_filter.configure, spam_threshold=before))
 
-    def undo(self) -> Sequence[int]:
-        """Take back the last change, and return the rows that it was about."""
-        if not self._history:
-            raise InputError("There is nothing to undo.")
-        undone = self._history.pop()
-        with self._making(Change(f"Undone: {undone.text[0].lower()}{undone.text[1:]}", undone.rows, undone.is_rule)):
-            try:
-                while undone.undo_steps:
-                    undone.undo_steps[-1]()
-                    undone.undo_steps.pop()
-            except InputError:  # Its message is gone, so that step can never be taken back.
-                undone.undo_steps.pop()
-                raise
-            finally:
-                if undone.undo_steps:
-                    self._history.append(undone)
-        return undone.rows
+        def current() -> Mapping[str, float | None]:
+            return {name: getattr(spam_filter.settings, name) for name in margins}
 
-    def outcome(self) -> dict[str, Any] | None:
-        """The last change, and how many other messages it has moved into each verdict so far."""
-        if self._last is None:
-            return None
-        scores, before = self._review.scores, self._bands_before
-        now = scores.bands()[: len(before)]
-        moved = now != before
-        moved[list(self._last.rows)] = False
-        changed = {band.name: int(np.count_nonzero(now[moved] == band)) for band in Band}
-        text, undoable = self._last.text + self._last.caveat, bool(self._last.undo_steps)
-        return {"text": text, "undoable": undoable, "changed": changed, "final": not scores.stale}
+        with self._making() as change:
+            own = [f"the {name.replace('_', ' ')} to {at:+.2f}" for name, at in margins.items() if at is not None]
+            change.text = f"Set {' and '.join(own)}." if own else "Left the thresholds to the filter."
+            self._set(change, current, lambda wanted: spam_filter.configure(**wanted), margins)
+        return self._outcome(change, "the thresholds were so already")
+
+    def undo(self, number: int) -> Outcome:
+        change = self._history.get(number)
+        if change is None:
+            return Outcome("That has been undone already, or is too old to undo.", [], None, None)
+        steps = len(change.undo_steps)
+        try:
+            while change.undo_steps and change.undo_steps[-1]():
+                change.undo_steps.pop()
+        finally:  # After a failure of the store or the server, the rest can be tried again.
+            if len(change.undo_steps) < steps:
+                self._review.note_own_change(change.rows)
+        del self._history[number]
+        what = change.text[0].lower() + change.text[1:]
+        if len(change.undo_steps) == steps:
+            return Outcome(f"Not undone, since it has been changed elsewhere: {what}", change.rows, None, None)
+        how = "Undone in part, since the rest has been changed elsewhere" if change.undo_steps else "Undone"
+        return Outcome(f"{how}: {what}", change.rows, None, self._review.shifts.round)
 
     @contextmanager
-    def _making(self, change: Change) -> Iterator[Change]:
-        """Whatever part of a change gets done is ranked, and can be undone, even if the rest fails."""
-        self._last, self._bands_before = None, self._review.scores.bands()
+    def _making(self) -> Iterator[_Change]:
+        """Whatever part of a change gets done is ranked, even if the rest fails."""
+        change = _Change(next(self._numbers))
         try:
             yield change
-            self._last = change
         finally:
             if change.undo_steps:
-                self._history.append(change)
-            self._review.rerank(change.rows, rules_changed=change.is_rule)
+                self._review.note_own_change(change.rows)
+                self._history[change.number] = change
+                if len(self._history) > UNDO_DEPTH:
+                    del self._history[min(self._history)]
 
-    def _for_each(self, change: Change, act: Callable[[int], None]) -> None:
-        """One message that has gone does not stop the others."""
-        failures: list[MailmarginError] = []
-        for row in change.rows:
-            try:
-                act(row)
-            except InputError as error:
-                failures.append(error)
-        if len(failures) == len(change.rows):
-            raise failures[0]
-        if failures:
-            change.caveat = f" That left out {_messages(len(failures))}: {failures[0]}"
+    @contextmanager
+    def _going_on(self, change: _Change) -> Iterator[None]:
+        """One message that cannot be changed does not stop the others."""
+        try:
+            yield
+        except InputError as error:
+            change.failures.append(error)
 
-    def _mark_one(self, change: Change, label: Label | None, row: int, *, typical: bool = False) -> None:
-        before = self._review.scores.mark(row)
-        # However it was found, good mail that was called spam must count, since that raises the threshold.
-        misfiled = label == "ham" and before is None and self._bands_before[row] == Band.spam
-        if label != before:
-            self._teach(row, label, typical=typical or misfiled)
-            change.undo_steps.append(partial(self._teach, row, before))
+    def _outcome(self, change: _Change, why_unchanged: str) -> Outcome:
+        if not change.undo_steps:
+            if change.failures:
+                raise change.failures[0]
+            return Outcome(f"Nothing changed ({why_unchanged}).", [], None, None)
+        text = change.text
+        if change.failures:
+            text += f" That left out {count(len(change.failures), 'message')}: {change.failures[0]}"
+        return Outcome(text, change.rows, change.number, self._review.shifts.round)
 
-    def _teach(self, row: int, label: Label | None, *, typical: bool = False) -> None:
-        raw = self._review.read(row)
-        if label is None:
-            self._review.filter.forget(raw)
-        else:
-            self._review.filter.learn(raw, label, typical=typical)
-        self._review.scores.note_mark(row, label)
+    def _set(self, change: _Change, read: Callable[[], T], write: Callable[[T], object], wanted: T) -> bool:
+        """Give something a new value, in a way that can be undone. Returns False if it had that value already."""
+        before = read()
+        if before == wanted:
+            return False
 
-    def _move_one(self, row: int) -> None:
-        entries = self._review.catalog.entries
-        entries[row] = entries[row]._replace(ref=self._review.mail.move(entries[row].ref))
+        def restore() -> bool:
+            if read() != wanted:
+                return False
+            write(before)
+            return True
 
+        write(wanted)
+        change.undo_steps.append(restore)
+        return True
 
-def _messages(count: int) -> str:
-    return "1 message" if count == 1 else f"{count:,} messages"
+    def _teach(self, change: _Change, rows: Sequence[int], label: Label | None, typical: Mapping[int, bool]) -> None:
+        """From what the catalog kept, so the lesson is the message that was shown, whatever the mailbox now holds."""
+        review = self._review
+        receipts: list[Receipt] = []
+        earlier: dict[bytes, Label | None] = {}
+
+        def restore() -> bool:
+            if not review.filter.undo(*receipts):
+                return False
+            for identity, earlier_label in earlier.items():
+                review.scores.note_mark(identity, earlier_label)
+            return True
+
+        for row in rows:
+            identity = review.catalog.entries[row].identity
+            if identity is None:
+                change.failures.append(InputError("A message that cannot be read cannot be marked."))
+            elif identity in earlier:  # A copy of one that this change has marked.
+                change.rows.append(row)
+            elif receipt := review.filter.relabel(
+                identity, review.catalog.excerpt(row), label, typical=typical.get(row)
+            ):
+                if not receipts:
+                    change.undo_steps.append(restore)
+                receipts.append(receipt)
+                earlier[identity] = receipt.label_before
+                change.rows.append(row)
+                review.scores.note_mark(identity, label)
+
+    def _is_in_junk(self, row: int) -> bool:
+        return self._review.mail.in_junk(self._review.catalog.entries[row].key)
+
+    def _move_one(self, row: int, to_junk: bool) -> None:
+        catalog = self._review.catalog
+        catalog.rename(row, self._review.mail.move(catalog.entries[row].key))
+
+    def _listing_of(self, entry: str) -> Listing:
+        if entry in self._senders.accepted():
+            return "accepted"
+        return "blocked" if entry in self._senders.blocked() else None
+
+    def _list_one(self, entry: str, listing: Listing) -> None:
+        put = {"accepted": self._senders.allow, "blocked": self._senders.block, None: self._senders.remove}[listing]
+        put([entry])
+
+    def _name(self, rows: Sequence[int]) -> str:
+        if len(rows) != 1:
+            return count(len(rows), "message")
+        entry = self._review.catalog.entries[rows[0]]
+        name = entry.subject or entry.name or "No subject"
+        return f"“{name if len(name) <= _SUBJECT_CHARACTERS else name[: _SUBJECT_CHARACTERS - 1] + '…'}”"

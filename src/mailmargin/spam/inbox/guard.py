@@ -19,12 +19,18 @@ SAFETY_HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 
+_OLD_ADDRESS = (
+    "This address is incomplete, or from an earlier start: the page gets a new one each time. "
+    "Open the whole address that `mailmargin spam inbox` printed last. Your marks are stored."
+)
+
 
 class Guard:
     """The `ticket` leads to the secret once. It is for the browser's command line, which other users can read."""
 
     def __init__(self, app: ASGIApp, port: int, secret: str, ticket: str) -> None:
-        self._app, self._secret = app, secret
+        self._app = app
+        self._secret = secret
         self._ticket: str | None = ticket
         self._hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
 
@@ -51,7 +57,7 @@ class Guard:
             self._ticket = None
             return RedirectResponse(f"/{self._secret}/", 303)
         if not secret_matches(offered, self._secret):
-            return _refusal("Open the whole address that `mailmargin spam inbox` printed. It changes with every start.")
+            return _refusal(_OLD_ADDRESS)
         return None
 
 

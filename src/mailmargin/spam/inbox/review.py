@@ -1,4 +1,4 @@
-"""A filter and a mailbox under review. A thread reads and scores the mail in short turns, and gives way to requests."""
+"""A filter and a mailbox under review. Two threads follow them in short turns, and give way to requests."""
 
 import logging
 import threading
@@ -8,49 +8,61 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Self
 
 from mailmargin.spam.filter import Filter
-from mailmargin.spam.inbox.catalog import Catalog, parse
-from mailmargin.spam.inbox.mail import Delivery, Mail
+from mailmargin.spam.inbox.catalog import Catalog, Entry, parse
+from mailmargin.spam.inbox.mail.base import Delivery, Gone, Mail, News
 from mailmargin.spam.inbox.scoreboard import Scoreboard
-from mailmargin.spam.message import read_message
+from mailmargin.spam.inbox.shifts import NEVER, Shifted, Shifts
+from mailmargin.spam.message import identity_of
 from mailmargin.spam.results import Status
 from mailmargin.support.errors import InputError, MailmarginError
 
+# A turn behind the page ends at the first of these limits, so that a key never waits long for it.
 _TURN_SECONDS = 0.015
-_TURN_MESSAGES, _TURN_BYTES = 64, 512 * 1024
+_TURN_MESSAGES = 64
+_TURN_BYTES = 512 * 1024
 _QUIET_SECONDS = 0.02  # Requests come in runs, and the server's loop needs the interpreter to read and answer them.
-_ANSWER_SECONDS = 0.03  # What a change spends on scoring before it answers.
+_LABELS_WAIT_SECONDS = 0.4  # After a mark, so that reading all the lessons' labels does not slow its answer.
+_CLOSING_SECONDS = 2  # A thread that is waiting for a server is left behind after this.
 
 _log = logging.getLogger("mailmargin")
 
 
 class Review:
-    """Use everything here inside `with review.turn()`."""
+    """Use everything here inside `with review.turn()`, except `read`."""
 
     def __init__(self, spam_filter: Filter, mail: Mail) -> None:
-        self.filter, self.mail = spam_filter, mail
+        self.filter = spam_filter
+        self.mail = mail
         self._revision = spam_filter.revision
         self._status: Status | None = None
         self.catalog = Catalog()
         self.scores = Scoreboard(spam_filter, self.catalog)
+        self.shifts = Shifts()
         self.loading = True
-        self.problem = ""
         self.version = 0  # Moves whenever the page might look different.
-        self._lock, self._next_in_line = threading.Lock(), threading.Lock()
+        self._problems: dict[str, str] = {}
+        self._labels_due: float | None = None  # When to check the marks against the store.
+        self._own_changes = 0
+        self._is_half_added = False  # As after a full disk. More mail could then land in the wrong rows.
+        self._lock = threading.Lock()
+        self._next_in_line = threading.Lock()
         self._quiet_until = 0.0
         self._wake = threading.Event()
-        self._closed = False
-        self._worker = threading.Thread(target=self._work, name="inbox", daemon=True)
+        self._closed = threading.Event()
+        self._workers = [threading.Thread(target=work, daemon=True) for work in (self._watch, self._score)]
 
     def __enter__(self) -> Self:
-        self._worker.start()
+        for worker in self._workers:
+            worker.start()
         return self
 
     def __exit__(self, *failure: object) -> None:
         with self.turn():
-            self._closed = True
+            self._closed.set()
             self._wake.set()
             self.catalog.close()
-            self.mail.close()
+        for worker in self._workers:
+            worker.join(_CLOSING_SECONDS)
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -60,13 +72,145 @@ class Review:
             finally:
                 self._quiet_until = time.monotonic() + _QUIET_SECONDS
 
+    @property
+    def status(self) -> Status:
+        if self._status is None:
+            self._status = self.filter.status()
+        return self._status
+
+    @property
+    def problem(self) -> str:
+        return " ".join(list(self._problems.values()))
+
+    @property
+    def settled(self) -> bool:
+        """Whether every margin and mark is known to be up to date."""
+        return not self.scores.stale and self._labels_due is None
+
+    def shifted(self) -> Shifted:
+        """The verdicts that the filter has changed, among the messages that the user has not marked."""
+        shifted = self.shifts.shifted(self.scores.bands())
+        shifted.rounds[self.scores.marked | ~self.catalog.present] = NEVER
+        return shifted
+
+    def read(self, entry: Entry) -> bytes:
+        """The message itself, checked, since a mail program may have put another in its place."""
+        raw = self.mail.read(entry.key)
+        if identity_of(raw) != entry.identity:
+            raise InputError("The mailbox has just changed, and this message has not been found again yet.")
+        return raw
+
+    def notice_other_teachers(self) -> None:
+        """Follow what another process, such as `spam learn` or the daemon, has done to the filter."""
+        if self.filter.revision != self._revision:
+            self._rerank([], labels_wait=0)
+
+    def note_own_change(self, rows: Sequence[int]) -> None:
+        """The page has changed the filter, on account of `rows`."""
+        self._own_changes += 1
+        # Another process may have taught it at the same moment, which the new revision would hide.
+        self._rerank(rows, labels_wait=_LABELS_WAIT_SECONDS)
+
+    def _rerank(self, rows: Sequence[int], labels_wait: float) -> None:
+        self._revision = self.filter.revision
+        self._status = None
+        if self._labels_due is None:
+            self._labels_due = time.monotonic() + labels_wait
+        identities = {self.catalog.entries[row].identity for row in rows}
+        copies = [copy for identity in identities for copy in self.catalog.copies[identity]]
+        self.shifts.begin_round(self.scores.bands(), copies)
+        self.scores.make_stale(copies)
+        self.version += 1
+        self._wake.set()
+
+    # Following the mail
+
+    def _watch(self) -> None:
+        with closing(self.mail):
+            while True:
+                with self._reporting("Some mail could not be read"), closing(self.mail.news()) as news:
+                    while not self._closed.is_set() and self._take_some(news):
+                        pass
+                if self.loading:
+                    with self._workers_turn():
+                        self.loading = False
+                        self.version += 1
+                if self._is_half_added or self._closed.wait(self.mail.pause_seconds):
+                    break
+            self._closed.wait()
+
+    def _take_some(self, news: News) -> bool:
+        """One turn's worth. Returns whether there may be more."""
+        batch: list[Delivery | Gone] = []
+        size = 0
+        deadline = time.perf_counter() + _TURN_SECONDS
+        try:
+            for item in news:
+                batch.append(item)
+                if isinstance(item, Delivery):
+                    size += len(item.raw or b"")
+                if len(batch) == _TURN_MESSAGES or size > _TURN_BYTES or time.perf_counter() > deadline:
+                    return True
+            return False
+        finally:
+            if batch:  # Even after a failure, since the source will not report these again.
+                self._add(batch)
+
+    def _add(self, batch: Sequence[Delivery | Gone]) -> None:
+        with self._workers_turn():
+            if self._closed.is_set():
+                return
+            self._is_half_added = True
+            for item in batch:
+                if isinstance(item, Gone):
+                    self.catalog.remove(item.key)
+            self.catalog.extend([parse(item) for item in batch if isinstance(item, Delivery)])
+            self.scores.score_new_rows()
+            self._is_half_added = False
+            self.version += 1
+
+    # Following the filter
+
+    def _score(self) -> None:
+        while not self._closed.is_set():
+            self._wake.clear()
+            with self._reporting("The mail could not be ranked again"):
+                while not self.settled and not self._closed.is_set():
+                    self._check_labels()
+                    self._score_some()
+            self._wake.wait(None if self.settled else self.mail.pause_seconds)
+
+    def _score_some(self) -> None:
+        if not self.scores.stale:
+            time.sleep(_TURN_SECONDS)
+            return
+        with self._workers_turn():
+            if not self._closed.is_set():
+                self.scores.catch_up(_TURN_SECONDS)
+                self.version += 1
+
+    def _check_labels(self) -> None:
+        """Reading many lessons' labels is slow, so it is done between turns, and again if a mark overtakes it."""
+        if self._labels_due is None or time.monotonic() < self._labels_due:
+            return
+        own_changes, revision = self._own_changes, self._revision
+        taught = self.filter.taught_labels()
+        with self._workers_turn():
+            if own_changes == self._own_changes:
+                self.scores.note_marks(taught)
+                self.version += 1
+            is_current = own_changes == self._own_changes and revision == self._revision
+            self._labels_due = None if is_current else time.monotonic() + _LABELS_WAIT_SECONDS
+
+    # Taking turns
+
     def _workers_turn(self) -> AbstractContextManager[None]:
         time.sleep(max(0.0, self._quiet_until - time.monotonic()))
         return self._locked()
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        # A plain lock would let the worker take it straight back. Whoever holds the outer one is served next.
+        # A plain lock would let a worker take it straight back. Whoever holds the outer one is served next.
         with self._next_in_line:
             self._lock.acquire()
         try:
@@ -74,78 +218,15 @@ class Review:
         finally:
             self._lock.release()
 
-    @property
-    def status(self) -> Status:
-        if self._status is None:
-            self._status = self.filter.status()
-        return self._status
-
-    def read(self, row: int) -> bytes:
-        """The message itself, checked, since a mail program may have put another in its place."""
-        entry = self.catalog.entries[row]
-        raw = self.mail.read(entry.ref)
-        if read_message(raw).identity != entry.identity:
-            raise InputError("The mailbox has changed since it was read. Start `mailmargin spam inbox` again.")
-        return raw
-
-    def notice_other_teachers(self) -> None:
-        """Follow what another process, such as `spam learn` or the daemon, has done to the filter."""
-        if self.filter.revision != self._revision:
-            self.scores.reload_marks()
-            self.rerank([], rules_changed=True)
-
-    def rerank(self, touched: Sequence[int], *, rules_changed: bool = False) -> None:
-        """The filter has changed. Score what matters most now, and leave the rest to the worker."""
-        self._revision, self._status = self.filter.revision, None
-        self.scores.make_stale(touched, rules_changed=rules_changed)
-        self.scores.catch_up(_ANSWER_SECONDS)
-        self.version += 1
-        self._wake.set()
-
-    def _work(self) -> None:
-        with self._reporting("The rest of the mail could not be read"), closing(self.mail.deliveries()) as deliveries:
-            while not self._closed and (batch := _take_some(deliveries)):
-                self._add(batch)
-                self._catch_up()
-        with self._workers_turn():
-            self.loading = False
-            self.version += 1
-        while not self._closed:
-            with self._reporting("The mail could not be ranked again"):
-                self._catch_up()
-            self._wake.wait()
-            self._wake.clear()
-
-    def _add(self, batch: Sequence[Delivery]) -> None:
-        with self._workers_turn():
-            if not self._closed:
-                self.catalog.extend([parse(delivery) for delivery in batch])
-                self.scores.score_new_rows()
-                self.version += 1
-
-    def _catch_up(self) -> None:
-        while True:
-            with self._workers_turn():
-                if self._closed or not self.scores.stale:
-                    return
-                self.scores.catch_up(_TURN_SECONDS)
-                self.version += 1
-
     @contextmanager
     def _reporting(self, failure: str) -> Iterator[None]:
-        """What goes wrong behind the page is shown on it."""
+        """What goes wrong behind the page is shown on it, until the same work succeeds."""
         try:
             yield
         except Exception as error:
-            _log.error("%s: %s", failure, error, exc_info=not isinstance(error, MailmarginError | OSError))
-            self.problem = f"{failure}: {error}"
-
-
-def _take_some(deliveries: Iterator[Delivery]) -> list[Delivery]:
-    batch, size, deadline = [], 0, time.perf_counter() + _TURN_SECONDS
-    for delivery in deliveries:
-        batch.append(delivery)
-        size += len(delivery.raw or b"")
-        if len(batch) == _TURN_MESSAGES or size > _TURN_BYTES or time.perf_counter() > deadline:
-            break
-    return batch
+            problem = f"{failure}: {error}"
+            if self._problems.get(failure) != problem and not self._closed.is_set():
+                _log.error("%s", problem, exc_info=not isinstance(error, MailmarginError | OSError))
+            self._problems[failure] = problem
+        else:
+            self._problems.pop(failure, None)

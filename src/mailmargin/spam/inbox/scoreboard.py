@@ -14,8 +14,8 @@ from mailmargin.spam.filter import Filter
 from mailmargin.spam.inbox.catalog import Catalog
 from mailmargin.spam.results import Label
 
-_SCORED_AT_A_TIME = 250
-_UNMARKED = -1
+_SCORED_AT_A_TIME = 250  # Messages: a few milliseconds' work.
+_NO_BAND = -1  # For a row that has no mark, or that no rule covers.
 
 
 class Band(IntEnum):
@@ -29,14 +29,18 @@ class Band(IntEnum):
 
 class Scoreboard:
     def __init__(self, spam_filter: Filter, catalog: Catalog) -> None:
-        self._filter, self._catalog = spam_filter, catalog
+        self._filter = spam_filter
+        self._catalog = catalog
         self._taught = spam_filter.taught_labels()
+        self._rules_version = self._current_rules_version()
         self.thresholds = spam_filter.thresholds
         self.margins = np.empty(0)
-        self.readable, self.accepted, self._stale = (np.empty(0, bool) for _ in range(3))
+        self.readable = np.empty(0, bool)
         self._marks = np.empty(0, np.int8)
+        self._rulings = np.empty(0, np.int8)
+        self._stale = np.empty(0, bool)
+        self._ruling_is_stale = np.empty(0, bool)
         self._queue = np.empty(0, np.intp)
-        self._rules_changed = False
 
     @property
     def stale(self) -> int:
@@ -44,51 +48,62 @@ class Scoreboard:
 
     @property
     def marked(self) -> np.ndarray:
-        return self._marks != _UNMARKED
+        return self._marks != _NO_BAND
 
     def mark(self, row: int) -> Label | None:
         return self._taught.get(self._catalog.entries[row].identity or b"")
 
+    def ruling(self, row: int) -> str | None:
+        """The verdict that a rule gives, if one does."""
+        return None if self._rulings[row] == _NO_BAND else Band(self._rulings[row]).name
+
     def bands(self, spam_threshold: float | None = None) -> np.ndarray:
         """Each row's verdict. The user's own mark comes first, then a rule, then the margin."""
+        if spam_threshold is None:
+            spam_threshold = self.thresholds.spam
         bands = np.where(self.margins < self.thresholds.ham, np.int8(Band.ham), np.int8(Band.unsure))
-        bands[self.margins >= (self.thresholds.spam if spam_threshold is None else spam_threshold)] = Band.spam
-        bands[self.accepted] = Band.ham
+        bands[self.margins >= spam_threshold] = Band.spam
+        bands = np.where(self._rulings == _NO_BAND, bands, self._rulings)
         bands[~self.readable] = Band.unreadable
         return np.where(self.marked, self._marks, bands)
 
     def score_new_rows(self) -> None:
         rows = np.arange(len(self.margins), len(self._catalog))
-        self.readable = np.append(self.readable, [self._catalog.entries[row].identity is not None for row in rows])
+        readable = np.array([self._catalog.entries[row].identity is not None for row in rows], bool)
+        marks = np.array([_band_of(self.mark(row)) for row in rows.tolist()], np.int8)
+        self.readable = np.append(self.readable, readable)
         self.margins = np.append(self.margins, np.zeros(len(rows)))
-        self.accepted = np.append(self.accepted, np.zeros(len(rows), bool))
-        self._stale = np.append(self._stale, np.zeros(len(rows), bool))
-        self._marks = np.append(self._marks, self._marks_of(rows))
-        self._score(rows[self.readable[rows]], check_rules=True)
+        self._marks = np.append(self._marks, marks)
+        self._rulings = np.append(self._rulings, np.full(len(rows), _NO_BAND, np.int8))
+        self._stale = np.append(self._stale, readable)
+        self._ruling_is_stale = np.append(self._ruling_is_stale, readable)
+        self.freshen(rows)
 
-    def note_mark(self, row: int, label: Label | None) -> None:
-        identity = self._catalog.entries[row].identity
-        assert identity is not None
+    def note_mark(self, identity: bytes, label: Label | None) -> None:
         if label is None:
             self._taught.pop(identity, None)
         else:
             self._taught[identity] = label
-        copies = self._catalog.copies[identity]
-        self._marks[copies] = self._marks_of(copies)
+        self._marks[self._catalog.copies.get(identity, [])] = _band_of(label)
 
-    def reload_marks(self) -> None:
-        self._taught = self._filter.taught_labels()
-        self._marks = self._marks_of(range(len(self.margins)))
+    def note_marks(self, taught: dict[bytes, Label]) -> None:
+        """Take `taught` as all the lessons that there are."""
+        if taught != self._taught:
+            for identity, _ in taught.items() ^ self._taught.items():
+                self.note_mark(identity, taught.get(identity))
 
-    def make_stale(self, touched: Sequence[int], *, rules_changed: bool) -> None:
-        """Queue every row: first those like the ones `touched`, then by their distance from a threshold."""
+    def make_stale(self, touched: Sequence[int]) -> None:
+        """Queue every row: `touched`, then those like them, then the rest from the boundary outwards."""
         self.thresholds = self._filter.thresholds
-        self._rules_changed = rules_changed or (self._rules_changed and self.stale > 0)
-        distance = np.minimum(*(np.abs(self.margins - threshold) for threshold in self.thresholds))
+        if (rules_version := self._current_rules_version()) != self._rules_version:
+            self._rules_version = rules_version
+            self._ruling_is_stale = self.readable.copy()
+        distance = np.minimum(np.abs(self.margins), np.abs(self.margins - self.thresholds.spam))
         distance[self._catalog.related_to(touched)] = -1
         distance[list(touched)] = -2
         order = np.argsort(distance)
-        self._queue, self._stale = order[self.readable[order]], self.readable.copy()
+        self._queue = order[self.readable[order]]
+        self._stale = self.readable.copy()
 
     def catch_up(self, seconds: float) -> None:
         """Score stale rows for about this long."""
@@ -97,20 +112,23 @@ class Scoreboard:
             self.freshen(self._queue[:_SCORED_AT_A_TIME])
             self._queue = self._queue[_SCORED_AT_A_TIME:]
 
-    def freshen(self, rows: np.ndarray) -> bool:
-        """Score those of `rows` that are stale, and say whether any was."""
-        stale = rows[self._stale[rows]]
-        self._score(stale, check_rules=self._rules_changed)
-        self._stale[stale] = False
-        return len(stale) > 0
+    def freshen(self, rows: np.ndarray) -> None:
+        """Score those of `rows` that are stale."""
+        stale = rows[self._stale[rows]].tolist()
+        if stale:
+            self.margins[stale] = self._filter.margins(self._catalog.excerpts.read(stale))
+            self._stale[stale] = False
+        unruled = rows[self._ruling_is_stale[rows]].tolist()
+        if unruled:
+            heads, excerpts = self._catalog.heads.read(unruled), self._catalog.excerpts.read(unruled)
+            rulings = map(self._filter.judge().rules.ruling, heads, excerpts)
+            self._rulings[unruled] = [_band_of(ruling.label if ruling else None) for ruling in rulings]
+            self._ruling_is_stale[unruled] = False
 
-    def _score(self, rows: np.ndarray, *, check_rules: bool) -> None:
-        if not len(rows):
-            return
-        self.margins[rows] = self._filter.margins(self._catalog.excerpts.read(rows.tolist()))
-        if check_rules:
-            rules, heads = self._filter.judge().rules, self._catalog.heads.read(rows.tolist())
-            self.accepted[rows] = [ruling is not None and ruling.label == "ham" for ruling in map(rules.ruling, heads)]
+    def _current_rules_version(self) -> list[str]:
+        judge = self._filter.judge()
+        return [state.manifest.facts for state in (judge.own, judge.main) if state is not None]
 
-    def _marks_of(self, rows: Sequence[int] | np.ndarray) -> np.ndarray:
-        return np.array([Band[label] if (label := self.mark(row)) else _UNMARKED for row in rows], np.int8)
+
+def _band_of(label: Label | None) -> int:
+    return _NO_BAND if label is None else Band[label]

@@ -30,7 +30,7 @@ _TELLING_WORD_BYTES = 5
 _PROBABLY_SPAM = 0.75
 
 _SENDER_FIELDS = ("From", "Reply-To", "Sender", "Return-Path", "Errors-To", "Organization")
-_FORMAT = "its format and attachments"
+_FORMAT = "its format"
 _ASPECTS_OF_SENDING = {
     "the servers it came through": ("Received", "X-Originating-Ip"),
     "the program that wrote it": ("X-Mailer", "User-Agent", "X-Mimeole", "Message-Id"),
@@ -90,11 +90,17 @@ def main_causes(judge: Judge, message: Message) -> str:
 
 def topic_of(contribution: Contribution) -> str:
     place = contribution.place
-    if place in ("subject", "text", "structure") and _LINK.match(contribution.text):
+    if place in ("subject", "text", "structure") and link_host(contribution.text):
         return LINKS
     if place in ("subject", "text", "Subject"):
         return WORDS
     return SENDER if place in _SENDER_FIELDS else SENDING
+
+
+def link_host(link: str) -> str:
+    """Where a link really leads: its host, or a mail address. Empty if it names neither."""
+    found = _LINK.match(link.strip())
+    return _shortened_host(found[1]) if found else ""
 
 
 def is_telling(word: str) -> bool:
@@ -125,7 +131,7 @@ def _example(topic: str, contribution: Contribution) -> str:
     if topic == WORDS:
         return f"“{_shortened(text)}”" if place != "Subject" and is_telling(text) else ""
     if topic == LINKS:
-        return _shortened(_LINK.findall(text)[0])
+        return link_host(text)
     address = _ADDRESS.search(text) if place == "From" else None
     return _shortened(address[0]) if address else ""
 
@@ -181,3 +187,9 @@ def _listed(names: Sequence[str]) -> str:
 def _shortened(text: str) -> str:
     text = printable(text)
     return text if len(text) <= _EXAMPLE_CHARACTERS else text[: _EXAMPLE_CHARACTERS - 1] + "…"
+
+
+def _shortened_host(host: str) -> str:
+    """The end of a host's name says whose it is."""
+    host = printable(host)
+    return host if len(host) <= _EXAMPLE_CHARACTERS else "…" + host[1 - _EXAMPLE_CHARACTERS :]

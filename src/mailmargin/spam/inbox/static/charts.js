@@ -34,6 +34,8 @@ function marginAxis(edges, thresholds, width) {
   const marks = [
     svg("rect.zone.unsure", { x: left, width: right - left, y: 0, height: BOTTOM }),
     label((left + right) / 2, TOP + 2, "Unsure", "middle", "name.unsure"),
+    thresholds.ham !== null && label(left - 3, 2 * TOP + 6, signed(thresholds.ham), "end", "name.ham"),
+    thresholds.spam !== null && label(right + 3, 2 * TOP + 6, signed(thresholds.spam), "start", "name.spam"),
     [-2, -1, 0, 1, 2].map((margin) => label(x(margin), BOTTOM + 15, margin ? signed(margin, 0) : "0")),
   ];
   const bar = (kind, bin, messages, y, height) =>
@@ -51,7 +53,7 @@ export function mailChart({ edges, mail }, thresholds, width) {
   const { marks, bar } = marginAxis(edges, thresholds, width);
   const totals = edges.slice(1).map((_, bin) => sum(Object.values(mail).map((counts) => counts[bin])));
   const bars = totals.map((total, bin) => {
-    const unit = (Math.sqrt(total / Math.max(...totals)) * (BOTTOM - 2 * TOP)) / total;
+    const unit = (Math.sqrt(total / Math.max(...totals)) * (BOTTOM - 3 * TOP)) / total;
     let top = BOTTOM;
     return Object.entries(mail).map(([kind, counts]) => {
       top -= counts[bin] * unit;
@@ -74,7 +76,7 @@ export function mailChart({ edges, mail }, thresholds, width) {
 export function lessonsChart({ edges, lessons: { spam, ham } }, thresholds, width) {
   const { marks, bar } = marginAxis(edges, thresholds, width);
   const middle = (TOP + BOTTOM) / 2;
-  const height = (messages) => Math.sqrt(messages / Math.max(...spam, ...ham)) * (middle - TOP - 6);
+  const height = (messages) => Math.sqrt(messages / Math.max(...spam, ...ham)) * (middle - 3 * TOP);
   return frame(
     width,
     `The margins of ${count(sum(spam))} spam and ${count(sum(ham))} ham`,

@@ -1,118 +1,129 @@
-// What each command does. Commands run one after another, so keys typed ahead act in their order.
+// What each command does. Each is given its button's argument, and how it was asked for.
 
 import { post } from "./api.js";
-import { LAST, jumpTo, load, placeOf, pointAt, setReading, showView, step, turnTo } from "./browse.js";
+import { focusPane, open, search, showBand, showView, sortAgain, startReading, step, turnTo } from "./browse.js";
+import { change, listSender, mark, move, undo } from "./changes.js";
 import { byId } from "./dom.js";
-import { showHelp, switchTheme, toast, toastChange } from "./frame.js";
+import { report, showHelp, switchTheme } from "./frame.js";
 import { drawList } from "./list.js";
-import { VIEWS, state } from "./state.js";
-
-let queue = Promise.resolve();
-
-export function inTurn(work) {
-  queue = queue.then(work).catch((error) => toast(error.message));
-  return queue;
-}
-
-// Sends a change, shows the list as it now ranks, and points at `next` if that is still on the page.
-async function change(path, body, next) {
-  const { rows } = await post(path, body);
-  const undone = rows?.length > 0;
-  await load(undone ? { around: rows[0] } : undefined);
-  const place = placeOf(undone ? rows[0] : next);
-  pointAt(place < 0 ? state.cursor : place);
-  toastChange(state.summary.change);
-}
-
-// Acts on the selection, or else on the open message and moves on.
-async function changeMessages(path, body = {}) {
-  const { selected, current, list, view } = state;
-  const rows = selected.size ? [...selected] : [current];
-  if (rows[0] === null) return;
-  const next = selected.size ? current : (list.rows[placeOf(current) + 1]?.id ?? current);
-  await change(path, { rows, view, ...body }, view === "train" ? null : next);
-  selected.clear();
-  drawList();
-}
+import { drawReader } from "./reader.js";
+import { showSenders } from "./senders.js";
+import { VIEWS, currentId, isNarrow, placeOf, state } from "./state.js";
 
 function select(ids, wanted = !ids.every((id) => state.selected.has(id))) {
-  for (const id of ids) if (id !== null) state.selected[wanted ? "add" : "delete"](id);
+  for (const id of ids) if (placeOf(id) >= 0) state.selected[wanted ? "add" : "delete"](id);
   drawList();
+  drawReader();
 }
 
-async function selectOnwards(by) {
-  select([state.current], true);
-  await step(by);
-  select([state.current], true);
+function selectOnwards(by) {
+  select([currentId()], true);
+  open(state.cursor + by, true);
+  select([currentId()], true);
 }
 
-async function search(query) {
-  if (query.trim() === state.query) return;
-  Object.assign(state, { query: query.trim(), selected: new Set() });
-  if (state.view === "record") state.view = "ranked";
-  byId("mail").classList.remove("reading");
-  await turnTo(0);
+function selectPage() {
+  if (placeOf(currentId()) < 0) open(0, true);
+  select(state.list.rows.map((row) => row.id));
 }
 
 function close() {
-  const { selected } = state;
-  if (byId("mail").classList.contains("reading")) return setReading(false);
-  if (selected.size) return select([...selected], false);
-  byId("search").value = "";
-  return search("");
+  if (state.reading) return history.back();
+  if (document.activeElement === byId("reader")) return focusPane();
+  if (state.selected.size) return select([...state.selected], false);
+  return findFor("");
+}
+
+function findFor(query) {
+  byId("search").value = query;
+  return search(query);
 }
 
 function clickRow({ id, onTick, shiftKey }) {
   const place = placeOf(id);
   const between = state.list.rows.slice(Math.min(place, state.cursor), Math.max(place, state.cursor) + 1);
   if (place < 0) return;
+  open(place, true);
   if (shiftKey) select(between.map((row) => row.id), true);
   else if (onTick) select([id]);
-  pointAt(place);
-  const readerIsHidden = !byId("reader").offsetParent;
-  if (readerIsHidden && !shiftKey && !onTick) setReading(true);
+  else if (isNarrow()) {
+    state.appearedAt = performance.now(); // The second tap of a double one would land on the reader's buttons.
+    startReading();
+  }
 }
 
+function turnPage(by) {
+  const { first, total, page_rows } = state.list;
+  const wanted = first + by * page_rows;
+  return wanted < total && wanted > -page_rows && turnTo({ first: Math.max(wanted, 0) });
+}
+
+function setThreshold(margin) {
+  const margins = margin === "" ? { ham: null, spam: null } : { spam: Number(margin) };
+  return change("Setting the threshold", () => post("thresholds", margins));
+}
+
+function listEntry(entry, listing) {
+  return change("Changing the list", async () => {
+    const outcome = await post("list-senders", { entry, as: listing });
+    if (listing) byId("new-sender").value = "";
+    return outcome;
+  });
+}
+
+const trust = (server, trusted) => change("Changing the trusted servers", () => post("trust", { server, trusted }));
+
 const ON_MAIL = {
-  spam: () => changeMessages("mark", { label: "spam" }),
-  ham: () => changeMessages("mark", { label: "ham" }),
-  forget: () => changeMessages("mark", { label: null }),
-  accept: () => changeMessages("accept"),
-  move: () => changeMessages("move"),
-  select: () => select([state.current]),
+  spam: (whom, how) => mark("spam", { whom, ...how }),
+  ham: (whom, how) => mark("ham", { whom, ...how }),
+  forget: (whom, how) => mark(null, { whom, ...how }),
+  accept: (whom, how) => listSender("accepted", { whom, ...how }),
+  block: (whom, how) => listSender("blocked", { whom, ...how }),
+  move: (whom, how) => move({ whom, ...how }),
+  aboutSender: () => showSenders(currentId()),
+  select: () => select([currentId()]),
   selectDown: () => selectOnwards(1),
   selectUp: () => selectOnwards(-1),
-  selectPage: () => select(state.list.rows.map((row) => row.id)),
+  selectPage,
   down: () => step(1),
   up: () => step(-1),
-  open: () => setReading(state.current !== null),
-  nextPage: () => state.list.page + 1 < state.list.pages && turnTo(state.list.page + 1),
-  previousPage: () => state.list.page > 0 && turnTo(state.list.page - 1),
-  first: () => turnTo(0),
-  last: () => turnTo(state.list.pages - 1, LAST),
+  open: startReading,
+  nextPage: () => turnPage(1),
+  previousPage: () => turnPage(-1),
+  first: () => turnTo({ first: 0 }),
+  last: () => turnTo({ first: state.list.total }, state.list.page_rows),
+  sort: sortAgain,
   close,
   clickRow,
 };
 
 const ANYWHERE = {
   ...Object.fromEntries(Object.keys(VIEWS).map((view) => [view, () => showView(view)])),
-  undo: () => change("undo"),
-  threshold: (margin) => change("threshold", { spam: margin === "" ? null : Number(margin) }),
-  band: jumpTo,
+  undo,
+  threshold: setThreshold,
+  addJunk: () => change("Adding the Junk folder", () => post("add-junk")),
+  band: showBand,
+  search: () => byId("search").select(),
   find: search,
-};
-
-// These do not wait their turn: the letters typed after "/" must reach the search box.
-const AT_ONCE = {
-  search() {
-    byId("mail").classList.remove("reading");
-    byId("search").select();
-  },
   theme: switchTheme,
   help: showHelp,
+  senders: () => showSenders(),
+  listTyped: (listing) => listEntry(byId("new-sender").value, listing),
+  unlist: (entry) => listEntry(entry, null),
+  trust: (server) => trust(server, true),
+  distrust: (server) => trust(server, false),
+  markWanted: (id) => change("Marking", () => post("mark", { rows: [Number(id)], label: "ham" })),
+  findSender(address) {
+    byId("senders").close();
+    return findFor(address);
+  },
 };
 
-export function run(command, argument) {
-  if (command in AT_ONCE) return AT_ONCE[command]();
-  return inTurn(() => (state.view === "record" ? ANYWHERE : { ...ANYWHERE, ...ON_MAIL })[command]?.(argument));
+export async function run(command, argument, how = {}) {
+  if (!state.view) return;
+  try {
+    await (state.view === "record" ? ANYWHERE : { ...ANYWHERE, ...ON_MAIL })[command]?.(argument, how);
+  } catch (error) {
+    report({ text: error.message, failed: true });
+  }
 }

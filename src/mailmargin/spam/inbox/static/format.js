@@ -13,6 +13,12 @@ export const range = ({ low, high }) => `${percent(low)} to ${percent(high)}`;
 export const signed = (number, digits = 2) =>
   `${number.toFixed(digits) < 0 ? "−" : "+"}${Math.abs(number).toFixed(digits)}`;
 export const fullTime = (seconds) => (seconds ? dayAndTime.format(seconds * 1000) : "");
+export const plainText = (pieces) => pieces.map(([text]) => text).join("");
+
+export function size(bytes) {
+  if (bytes < 1000) return plural(bytes, "byte");
+  return bytes < 1e6 ? `${Math.round(bytes / 1000)} KB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}
 
 export function chance(probability) {
   if (probability < 0.01) return "under 1%";

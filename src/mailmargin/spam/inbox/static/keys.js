@@ -7,6 +7,7 @@ export const GROUPS = {
     spam: { name: "Spam", keys: ["s"], icon: "spam" },
     ham: { name: "Not spam", keys: ["h", "n"], icon: "ham" },
     accept: { name: "Accept sender", keys: ["a"], icon: "sender" },
+    block: { name: "Block sender", keys: ["B"], icon: "block" },
     forget: { name: "Forget the mark", keys: ["f"] },
     move: { name: "Move to or from Junk (IMAP)", keys: ["m"], icon: "move" },
     undo: { name: "Undo", keys: ["u", "z"], icon: "undo" },
@@ -15,26 +16,28 @@ export const GROUPS = {
     select: { name: "Select or unselect", keys: ["x"] },
     selectDown: { name: "Select downwards", keys: ["J", "Shift+ArrowDown"], repeats: true },
     selectUp: { name: "Select upwards", keys: ["K", "Shift+ArrowUp"], repeats: true },
-    selectPage: { name: "Select the whole page", keys: ["*"] },
+    selectPage: { name: "Select the whole page", keys: ["*"], icon: "select" },
   },
   "Move about": {
-    down: { name: "Next message", keys: ["j", "ArrowDown"], repeats: true },
-    up: { name: "Previous message", keys: ["k", "ArrowUp"], repeats: true },
+    down: { name: "Next message", keys: ["j", "ArrowDown"], icon: "down", repeats: true },
+    up: { name: "Previous message", keys: ["k", "ArrowUp"], icon: "up", repeats: true },
     open: { name: "Open", keys: ["o", "Enter"] },
     close: { name: "Back", keys: ["Escape"], icon: "back" },
     nextPage: { name: "Next page", keys: ["]", "ArrowRight"], icon: "next" },
     previousPage: { name: "Previous page", keys: ["[", "ArrowLeft"], icon: "back" },
-    first: { name: "Top of the list", keys: ["g", "Home"] },
-    last: { name: "End of the list", keys: ["G", "End"] },
+    first: { name: "Top of the list", keys: ["g", "Home"], icon: "first" },
+    last: { name: "End of the list", keys: ["G", "End"], icon: "last" },
     band: { name: "The unsure band", keys: ["b"] },
+    sort: { name: "Sort again", keys: ["r"], icon: "ranked" },
   },
   Views: {
     ...Object.fromEntries(
       Object.entries(VIEWS).map(([view, { name }], place) => [view, { name, keys: [`${place + 1}`], icon: view }]),
     ),
+    senders: { name: "Senders", keys: ["A"], icon: "sender" },
     search: { name: "Search", keys: ["/"] },
     theme: { name: "Light or dark", keys: ["t"], icon: "theme" },
-    help: { name: "Keys", keys: ["?"], icon: "keys" },
+    help: { name: "All commands", keys: ["?"], icon: "keys" },
   },
 };
 
@@ -46,8 +49,8 @@ const SCROLLING = /^(Arrow|Home|End)/;
 export function commandFor({ key, target, shiftKey, ctrlKey, metaKey, altKey, repeat }) {
   // Alt is the browser's, except with a sign: some layouts need it to type a bracket.
   const isShortcut = metaKey || (altKey ? /^\w/.test(key) : ctrlKey);
-  if (isShortcut || target.closest("input, dialog")) return null;
-  if (key === "Enter" && target.closest("button")) return null;
+  if (isShortcut || target.closest("input") || document.querySelector("dialog[open]")) return null;
+  if (key === "Enter" && target.closest("button, summary")) return null;
   if (SCROLLING.test(key) && target.closest("#reader, #record")) return null;
   const pressed = shiftKey && key.startsWith("Arrow") ? `Shift+${key}` : key;
   const command = Object.keys(COMMANDS).find((name) => COMMANDS[name].keys.includes(pressed));

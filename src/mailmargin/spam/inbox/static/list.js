@@ -1,9 +1,10 @@
 // Draws the list of messages, the bar above it, and the selection and pager below it.
 
 import { byId, fill, html, icon } from "./dom.js";
-import { count, fullTime, shortTime } from "./format.js";
-import { MARKS, VERDICTS, button, empty, gauge, meter, progress, verdict } from "./parts.js";
-import { state } from "./state.js";
+import { count, fullTime, plural, shortTime } from "./format.js";
+import { meter } from "./meter.js";
+import { MARKS, VERDICTS, button, empty, gauge, highlighted, progress, verdict } from "./parts.js";
+import { currentId, keysAreForTicks, state } from "./state.js";
 
 const BANDS = {
   ham: "Surest first",
@@ -12,34 +13,43 @@ const BANDS = {
   spam: "Surest last",
 };
 
+const RULINGS = { ham: "Accepted", spam: "Blocked" };
+
 function row(message) {
   const { id, label } = message;
-  const flags = [id === state.current && "current", state.changed.has(id) && "changed"].filter(Boolean);
+  const flags = [id === currentId() && "current", state.flashing.has(id) && "changed", state.pending.has(id) && "pending"];
   const tags = [
     message.unreadable && "Unreadable",
     MARKS[message.mark],
-    message.accepted && "Accepted",
+    RULINGS[message.ruling],
+    message.was && state.view === "changed" && `Was ${message.was}`,
     message.in_junk && "In Junk",
     state.view === "train" && message.spot_check && "Spot check",
   ];
+  const hasHit = (pieces) => pieces.some(([, kind]) => kind);
+  const who = hasHit(message.sender) && !hasHit(message.name) ? message.sender : message.name;
   return html(
-    ["div.row", label, ...flags].join("."),
+    ["div.row", label, ...flags.filter(Boolean)].join("."),
     { id: `message-${id}`, role: "option", "data-id": id, "aria-selected": `${state.selected.has(id)}` },
     html("span.tick", icon("ham")),
     html(
       "span.who.clipped",
-      html("bdi.clipped", message.name || "No sender"),
+      html("bdi.clipped", highlighted(who, "No sender")),
       tags.map((tag) => tag && html("span.tag", tag)),
     ),
     html("time", { title: fullTime(message.time) }, shortTime(message.time)),
     verdict(label),
-    html("span.what.clipped", html("b", html("bdi", message.subject || "No subject")), html("bdi", message.snippet)),
+    html(
+      "span.what.clipped",
+      html("b", html("bdi", highlighted(message.subject, "No subject"))),
+      html("bdi", highlighted(message.snippet)),
+    ),
     label in VERDICTS && gauge(message.margin, state.summary.thresholds),
   );
 }
 
 const band = (label, note = BANDS[label]) =>
-  html(`div.band.${label}`, { "aria-hidden": "true" }, verdict(label), html("span.soft.clipped", note));
+  html(`div.band.${label}`, { id: `band-${label}`, "aria-hidden": "true" }, verdict(label), html("span.soft.clipped", note));
 
 // The headings that stand between two rows of the ranked view.
 function bandsBetween(above, below) {
@@ -48,57 +58,85 @@ function bandsBetween(above, below) {
 }
 
 function nothing() {
-  const { loading, loaded } = state.summary;
+  const { loading, counts } = state.summary;
   if (loading) return empty("arrival", "Reading your mail", "Messages appear here as they are scored.");
   if (state.query) return empty("search", "No match", `No message in this view holds “${state.query}”.`);
-  if (!loaded) return empty("arrival", "No mail", "There are no messages here.");
+  if (!Object.values(counts).some(Boolean)) return empty("arrival", "No mail", "Messages appear here as they arrive.");
   if (state.view === "train") return empty("train", "Nothing left to mark", "The filter has been taught all of this mail.");
+  if (state.view === "changed") return empty("changed", "No verdict has changed", "Those that a mark changes appear here.");
   return empty("ham", "Nothing is unsure", "The filter has a verdict on every message.");
 }
 
-function overview() {
-  const { counts } = state.list;
-  if (state.view === "train") return html("section.meter", meter(state.summary.meter));
-  const parts = Object.keys(VERDICTS)
-    .filter((label) => counts[label] && state.view !== "unsure")
-    .map((label) =>
-      html(
-        `button.${label}`,
-        { "data-command": "band", "data-argument": label, "--share": counts[label] },
-        html("i"),
-        verdict(label, html("span", count(counts[label]))),
-      ),
+function searchNote({ elsewhere, long, characters, unread }) {
+  const left = [
+    "inside pictures and files",
+    "other headers, such as To",
+    long && `past the first ${count(characters)} characters of ${plural(long, "long message")}`,
+    unread && `${plural(unread, "message")} still to be read`,
+  ];
+  return html(
+    "p.soft.unsearched",
+    `Searched senders, subjects, text and file names. Not searched: ${left.filter(Boolean).join("; ")}.`,
+    elsewhere > 0 && html("b", ` ${count(elsewhere)} more outside this view.`),
+  );
+}
+
+function ribbon(counts) {
+  const part = (label) =>
+    html(
+      `button.${label}`,
+      { "data-command": "band", "data-argument": label, "--share": counts[label] },
+      html(counts[label] ? "i" : "i.none"),
+      verdict(label, html("span", count(counts[label]))),
     );
-  return parts.length > 0 && html("div.ribbon", parts);
+  return html("div.ribbon", Object.keys(VERDICTS).map(part));
+}
+
+function overview() {
+  const { counts, total, unsearched } = state.list;
+  return [
+    state.view === "train" && html("section.meter", meter(state.summary.meter)),
+    ["ranked", "arrival"].includes(state.view) && total > 0 && ribbon(counts),
+    unsearched && searchNote(unsearched),
+  ];
 }
 
 function pager() {
-  const { rows, first, total, page, pages } = state.list;
+  const { rows, first, total, outdated } = state.list;
   const { loading, loaded, found, stale } = state.summary;
-  const work = loading ? `Scored ${count(loaded)} of ${count(found)}` : stale > 0 && "Re-ranking";
+  const work = loading ? `Scored ${count(loaded)} of ${count(found)}` : stale > 0 && "Scoring again";
+  const [atStart, atEnd] = [first === 0, first + rows.length >= total];
   return [
+    button("selectPage", { kind: "bare", disabled: !rows.length }),
     html("span.range", total > 0 && `${count(first + 1)}–${count(first + rows.length)} of ${count(total)}`),
-    work && [html("span.clipped", work), progress(loading ? loaded / (found || 1) : 1 - stale / loaded, work)],
-    button("previousPage", { bare: true, disabled: page === 0 }),
-    button("nextPage", { bare: true, disabled: page + 1 >= pages }),
+    loading && html("span.work.clipped", work),
+    work && progress(loading ? loaded / (found || 1) : 1 - stale / loaded, work),
+    html("span.sort", outdated && button("sort", { kind: "small", showsKey: false })),
+    Object.entries({ first: atStart, previousPage: atStart, nextPage: atEnd, last: atEnd }).map(([command, disabled]) =>
+      button(command, { kind: "bare", disabled }),
+    ),
+  ];
+}
+
+function selection() {
+  const options = { argument: "ticked", showsKey: keysAreForTicks() };
+  return [
+    html("b", `${count(state.selected.size)} selected`),
+    button("spam", options),
+    button("ham", options),
+    button("close", { name: "Clear", showsKey: false }),
   ];
 }
 
 export function drawList() {
   const { rows } = state.list;
-  const lines = rows.map((message, place) => [bandsBetween(rows[place - 1]?.label, message.label), row(message)]);
+  const line = (message, place) => [bandsBetween(rows[place - 1]?.filed_under, message.filed_under), row(message)];
   fill(byId("overview"), overview());
-  fill(byId("rows"), rows.length ? lines : nothing());
-  byId("rows").setAttribute("aria-activedescendant", `message-${state.current}`);
+  fill(byId("rows"), rows.length ? rows.map(line) : nothing());
+  byId("rows").setAttribute("aria-activedescendant", `message-${currentId()}`);
   byId("selection").hidden = state.selected.size === 0;
-  fill(
-    byId("selection"),
-    html("b", `${count(state.selected.size)} selected`),
-    button("spam"),
-    button("ham"),
-    button("close", { name: "Clear" }),
-  );
+  fill(byId("selection"), selection());
   fill(byId("pager"), pager());
 }
 
-export const revealCurrent = () => byId(`message-${state.current}`)?.scrollIntoView({ block: "nearest" });
+export const revealCurrent = (block = "nearest") => byId(`message-${currentId()}`)?.scrollIntoView({ block });

@@ -1,29 +1,51 @@
-// Starts the page: connects keys and clicks to commands, and follows the work that goes on behind it.
+// Starts the page: connects keys, clicks and history to commands, and follows what happens behind it.
 
 import { get } from "./api.js";
-import { refresh, setReading, showView } from "./browse.js";
-import { inTurn, run } from "./commands.js";
+import { focusPane, goTo, refresh, showReader } from "./browse.js";
+import { isChanging } from "./changes.js";
+import { run } from "./commands.js";
 import { byId } from "./dom.js";
-import { showProblem, toastChange } from "./frame.js";
+import { showProblem } from "./frame.js";
 import { commandFor } from "./keys.js";
-import { VIEWS, state } from "./state.js";
+import { revealCurrent } from "./list.js";
+import { enterPlace, savePlace } from "./places.js";
+import { refreshSenders } from "./senders.js";
+import { state } from "./state.js";
 
-const POLL_MILLISECONDS = { empty: 50, busy: 500, idle: 2000 };
+const POLL_MILLISECONDS = { empty: 50, busy: 400, idle: 1000 };
 const TYPING_MILLISECONDS = 120;
+const ONCE_A_DOUBLE_CLICK = ["undo", "unlist", "distrust", "threshold"]; // The second click would find another target.
 
-function listen() {
-  document.addEventListener("keydown", (event) => {
-    const command = commandFor(event);
-    if (!command) return;
-    event.preventDefault();
-    run(command);
-  });
-  document.addEventListener("click", ({ target, shiftKey }) => {
-    const [control, row] = [target.closest("[data-command]"), target.closest(".row")];
-    if (control) run(control.dataset.command, control.dataset.argument);
-    else if (row) run("clickRow", { id: Number(row.dataset.id), onTick: !!target.closest(".tick"), shiftKey });
-  });
-  window.addEventListener("resize", () => state.view === "record" && inTurn(refresh));
+const reportingProblems = (work) => work.catch((error) => showProblem(error.message));
+
+function onClick({ target, shiftKey, detail }) {
+  const [control, row] = [target.closest("[data-command]"), target.closest(".row")];
+  if (row) return run("clickRow", { id: Number(row.dataset.id), onTick: !!target.closest(".tick"), shiftKey });
+  if (!control || control.getAttribute("aria-disabled") === "true") return;
+  const { command, argument } = control.dataset;
+  if (detail > 1 && ONCE_A_DOUBLE_CLICK.includes(command)) return;
+  control.closest("#help")?.close();
+  run(command, argument, { clicks: detail });
+}
+
+function onKey(event) {
+  if (event.key === "Enter" && event.target.id === "new-sender") return run("listTyped", "accepted");
+  const command = commandFor(event);
+  if (!command) return;
+  event.preventDefault();
+  run(command);
+}
+
+function onHistory() {
+  const place = enterPlace();
+  document.querySelector("dialog[open]")?.close();
+  // Coming back from the reader keeps the message that the person got to, not the one that they began with.
+  if (state.reading && !place.reading && place.view === state.view && place.query === state.query) {
+    showReader(false);
+    return revealCurrent();
+  }
+  byId("search").blur();
+  reportingProblems(goTo({ ...place, view: place.view ?? state.view }).then(focusPane));
 }
 
 function listenToSearch() {
@@ -39,32 +61,35 @@ function listenToSearch() {
     clearTimeout(timer);
     if (event.key === "Escape") box.value = "";
     run("find", box.value);
-    setReading(false);
+    focusPane();
   });
+}
+
+async function start({ meter }) {
+  const place = enterPlace();
+  const view = place.view ?? ((meter.ham && meter.spam) || meter.ready ? "ranked" : "train");
+  await goTo({ ...place, view });
+  focusPane();
 }
 
 async function catchUp() {
   const summary = await get("summary");
   showProblem(summary.problem);
-  if (!state.view) {
-    const asked = location.hash.slice(1);
-    const taughtBoth = summary.meter.ham && summary.meter.spam;
-    return showView(Object.hasOwn(VIEWS, asked) ? asked : taughtBoth || summary.meter.ready ? "ranked" : "train");
-  }
-  if (summary.version === state.summary?.version) return;
-  const counting = state.summary?.change?.final === false;
+  if (!state.view) return start(summary);
+  if (summary.version === state.summary.version || isChanging()) return;
   await refresh();
-  if (counting && state.summary.change) toastChange(state.summary.change);
+  await refreshSenders();
 }
 
 function pollDelay() {
-  const { loading, loaded, stale } = state.summary ?? {};
-  return POLL_MILLISECONDS[loading && !loaded ? "empty" : loading || stale ? "busy" : "idle"];
+  const { loading, loaded, settled } = state.summary ?? { settled: true };
+  if (loading && !loaded) return POLL_MILLISECONDS.empty;
+  return POLL_MILLISECONDS[loading || !settled ? "busy" : "idle"];
 }
 
 async function follow() {
   for (;;) {
-    await inTurn(() => catchUp().catch((error) => showProblem(error.message)));
+    await reportingProblems(catchUp());
     // Waiting in short steps notices a mark that makes the server busy again.
     for (const start = Date.now(); document.hidden || Date.now() - start < pollDelay(); ) {
       await new Promise((resume) => setTimeout(resume, POLL_MILLISECONDS.empty));
@@ -73,6 +98,10 @@ async function follow() {
 }
 
 if (sessionStorage.theme) document.documentElement.dataset.theme = sessionStorage.theme;
-listen();
+document.addEventListener("keydown", onKey);
+document.addEventListener("click", onClick);
+window.addEventListener("popstate", onHistory);
+window.addEventListener("pagehide", savePlace);
+window.addEventListener("resize", () => state.view === "record" && reportingProblems(refresh()));
 listenToSearch();
 follow();

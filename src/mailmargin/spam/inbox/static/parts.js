@@ -1,7 +1,6 @@
 // Small pieces that several views draw.
 
 import { html, icon } from "./dom.js";
-import { count, percent, range } from "./format.js";
 import { COMMANDS, keyName } from "./keys.js";
 
 export const VERDICTS = { ham: "Ham", unsure: "Unsure", spam: "Spam" };
@@ -26,17 +25,38 @@ export const verdict = (label, ...more) =>
     ? html(`span.verdict.${label}`, icon(label), VERDICTS[label], more)
     : html("span.verdict.unreadable", icon("warning"), "No score");
 
-export function button(command, { name = COMMANDS[command].name, bare = false, disabled = false } = {}) {
+// A button for a command that has a key. `showsKey` is false while the key would act on something else.
+export function button(command, options = {}) {
   const { keys, icon: picture } = COMMANDS[command];
-  const kind = bare ? "bare" : command in VERDICTS ? command : "";
-  const attributes = { "data-command": command, "aria-label": name, "aria-keyshortcuts": keys[0], disabled };
+  const { name = COMMANDS[command].name, kind = "", argument, disabled = false, showsKey = true } = options;
+  const isBare = kind === "bare";
+  const key = showsKey && keyName(keys[0]);
   return html(
-    `button.button.${kind}`,
-    { title: `${name} (${keyName(keys[0])})`, ...attributes },
+    `button.button.${kind || (command in VERDICTS ? command : "")}`,
+    {
+      title: key ? `${options.title ?? name} (${key})` : name,
+      "aria-label": name,
+      "aria-keyshortcuts": showsKey && keys[0],
+      "data-command": command,
+      "data-argument": argument,
+      disabled,
+    },
     picture && icon(picture),
-    !bare && [html("span", name), html("kbd", keyName(keys[0]))],
+    !isBare && [html("span", name), key && html("kbd", key)],
   );
 }
+
+// A button for a command that has no key.
+export const choice = (name, command, argument, attributes = {}) =>
+  html("button.button.small", { type: "button", "data-command": command, "data-argument": argument, ...attributes }, name);
+
+const HIGHLIGHTS = { hit: "Matches the search", spam: "Points to spam", ham: "Points to wanted mail" };
+
+// Text that the server has cut into pieces.
+export const highlighted = (pieces, whenEmpty) =>
+  pieces.length
+    ? pieces.map(([text, kind]) => (kind ? html(`mark.${kind}`, { title: HIGHLIGHTS[kind] }, text) : text))
+    : whenEmpty;
 
 export const progress = (share, label) =>
   html(
@@ -46,20 +66,3 @@ export const progress = (share, label) =>
   );
 
 export const empty = (picture, title, text) => html("div.empty", icon(picture), html("h2", title), html("p", text));
-
-// The predicted performance, and whether the filter is ready.
-export function meter({ ready, evidence, progress: done, advice, ham, spam, prediction }) {
-  const tone = ready ? "ham" : "unsure";
-  const needs = evidence < 1 ? `${advice} Spot checks count.` : advice;
-  const taught = `Taught ${count(ham)} ham, ${count(spam)} spam. ${ready ? "" : needs}`;
-  const rates = Object.entries(prediction ? RATES : {}).map(([rate, name]) => [
-    html("dt", name),
-    html("dd", percent(prediction[rate].value), html("small", range(prediction[rate]))),
-  ]);
-  return [
-    html(`span.verdict.${tone}`, icon(ready ? "ham" : "train"), ready ? "The filter is ready" : "Still learning"),
-    html(`div.${tone}`, progress(done, "Readiness")),
-    prediction && html("dl", rates),
-    html("p.soft", ham + spam || ready ? taught : "Mark messages as spam or not spam, and this bar fills."),
-  ];
-}

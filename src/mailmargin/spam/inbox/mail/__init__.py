@@ -1,0 +1,1 @@
+"""Where the page's messages come from: local mailboxes, which are only read, or an IMAP account."""
