@@ -1,5 +1,6 @@
 """`fit --treated` beside causalml's S-, T- and X-learners on LightGBM, over repeated splits."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -9,7 +10,8 @@ import polars as pl
 from benchmarks.data import Unavailable
 from benchmarks.experiments import EXPERIMENTS, Split
 from benchmarks.harness import print_table, timed
-from mailmargin.campaign import ResponseModel
+from mailmargin.campaign import FitOptions, ResponseModel
+from mailmargin.campaign.fit.dataset import prepare
 from mailmargin.ranking.lift import top_totals
 from mailmargin.support.cores import usable_cores
 
@@ -57,8 +59,15 @@ def causalml(learner: str, settings: str, split: Split) -> tuple[float, np.ndarr
         model = meta.BaseXClassifier(outcome_learner=LGBMClassifier(**given), effect_learner=LGBMRegressor(**given))
     else:
         model = {"S": meta.BaseSClassifier, "T": meta.BaseTClassifier}[learner](learner=LGBMClassifier(**given))
+    warnings.filterwarnings("ignore", "X does not have valid feature names")
     seconds, _ = timed(partial(model.fit, X=train, treatment=mailed, y=responded, p=np.full(len(train), mailed.mean())))
     return seconds, model.predict(test, p=np.full(len(test), mailed.mean())).ravel()
+
+
+def learning_seconds(split: Split) -> float:
+    """Our time once the cells are numbers, which is where the peers start."""
+    prepared = prepare(split.train, FitOptions("responded", treated="mailed"))
+    return timed(partial(ResponseModel.fit_prepared, prepared), 3)[0]
 
 
 def measure(make: Callable[[int], Split], splits: int) -> np.ndarray:
@@ -78,13 +87,14 @@ def _rows(splits: int) -> Iterator[list[str]]:
         lead = areas[0] - areas[best]
         yield [
             name,
-            f"{areas[0].mean():.2f} in {np.median(seconds[0]):.2f} s",
+            f"{areas[0].mean():.2f} in {np.median(seconds[0]):.2f} s ({learning_seconds(make(0)):.2f})",
             f"{areas[1].mean():.2f}",
             f"{areas[best].mean():.2f} in {np.median(seconds[best]):.2f} s ({', '.join(PEERS[best - 2])})",
             f"{lead.mean():+.2f} ± {lead.std(ddof=1) / np.sqrt(splits):.2f}",
+            f"{np.median(seconds[2:], axis=1).sum():.1f} s",
         ]
 
 
 def run(full: bool) -> None:
-    headers = ["Experiment", "`--treated`", "Plain response", "Best of causalml", "Lead, with standard error"]
-    print_table("Qini area per 1,000 customers, and time to fit", headers, _rows(10 if full else 4))
+    headers = ["Experiment", "`--treated`", "Plain response", "Best of causalml", "Lead", "All six"]
+    print_table("Qini area per 1,000 customers, and time to fit", headers, _rows(20 if full else 5))
