@@ -13,18 +13,20 @@ from mailmargin.support.arrays import ArrayFile, load_arrays, save_arrays
 from mailmargin.support.errors import InputError
 
 FIXTURES = Path(__file__).parent / "fixtures"
-PROSPECTS = pl.read_csv(FIXTURES / "prospects.csv", infer_schema=False)
+PROSPECTS = pl.read_csv(FIXTURES / "prospects.csv", infer_schema=False).with_columns(mailed=pl.int_range(pl.len()) % 2)
+AS_OF = "2024-01-01"  # Of the models of version 2. Those of version 1 read calendar days, and must ignore it.
 SCORES = json.loads((FIXTURES / "scores.json").read_text())
 
 
 @pytest.mark.parametrize("name", SCORES)
 def test_released_files_open_and_give_the_same_scores(name):
     model = ResponseModel.load(FIXTURES / name)
-    prediction = model.predict(PROSPECTS)
+    spelling = model.spelling(PROSPECTS, as_of=AS_OF)
+    prediction = model.predict(PROSPECTS, spelling)
     np.testing.assert_allclose(prediction.score, SCORES[name]["score"], atol=1e-5)
     if prediction.amount is not None:
         np.testing.assert_allclose(prediction.amount, SCORES[name]["amount"], atol=1e-3)
-    assert model.judge(PROSPECTS).trained_rows == PROSPECTS.height
+    assert model.judge(PROSPECTS, spelling).trained_rows == PROSPECTS.height
 
 
 def test_a_newer_missing_or_foreign_file_is_refused(tmp_path):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from mailmargin.campaign.fit.dataset import Dataset
 from mailmargin.campaign.fit.effects import drivers, fit_effects
@@ -35,7 +36,8 @@ def fit_everything(data: Dataset) -> Fitted:
         experiment = None
         if data.mailed is not None:
             counts = population_weights(rows.truth, options.true_rate if data.weights is None else data.weights)
-            experiment = fit_experiment(rows, data.mailed, counts, data.bands, options, run)
+            with threadpool_limits(1, "blas"):  # Its many small products only wait for each other's threads.
+                experiment = fit_experiment(rows, data.mailed, counts, data.bands, options, run)
         response = cross_validate(rows, options, run) if experiment is None else experiment.response
         amount = None if data.amounts is None else fit_amount(rows, data.amounts, options.folds, options.seed, run)
     with progress.task("Fitting the logistic baseline"):
