@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.datasets import make_classification
+from sklearn.preprocessing import StandardScaler
 
 from benchmarks import data
 from benchmarks.mailing_shape import mailing
@@ -33,7 +35,19 @@ class Problem(NamedTuple):
 
 @functools.cache
 def problem(name: str) -> Problem:
-    """ "mailing ROWS" with half responding, "enron" as TF-IDF words, or a LIBSVM set."""
+    """A problem by name.
+
+    "mailing ROWS" has half responding. "measurements COLUMNS" and "classes COUNT" are synthetic, with no two-valued
+    column. "enron" is TF-IDF words. Any other is a LIBSVM set, perhaps followed by "standardised".
+    """
+    if name.startswith("measurements"):
+        return synthetic_classes(10_000, int(name.split()[1]), 2)
+    if name.startswith("classes"):
+        return synthetic_classes(15_000, 32, int(name.split()[1]))
+    if name.endswith("standardised"):
+        task = problem(name.split()[0]).stored_as("dense")
+        scaler = StandardScaler().fit(task.rows)
+        return task._replace(rows=scaler.transform(task.rows), test_rows=scaler.transform(task.test_rows))
     if name.startswith("mailing"):
         rows = int(name.split()[1])
         return Problem(*mailing(rows, 1, 0.5), *mailing(10_000, 2, 0.5), {"C": 1, "gamma": 1 / 577})
@@ -43,6 +57,13 @@ def problem(name: str) -> Problem:
     rows, labels = data.svm_set(name, "train", columns)
     test_rows, test_labels = data.svm_set(name, "train" if name == "heart_scale" else "test", columns)
     return Problem(_int32(rows), labels, _int32(test_rows[:20_000]), test_labels[:20_000], {"C": cost, "gamma": gamma})
+
+
+def synthetic_classes(count: int, width: int, classes: int) -> Problem:
+    """Standardised measurements in overlapping clusters, with 5,000 more rows to test on."""
+    rows, labels = make_classification(count + 5000, width, n_informative=16, n_classes=classes, random_state=0)
+    rows = StandardScaler().fit_transform(rows)
+    return Problem(rows[:count], labels[:count], rows[count:], labels[count:], {"C": 1, "gamma": 1 / width})
 
 
 def rare_responders(rows: int = FULL_ROWS) -> Problem:

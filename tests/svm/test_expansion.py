@@ -9,6 +9,8 @@ import scipy.sparse as sp
 
 from benchmarks.mailing_shape import mailing
 from mailmargin.support.errors import InputError
+from mailmargin.support.threads import Threads
+from mailmargin.svm.compute.layout import choose_layout
 from mailmargin.svm.expansion import Expansion
 from mailmargin.svm.kernels import Kernel
 from tests.svm.problems import KERNELS, dense, kernel_values, mixed
@@ -40,7 +42,7 @@ def test_a_row_scores_the_same_alone_as_in_a_batch(kernel, rare):
 
     alone = [model.margins(rows[row : row + 1], n_jobs=1)[0] for row in range(70)]
 
-    np.testing.assert_allclose(alone, model.margins(rows, n_jobs=3)[:70], rtol=1e-13, atol=1e-13)
+    np.testing.assert_array_equal(alone, model.margins(rows, n_jobs=3)[:70])
 
 
 @pytest.mark.parametrize("kernel", [Kernel("rbf", 1 / 577), Kernel("poly", 1 / 577, 3, 1.0)], ids=["rbf", "poly"])
@@ -52,6 +54,21 @@ def test_float32_is_given_up_before_its_error_passes_the_bound(kernel, size, dev
     margins = Expansion(kernel, vectors, coefficients).margins(rows, device=device)
 
     np.testing.assert_allclose(margins, kernel_values(kernel, rows, vectors) @ coefficients, rtol=0, atol=2e-4)
+
+
+@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.name)
+@pytest.mark.parametrize(("vectors", "error"), [(300, 1e-11), (1100, 2e-4)], ids=["float64", "float32"])
+def test_standardised_flags_are_listed_and_give_the_plain_sums(kernel, vectors, error, device):
+    rows = mixed(vectors + 100)[0]
+    rows[:, 10:20] = 1 - rows[:, 10:20]  # In these, the higher value is the common one.
+    rows = (rows - rows.mean(axis=0)) / rows.std(axis=0)
+    rows[-1, -1] = 0.123
+    model = Expansion(kernel, rows[:vectors], np.random.default_rng(0).uniform(-0.1, 0.1, vectors))
+
+    assert len(choose_layout(model.vectors, kernel.plain(), Threads(1)).listed) >= 30
+    expected = kernel_values(kernel, rows[vectors:], model.vectors) @ model.coefficients
+    np.testing.assert_allclose(model.margins(rows[vectors:], device=device), expected, atol=error)
+    np.testing.assert_allclose(model.margins(rows[-3:], device=device), expected[-3:], atol=error)
 
 
 def test_a_used_model_pickles():

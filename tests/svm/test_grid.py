@@ -47,3 +47,14 @@ def test_a_spent_budget_is_reported():
 
     assert late.stops == {Stop.TIME_LIMIT}
     assert np.isnan(late.margins).all()
+
+
+@pytest.mark.parametrize("count", [400, 3500])
+def test_a_held_out_margin_does_not_depend_on_its_own_label_to_the_last_bit(count):
+    rows, signs = mixed(count, noise=3)
+    folds = np.where(np.arange(count) % 4 == 0, 0, -1)
+
+    def margins(signs):
+        return held_out_margins(rows, signs, np.ones(count), folds, KERNELS[:2], COSTS).margins
+
+    np.testing.assert_array_equal(margins(signs), margins(np.where(folds == 0, -signs, signs)))

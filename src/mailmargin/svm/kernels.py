@@ -35,4 +35,5 @@ class Kernel:
         if self.name == "linear":
             return Kernel("poly", 1.0, 1, 0.0)
         degree = int(self.degree) if self.name == "poly" else 1
-        return Kernel(self.name, float(self.gamma), degree, 0.0 if self.name == "rbf" else float(self.coef0))
+        coef0 = 0.0 if self.name == "rbf" else float(self.coef0)
+        return Kernel(self.name, float(self.gamma), degree, coef0)

@@ -12,18 +12,21 @@ import numpy as np
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 from mailmargin.support.threads import Threads, slices
-from mailmargin.svm.compute import tiles
 from mailmargin.svm.compute.cpu import Panels, Sources
 from mailmargin.svm.compute.inputs import as_matrix, row_range
 from mailmargin.svm.compute.layout import choose_layout
-from mailmargin.svm.compute.packing import Packed, too_large
-from mailmargin.svm.exact.solver import KernelSolution, check_problem, solve_kernel
+from mailmargin.svm.compute.packing import Packed
+from mailmargin.svm.compute.precision import too_large
+from mailmargin.svm.exact.problem import KernelSolution
+from mailmargin.svm.exact.solver import check_problem, solve_kernel
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.linear.rows import as_rows, margins
 from mailmargin.svm.linear.solver import solve_linear
 from mailmargin.svm.stopping import Budget
 
-_SINGLE_ERROR = 3e-5  # Relative to the kernel's largest value.
+# The error that float32 may make in a kernel value, as a share of the largest. The approximation's own is far more.
+_SINGLE_ERROR = 3e-5
+# Rows that a thread maps at a time: a whole number of strips, whose kernel values stay near the L2 cache.
 _CHUNK_ROWS = 480
 
 
@@ -31,10 +34,12 @@ class Nystrom:
     """The feature map of a kernel, from some landmark rows."""
 
     def __init__(self, landmarks: Any, kernel: Kernel, n_jobs: int | None = None) -> None:
-        self._kernel, self._n_jobs = kernel.plain(), n_jobs
-        everyone, alone = np.arange(landmarks.shape[0]), Threads(1)
+        self._kernel = kernel.plain()
+        self._n_jobs = n_jobs
+        everyone = np.arange(landmarks.shape[0])
+        alone = Threads(1)
         # A column with two values among the landmarks may have more in other rows, so none is packed as a flag.
-        self._layout = choose_layout(landmarks, alone).without_flags()
+        self._layout = choose_layout(landmarks, self._kernel, alone).without_flags()
         packed = self._layout.pack(landmarks, self._kernel, np.float64, alone)
         if not packed.is_representable():
             raise too_large(self._kernel)
@@ -44,7 +49,7 @@ class Nystrom:
             packed = single
         self._whitening = _whitening(among, packed.rounding().max() ** 2)
         self._to_landmarks = Panels(packed, everyone, alone)
-        directions = _for_dot_products(self._whitening.T, packed.table.dtype)
+        directions = Packed.for_dot_products(self._whitening.T, packed.table.dtype)
         self._to_features = Panels(directions, np.arange(len(directions.table)), alone)
 
     def transform(self, rows: Any) -> np.ndarray:
@@ -52,10 +57,11 @@ class Nystrom:
         features = np.empty((rows.shape[0], self._whitening.shape[1]), np.float32)
 
         def fill(part: slice) -> None:
-            dtype, everyone = self._to_landmarks.dtype, np.arange(part.stop - part.start)
+            dtype = self._to_landmarks.dtype
+            everyone = np.arange(part.stop - part.start)
             packed = self._layout.pack(row_range(rows, part), self._kernel, dtype, Threads(1))
             values = self._to_landmarks.values(Sources(packed), everyone)[:, : self._to_landmarks.count]
-            mapped = self._to_features.values(Sources(_for_dot_products(values, dtype)), everyone)
+            mapped = self._to_features.values(Sources(Packed.for_dot_products(values, dtype)), everyone)
             with np.errstate(over="ignore"):
                 features[part] = mapped[:, : features.shape[1]]
             if not np.isfinite(features[part]).all():
@@ -84,7 +90,9 @@ def solve_lowrank(
     n_jobs: int | None = None,
 ) -> KernelSolution:
     """As `solve_kernel`, with coefficients on at most `rank` rows. With no more rows than that, it is exact."""
-    rows, signs, costs = as_matrix(rows), np.asarray(signs, np.float64), np.asarray(costs, np.float64)
+    rows = as_matrix(rows)
+    signs = np.asarray(signs, np.float64)
+    costs = np.asarray(costs, np.float64)
     check_problem(rows.shape[0], signs, costs, tol)
     if kernel.name == "precomputed":
         raise InputError('solver="lowrank" needs the rows themselves. Use solver="exact" for a precomputed kernel.')
@@ -117,10 +125,3 @@ def _whitening(among: np.ndarray, error: float) -> np.ndarray:
     if not kept.any():
         return np.zeros((len(among), 1))
     return directions[:, kept] / np.sqrt(spectrum[kept])
-
-
-def _for_dot_products(values: np.ndarray, dtype: Any) -> Packed:
-    """Rows whose kernel is their plain dot product. The tiles then multiply matrices on our own threads."""
-    table = np.zeros((len(values), 1 + values.shape[1]), dtype)
-    table[:, 1:] = values
-    return Packed(tiles.Form(tiles.POWER, 1, values.shape[1], 0, 0.0, False), table, None, np.empty(0), np.empty(0))

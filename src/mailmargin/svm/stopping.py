@@ -25,7 +25,7 @@ class Stop(StrEnum):
         if self == Stop.TIME_LIMIT:
             return "The SVM reached its time limit before it converged. Allow more time, or lower C."
         ending = "reached its iteration limit" if self == Stop.ITERATION_LIMIT else "stalled"
-        return f"The SVM {ending} before it converged. Scale the columns to about -1..1, or lower C."
+        return f"The SVM {ending} before it converged. Scale the columns to about -1..1, or lower C (or raise nu)."
 
 
 class Budget:

@@ -1,13 +1,14 @@
 """`mailmargin svm` beside LIBSVM's own programs, in both directions."""
 
 import random
+import re
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from sklearn.datasets import make_classification
+from sklearn.datasets import make_classification, make_friedman1
 from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import rbf_kernel
 
@@ -62,6 +63,70 @@ def test_each_reads_the_others_models_and_all_predict_alike(cli, labels, flags):
         assert libsvm("predict", "test", model, "by-them") == expected
         assert Path("by-us").read_text() == Path("by-them").read_text() == Path("expected").read_text()
     assert list(header("ours")) == list(header("theirs"))
+
+
+def make_regression_files(precomputed=False):
+    rows, values = make_friedman1(400, noise=1, random_state=0)
+    if precomputed:
+        rows = np.column_stack([np.arange(1, 401), rbf_kernel(rows, rows[:250], gamma=0.5)])
+    write("train", rows[:250], values[:250], first=int(not precomputed))
+    write("test", rows[250:], values[250:], first=int(not precomputed))
+
+
+def figures(printed):
+    return [float(number) for number in re.findall(r"= ?(-?[\d.e+-]+)", printed)]
+
+
+@pytest.mark.parametrize("kernel", ["-t 2", "-t 0", "-t 4"])
+@pytest.mark.parametrize("machine", ["-s 1 -n 0.6", "-s 2 -n 0.2", "-s 3 -p 0.5 -c 4", "-s 4 -n 0.3 -c 4"])
+def test_the_other_machines_write_and_read_libsvms_models(cli, machine, kernel):
+    if machine.startswith("-s 1"):
+        make_files((7, -2, 30), precomputed=kernel == "-t 4")
+    else:
+        make_regression_files(precomputed=kernel == "-t 4")
+    words = [*machine.split(), *kernel.split(), "-e", 1e-6, "train"]
+    ours, theirs = cli("svm", "train", *words, "ours").stdout, libsvm("train", *words, "theirs")
+    expected = libsvm("predict", "test", "theirs", "expected")
+    assert list(header("ours")) == list(header("theirs"))
+    for model in ("ours", "theirs"):
+        printed = cli("svm", "predict", "test", model, "by-us").stdout
+        assert printed == libsvm("predict", "test", model, "by-them")
+        assert figures(printed) == pytest.approx(figures(expected), rel=1e-3)
+        np.testing.assert_allclose(np.loadtxt("by-us"), np.loadtxt("by-them"), atol=1e-9)
+        np.testing.assert_allclose(np.loadtxt("by-us"), np.loadtxt("expected"), atol=1e-3)
+    if not machine.startswith("-s 1"):  # After the steps: any nu or epsilon, then the objective and rho.
+        assert figures(ours)[1:-1] == pytest.approx(figures(theirs)[1:-2], rel=1e-3)
+
+
+@pytest.mark.parametrize("machine", ["-s 3", "-s 4"])
+def test_a_regression_is_cross_validated_as_by_svm_train(cli, machine):
+    make_regression_files()
+    Path("few").write_text("".join(Path("train").read_text().splitlines(True)[:40]))
+    words = ["-q", *machine.split(), "-v", 40, "-c", 8, "-e", 1e-6, "few"]
+    assert figures(cli("svm", "train", *words).stdout) == pytest.approx(figures(libsvm("train", *words)), rel=1e-4)
+
+    cli("svm", "train", *machine.split(), "-b", 1, "train", "ours")
+    libsvm("train", *machine.split(), "-b", 1, "train", "theirs")
+    assert float(header("ours")["probA"][0]) == pytest.approx(float(header("theirs")["probA"][0]), rel=0.05)
+    for model in ("ours", "theirs"):
+        ours = cli("svm", "predict", "-b", 1, "test", model, "out").stdout
+        assert figures(ours) == figures(libsvm("predict", "-b", 1, "test", model, "out"))
+
+    *listed, best = cli(
+        "svm", "grid", *machine.split(), "-log2c", "-4,4,4", "-log2g", "0,0,1", "train"
+    ).stdout.splitlines()
+    assert best.split() == ["16.0", "1.0", listed[-1].split("mse=")[1]]
+
+
+def test_a_linear_model_of_timestamps_predicts_well_in_both_programs(cli):
+    draw = np.random.default_rng(0)
+    signal, stamps = draw.normal(size=300), draw.integers(1.6e9, 1.7e9, 300)
+    labels = np.where(signal + (stamps - 1.65e9) / 3e7 > 0, 1, -1)
+    Path("train").write_text("".join(f"{y} 1:{x} 90000:{t}\n" for y, x, t in zip(labels, signal, stamps, strict=True)))
+    assert cli("svm", "train", "-q", "-t", 0, "train", "model").output == ""
+    printed = cli("svm", "predict", "train", "model", "us").stdout
+    assert printed == libsvm("predict", "train", "model", "them")
+    assert figures(printed)[0] > 97
 
 
 def test_prints_the_objective_that_svm_train_prints(cli):
@@ -183,8 +248,11 @@ def test_a_time_limit_warns_and_keeps_a_model_that_svm_predict_reads(cli):
 @pytest.mark.parametrize(
     ("command", "status", "message"),
     [
-        ("train -s 3 -p 0.1 train", 2, "-s 3 (epsilon-SVR) is not supported"),
-        ("train -n 0.5 train", 2, "-n is not supported"),
+        ("train -s 1 -n 1.5 train", 2, "at most 1"),
+        ("train -s 1 -n 1 lopsided", 1, "allow 0.6667 at most"),
+        ("train -s 3 -w1 2 train", 2, "needs -s 0"),
+        ("train -s 2 -b 1 train", 2, "no probabilities"),
+        ("train -s 3 --solver lowrank train", 1, "C-SVC only"),
         ("train -B 1 train", 2, "-B"),
         ("train -c nan train", 2, "NaN"),
         ("train -c 0 train", 2, "above 0"),
@@ -200,7 +268,8 @@ def test_a_time_limit_warns_and_keeps_a_model_that_svm_predict_reads(cli):
         ("grid -log2g 0,1,1e-9 train", 2, "BEGIN,END,STEP"),
         ("predict model test out", 1, "not a LIBSVM model"),
         ("predict -b 1 test model out", 1, "Train it with -b 1"),
-        ("predict test regression out", 1, "epsilon_svr, which is not supported"),
+        ("predict --decision-values test regression out", 1, "Leave out --decision-values"),
+        ("predict -b 1 test regression out", 1, "Train it with -b 1"),
         ("predict test cut out", 1, "damaged"),
         ("predict test model test", 1, "also an input"),
         ("scale -l 1 -u 0 train", 1, "must be below"),
@@ -214,6 +283,7 @@ def test_refuses_in_one_line_and_writes_nothing(cli, command, status, message):
     libsvm("train", "-s", 3, "train", "regression")
     for name, text in {"empty": "", "single": "1 1:1\n", "measured": "0.5 1:1\n1 1:2\n"}.items():
         Path(name).write_text(text)
+    Path("lopsided").write_text("1 1:1\n1 1:2\n0 1:3\n")
     Path("cut").write_text(Path("model").read_text()[:-4])
     before = {path: path.read_bytes() for path in Path().iterdir()}
     error = cli("svm", *command.split(), status=status).stderr

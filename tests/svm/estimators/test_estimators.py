@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import re
 import warnings
 from types import SimpleNamespace
 
@@ -22,8 +23,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
-from mailmargin.svm import SVC, LinearSVC, Stop
+from mailmargin.svm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, Stop
+from mailmargin.svm.kernels import Kernel
+from tests.svm.problems import dense, kernel_values
 
+FAMILY = [SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR]
 BOTH = pytest.mark.parametrize("estimator", [SVC, LinearSVC])
 
 
@@ -31,17 +35,40 @@ def data(classes=2, count=300, width=8, **options):
     return make_classification(count, width, n_informative=5, n_classes=classes, random_state=0, **options)
 
 
-@pytest.mark.parametrize("model", [SVC(), LinearSVC(), LinearSVC(loss="hinge"), SVC(kernel="precomputed")], ids=repr)
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(kind() for kind in FAMILY if kind is not NuSVC),
+        NuSVC(nu=0.3),  # One check's weights make classes too unequal for the default.
+        LinearSVC(loss="hinge"),
+        LinearSVC(penalty="l1"),
+        SVC(kernel="precomputed"),
+    ],
+    ids=repr,
+)
+@pytest.mark.filterwarnings("ignore:class_weight has no effect")
 def test_passes_the_estimator_checks(model):
-    results = check_estimator(model, on_skip=None, on_fail=None)
+    excused = {"check_class_weight_classifiers": "class_weight has no effect, as in scikit-learn's NuSVC"}
+    results = check_estimator(
+        model, on_skip=None, on_fail=None, expected_failed_checks=excused if isinstance(model, NuSVC) else {}
+    )
     assert [(each["check_name"], each["exception"]) for each in results if each["status"] == "failed"] == []
-    assert sum(each["status"] == "passed" for each in results) > 50
+    assert sum(each["status"] == "passed" for each in results) > 45
 
 
-@pytest.mark.parametrize("ours", [SVC, LinearSVC])
+@pytest.mark.parametrize("ours", FAMILY)
 def test_takes_every_parameter_of_scikit_learn(ours):
     theirs = getattr(reference, ours.__name__)()
     assert ours(**theirs.get_params()).fit(*data()).stop_reason_ == Stop.CONVERGED
+
+
+@pytest.mark.parametrize("estimator", FAMILY)
+def test_help_explains_every_parameter_and_names_only_real_attributes(estimator):
+    parameters, attributes = estimator.__doc__.split("\nAttributes\n")
+    for name, default in estimator().get_params().items():
+        assert re.search(rf"^{name} : .*default={re.escape(repr(default))}\n    \S", parameters, re.MULTILINE)
+    model = estimator(**{"kernel": "linear"} if "kernel" in estimator().get_params() else {}).fit(*data())
+    assert all(hasattr(model, name) for name in re.findall(r"^(\w+) :", attributes, re.MULTILINE))
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -55,7 +82,8 @@ def test_svc_has_the_attributes_and_answers_of_scikit_learn(classes, kernel, for
     for name in ("classes_", "support_", "n_support_", "class_weight_", "shape_fit_", "fit_status_"):
         np.testing.assert_array_equal(getattr(ours, name), getattr(theirs, name))
     for name in ("dual_coef_", "intercept_", *(["coef_"] if kernel == "linear" else [])):
-        np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), atol=0.01)
+        np.testing.assert_allclose(dense(getattr(ours, name)), getattr(theirs, name), atol=0.01)
+    assert sparse.issparse(ours.dual_coef_) == sparse.issparse(ours.support_vectors_) == (form is not np.asarray)
     assert hasattr(ours, "coef_") == (kernel == "linear")
     for shape in ("ovo", "ovr"):
         ours.decision_function_shape = theirs.decision_function_shape = shape
@@ -248,6 +276,34 @@ def test_a_linear_kernel_on_unscaled_columns_gives_the_right_answer(scale, shift
     np.testing.assert_allclose(model.decision_function(unscaled), expected, atol=0.02)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize(("count", "classes"), [(300, 2), (300, 3), (5000, 2)])
+@pytest.mark.parametrize("unit", [1, 1000], ids=["seconds", "milliseconds"])
+def test_a_linear_kernel_learns_beside_a_timestamp(form, count, classes, unit):
+    X, y = data(classes, count, n_redundant=0)
+    days = np.random.default_rng(0).uniform(0, 365, count) + 20 * y
+    stamped = form(np.column_stack([X, unit * (1.7e9 + 86_400 * days)]))
+    options = {"kernel": "linear", "decision_function_shape": "ovo"}
+    model = SVC(**options).fit(stamped, y)
+
+    tame = np.column_stack([X, days])  # At either scale that column's weight costs next to nothing.
+    expected = SVC(**options).fit(tame, y).decision_function(tame)
+    assert model.stop_reason_ == Stop.CONVERGED
+    for copy in (model, pickle.loads(pickle.dumps(model)), model.to_sklearn()):
+        np.testing.assert_allclose(copy.decision_function(stamped), expected, atol=0.02)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("count", [400, 2000])
+def test_a_sentinel_in_a_rare_column_does_no_harm(form, count):
+    X = sparse.random_array((count, 600), density=0.01, rng=0).toarray()
+    y = X[:, :300].sum(axis=1) > X[:, 300:].sum(axis=1)
+    X[:5, 7] = X[3:9, 500] = 999_999_999
+    gram = kernel_values(Kernel("rbf", 0.5), X, X)
+    expected = reference.SVC(kernel="precomputed").fit(gram, y).decision_function(gram)
+    np.testing.assert_allclose(SVC(gamma=0.5).fit(form(X), y).decision_function(form(X)), expected, atol=0.005)
+
+
 def test_gamma_scale_keeps_its_digits_far_from_zero():
     X, y = data()
     assert SVC().fit(X + 1e9, y).gamma_ == pytest.approx(1 / (8 * X.var()))
@@ -280,7 +336,7 @@ def test_refuses_nan_and_infinity_by_name(estimator, value, name):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (SVC(C=0), "'C' must be a finite number above 0"),
+        (SVC(C=0), "'C' must be a number above 0"),
         (SVC(gamma=np.nan), "'gamma'"),
         (SVC(kernel="gaussian"), "'kernel' must be 'rbf' or"),
         (SVC(device="gpu"), "'device'"),
@@ -288,7 +344,10 @@ def test_refuses_nan_and_infinity_by_name(estimator, value, name):
         (SVC(solver="lowrank", device="cuda"), "CPU only"),
         (SVC(class_weight={"spam": 2}), "'spam', which is not among"),
         (SVC(class_weight={0: 0}), "one class"),
-        (LinearSVC(penalty="l1"), "l1 penalty is not supported"),
+        (LinearSVC(penalty="l1", loss="hinge"), "use loss='squared_hinge'"),
+        (LinearSVR(loss="hinge"), "'loss' must be 'epsilon_insensitive'"),
+        (NuSVR(nu=1.5), "'nu' must be above 0, and at most 1"),
+        (SVR(epsilon=-1), "'epsilon'"),
         (LinearSVC(multi_class="crammer_singer"), "not supported"),
     ],
     ids=repr,

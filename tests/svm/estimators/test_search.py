@@ -6,20 +6,22 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from sklearn import svm as reference
-from sklearn.datasets import make_classification
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.base import is_regressor
+from sklearn.datasets import make_classification, make_friedman1
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.metrics import cohen_kappa_score, make_scorer
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from mailmargin.svm import SVC, GridSearchSVC
+from mailmargin.svm import SVC, SVR, GridSearchSVC, NuSVC
 
 GRID = [{"C": [0.5, 8], "gamma": [0.01, 0.3]}, {"kernel": ["poly"], "gamma": [0.1], "degree": [2], "C": [1]}]
 
 
-def data(classes=2):
-    X, y = make_classification(240, 8, n_informative=5, n_classes=classes, random_state=0)
+def data(classes=2, count=240):
+    X, y = make_classification(count, 8, n_informative=5, n_classes=classes, random_state=0)
     return X, np.array(["pear", "apple", "fig", *"uvwxyz"])[y]
 
 
@@ -69,17 +71,71 @@ def test_a_time_limit_leaves_the_unfinished_candidates_unscored(solver, monkeypa
     assert search.best_index_ < 2
 
 
+def assert_same_search(ours, theirs, atol=1e-3):
+    assert list(ours.cv_results_) == list(theirs.cv_results_)
+    for column, expected in theirs.cv_results_.items():
+        if column.startswith("param"):
+            assert list(ours.cv_results_[column]) == list(expected)
+        elif not column.endswith("_time"):
+            np.testing.assert_allclose(ours.cv_results_[column], expected, atol=atol, err_msg=column)
+    for name in ("best_index_", "best_params_", "n_splits_", "multimetric_"):
+        assert getattr(ours, name, None) == getattr(theirs, name, None)
+    assert getattr(ours, "best_score_", 0) == pytest.approx(getattr(theirs, "best_score_", 0), abs=atol)
+
+
+@pytest.mark.parametrize(("classes", "count"), [(2, 600), (3, 200), (3, 780)])
 @pytest.mark.parametrize(
-    ("options", "message"),
+    "options",
     [
-        ({"param_grid": {"tol": [0.1]}}, "Use GridSearchCV for tol"),
-        ({"param_grid": {"C": [-1]}}, "'C' must be"),
-        ({"param_grid": {"kernel": ["precomputed"]}}, "cannot be varied"),
-        ({"cv": ShuffleSplit(5, test_size=0.5, random_state=0)}, "at most once"),
-        ({"scoring": "neg_log_loss"}, "probabilities"),
-        ({"estimator": reference.SVC()}, "mailmargin SVC"),
+        {"cv": ShuffleSplit(3, test_size=0.4, train_size=0.5, random_state=0), "return_train_score": True},
+        {"cv": TimeSeriesSplit(3), "scoring": ["accuracy", "f1_macro"], "refit": "f1_macro"},
+        {"cv": [(np.arange(150) // 2 * 2, np.arange(150, 200))], "scoring": make_scorer(cohen_kappa_score)},
+        {"cv": 2, "scoring": {"a": "accuracy", "b": "balanced_accuracy"}, "refit": False},
+        {"cv": 2, "refit": lambda results: results["mean_test_score"].argmin(), "n_jobs": 1},
     ],
+    ids=["overlapping", "in time", "bootstrap", "no refit", "chosen refit"],
 )
-def test_says_what_it_cannot_search(options, message):
-    with pytest.raises(ValueError, match=message):
-        GridSearchSVC(**{"estimator": SVC(), "param_grid": {"C": [1]}} | options).fit(*data())
+def test_shares_its_fits_with_any_splitter_and_metrics(classes, count, options):
+    X, y = data(classes, count)
+    grid = {"C": [0.5, 8], "gamma": [0.01, 0.3]}
+    ours = GridSearchSVC(SVC(tol=1e-6), grid, **options).fit(X, y)
+    assert ours.shared_
+    assert_same_search(ours, GridSearchCV(reference.SVC(tol=1e-6), grid, **options).fit(X, y))
+
+
+@pytest.mark.parametrize("count", [120, 520])
+@pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error"])
+def test_tunes_an_svr(count, scoring):
+    X, y = make_friedman1(count, noise=1, random_state=0)
+    grid, weights = {"C": [1, 10], "gamma": ["auto", 1], "epsilon": [0.1, 2]}, 1.0 + np.arange(count) % 2
+    ours = GridSearchSVC(SVR(), grid, scoring=scoring, cv=3).fit(X, y, weights)
+    theirs = GridSearchCV(reference.SVR(), grid, scoring=scoring, cv=3).fit(X, y, sample_weight=weights)
+    assert ours.shared_
+    assert is_regressor(ours)
+    assert_same_search(ours, theirs)
+    assert ours.score(X, y) == pytest.approx(theirs.score(X, y), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "grid", "scoring"),
+    [
+        (SVC(), {"class_weight": [None, {"pear": 9}]}, None),
+        (SVC(calibrate=True), {"C": [0.1, 3]}, "neg_log_loss"),
+        (NuSVC(), {"nu": [0.2, 0.6]}, None),
+        (make_pipeline(StandardScaler(), SVC()), {"svc__C": [0.1, 3]}, None),
+    ],
+    ids=["another parameter", "probabilities", "another machine", "a pipeline"],
+)
+def test_runs_the_ordinary_search_when_it_cannot_share(estimator, grid, scoring):
+    X, y = data()
+    ours = GridSearchSVC(estimator, grid, scoring=scoring, cv=KFold(3).split(X)).fit(X, y)
+    assert not ours.shared_
+    assert_same_search(ours, GridSearchCV(estimator, grid, scoring=scoring, cv=KFold(3)).fit(X, y), 0)
+
+
+def test_a_candidate_that_cannot_be_fitted_gets_the_error_score():
+    with pytest.warns(FitFailedWarning):
+        search = GridSearchSVC(SVC(), {"C": [-1, 1]}, error_score=0).fit(*data())
+    assert search.cv_results_["mean_test_score"][0] == 0
+    with pytest.raises(ValueError, match="'C' must be"):
+        search.set_params(error_score="raise").fit(*data())

@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -27,7 +27,13 @@ from mailmargin.support.files import atomic_output, check_output
 from mailmargin.support.text import printable
 from mailmargin.svm.stopping import Budget, Stop
 
+if TYPE_CHECKING:
+    from mailmargin.svm.libsvm.tools import Trained
+
+# Values of C, or of gamma, in a grid. More is a mistyped step.
 _MAX_GRID_STEPS = 200
+# The size of the largest power of two in a grid. Its square is still a float.
+_LARGEST_EXPONENT = 500
 
 
 @click.group()
@@ -83,7 +89,8 @@ def _exponents(ctx: click.Context, param: click.Parameter, text: str) -> list[fl
         steps = 0 if begin == end else math.floor((end - begin) / step + 1e-9)
     except (ValueError, ZeroDivisionError, OverflowError):
         steps = -1
-    if not (0 <= steps < _MAX_GRID_STEPS and abs(begin) <= 500 and abs(end) <= 500 and math.isfinite(step)):
+    within_range = steps >= 0 and abs(begin) <= _LARGEST_EXPONENT and abs(end) <= _LARGEST_EXPONENT
+    if not (within_range and steps < _MAX_GRID_STEPS and math.isfinite(step)):
         raise click.BadParameter(f"give BEGIN,END,STEP, such as -5,15,2, for at most {_MAX_GRID_STEPS} values.")
     return [begin + k * step for k in range(steps + 1)]
 
@@ -112,40 +119,52 @@ def grid(
     log2c: list[float | None], log2g: list[float | None], folds: int, out: str | None, cost: float,
     gamma: float | None, data_file: str, **options: Any,
 ) -> None:  # fmt: skip
-    """Choose C and gamma by cross-validation. The last line is: best C, best gamma, accuracy."""
+    """Choose C and gamma by cross-validation.
+
+    The last line is: best C, best gamma, and the accuracy or, in regression, the mean squared error.
+    """
     from mailmargin.svm.libsvm.tools import cross_validate
 
-    flags, out = Flags(**options), out or f"{Path(data_file).name}.out"
+    flags = Flags(**options)
+    out = out or f"{Path(data_file).name}.out"
     if out != "null":
         check_output(out, [data_file])
-    if KERNELS[flags.kernel_type] in ("linear", "precomputed") and log2g != [None]:
-        log2g = log2g[:1]  # These kernels have no gamma, so one value says it all.
-    method, problem = flags.method(), flags.read(data_file)
+    method = flags.method()
+    problem = flags.read(data_file, cost)
+    # Where a parameter has no effect, one value says it all.
+    if KERNELS[flags.kernel_type] in ("linear", "precomputed"):
+        log2g = log2g[:1]
+    if problem.machine.kind in ("nu_svc", "one_class"):
+        log2c = log2c[:1]
     kernels = [flags.kernel(problem, gamma if power is None else 2**power) for power in log2g]
     costs = [cost if power is None else 2**power for power in log2c]
-    rates, stop = cross_validate(problem, kernels, costs, folds, method, Budget(flags.time_limit))
+    measures, stop = cross_validate(problem, kernels, costs, folds, method, Budget(flags.time_limit))
     _warn_unless_converged(stop)
 
-    points = [(k, c) for c in range(len(costs)) for k in range(len(kernels)) if not math.isnan(rates[k, c])]
+    regresses = problem.machine.regresses
+    figure_name = "mse" if regresses else "rate"
+    figures = measures.squared_error if regresses else measures.percent_right
+    points = [(k, c) for c in range(len(costs)) for k in range(len(kernels)) if not math.isnan(figures[k, c])]
     lines = []
     for k, c in points:
         named = [f"{name}={power:g}" for name, power in (("log2c", log2c[c]), ("log2g", log2g[k])) if power is not None]
-        lines.append(" ".join([*named, f"rate={rates[k, c]:g}"]))
+        lines.append(" ".join([*named, f"{figure_name}={figures[k, c]:g}"]))
     if out != "null":
         _write(out, [f"{line}\n".encode() for line in lines], [data_file])
     if not flags.quiet:
         click.echo("\n".join(lines))
     # Among equals, the smallest C and gamma give the smoothest model.
-    k, c = min(points, key=lambda at: (-rates[at], costs[at[1]], kernels[at[0]].gamma))
+    badness = figures if regresses else -figures
+    k, c = min(points, key=lambda at: (badness[at], costs[at[1]], kernels[at[0]].gamma))
     best = [value for value, power in ((costs[c], log2c[c]), (kernels[k].gamma, log2g[k])) if power is not None]
-    click.echo(" ".join([*map(str, best), f"{rates[k, c]:g}"]))
+    click.echo(" ".join([*map(str, best), f"{figures[k, c]:g}"]))
 
 
 @svm.command(cls=TrainingCommand)
 @cost_option
 @gamma_option
 @click.option("-b", "probability", type=SWITCH, default=0, metavar="0|1", help="1 also fits probabilities.")
-@click.option("-v", "folds", type=Whole(2), metavar="N", help="Print N-fold accuracy, and write no model.")
+@click.option("-v", "folds", type=Whole(2), metavar="N", help="Cross-validate in N folds, and write no model.")
 @training_options
 @click.argument("data_file", type=INPUT)
 @click.argument("model_file", type=click.Path(), required=False)
@@ -153,29 +172,47 @@ def train(
     cost: float, gamma: float | None, probability: int, folds: int | None, data_file: str, model_file: str | None,
     **options: Any,
 ) -> None:  # fmt: skip
-    """Fit a C-SVC, and write a LIBSVM model. MODEL_FILE defaults to DATA_FILE's name + .model."""
+    """Fit an SVM, and write a LIBSVM model. MODEL_FILE defaults to DATA_FILE's name + .model."""
     from mailmargin.svm.libsvm import tools
     from mailmargin.svm.libsvm.model_file import format_model
 
-    flags, model_file = Flags(**options), model_file or f"{Path(data_file).name}.model"
+    flags = Flags(**options)
+    model_file = model_file or f"{Path(data_file).name}.model"
+    if probability and flags.svm_type == 2:
+        raise click.UsageError("A one-class SVM gives no probabilities here. Predict with --decision-values.")
     if not folds:
         check_output(model_file, [data_file])
-    method, problem = flags.method(), flags.read(data_file)
-    kernel, budget = flags.kernel(problem, gamma), Budget(flags.time_limit)
+    method = flags.method()
+    problem = flags.read(data_file, cost)
+    kernel = flags.kernel(problem, gamma)
+    budget = Budget(flags.time_limit)
     if folds:
-        rates, stop = tools.cross_validate(problem, [kernel], [cost], folds, method, budget)
+        measures, stop = tools.cross_validate(problem, [kernel], [cost], folds, method, budget)
         _warn_unless_converged(stop)
-        click.echo(f"Cross Validation Accuracy = {rates[0, 0]:g}%")
+        if problem.machine.regresses:
+            click.echo(f"Cross Validation Mean squared error = {measures.squared_error[0, 0]:g}")
+            click.echo(f"Cross Validation Squared correlation coefficient = {measures.squared_correlation[0, 0]:g}")
+        else:
+            click.echo(f"Cross Validation Accuracy = {measures.percent_right[0, 0]:g}%")
         return
-    trained = tools.train(problem, kernel, cost, bool(probability), method, budget)
+    trained = tools.train(problem, kernel, bool(probability), method, budget)
     _warn_unless_converged(trained.stop)
     _write(model_file, format_model(trained.model), [data_file])
     if not flags.quiet:
-        ending = "finished" if trained.stop == Stop.CONVERGED else "stopped"
-        click.echo(f"optimization {ending}, #iter = {trained.iterations}")
-        if len(problem.labels) == 2:
-            click.echo(f"obj = {-trained.objective:f}, rho = {-trained.model.intercepts[0]:f}")
-        click.echo(f"Total nSV = {trained.model.counts.sum()}")
+        _print_summary(trained, cost * len(problem.lines.heads))
+
+
+def _print_summary(trained: "Trained", total_cost: float) -> None:
+    model, fit, stop = trained
+    ending = "finished" if stop == Stop.CONVERGED else "stopped"
+    click.echo(f"optimization {ending}, #iter = {fit.iterations.sum()}")
+    if model.kind == "epsilon_svr":
+        click.echo(f"nu = {abs(fit.model.coefficients).sum() / total_cost:f}")
+    if model.kind == "nu_svr":
+        click.echo(f"epsilon = {fit.half_widths[0]:f}")
+    if len(model.intercepts) == 1:
+        click.echo(f"obj = {-fit.objectives[0]:f}, rho = {-model.intercepts[0]:f}")
+    click.echo(f"Total nSV = {model.counts.sum()}")
 
 
 @svm.command()
@@ -193,25 +230,40 @@ def predict(
     probability: int, decision_values: bool, quiet: bool, device: str, jobs: int | None, test_file: str,
     model_file: str, output_file: str,
 ) -> None:  # fmt: skip
-    """Write a predicted label for each row, and print the accuracy."""
+    """Write a predicted label or value for each row, and print how well they match the file's."""
+    import numpy as np
+
     from mailmargin.svm.libsvm import tools
     from mailmargin.svm.libsvm.model_file import read_model
     from mailmargin.svm.libsvm.parsing import read_data
-    from mailmargin.svm.pairwise import Method
+    from mailmargin.svm.training import Method
 
     check_output(output_file, [test_file, model_file])
-    model, data, method = read_model(model_file), read_data(test_file), Method(device=device, n_jobs=jobs)
+    model = read_model(model_file)
+    data = read_data(test_file)
+    method = Method(device=device, n_jobs=jobs)
     method.check(model.kernel.name)
     columns = (bool(probability), decision_values)
-    right = done = 0
+    tools.check_outputs(model, *columns)
+    blocks = []
     with atomic_output(output_file) as scratch, scratch.open("wb") as output:
         output.write(tools.format_heading(model, *columns))
         for block in tools.predict(model, data, *columns, method):
             output.write(tools.format_predictions(block))
-            right += int((block.labels == data.heads[done : done + len(block.labels), 0]).sum())
-            done += len(block.labels)
-    if not quiet:
-        click.echo(f"Accuracy = {100 * right / done:g}% ({right}/{done}) (classification)")
+            blocks.append(block.labels)
+    if quiet:
+        return
+    predicted = np.concatenate(blocks)
+    truth = data.heads[:, 0]
+    measures = tools.Measures.of(predicted, truth)
+    if not model.regresses:
+        right = np.count_nonzero(predicted == truth)
+        click.echo(f"Accuracy = {measures.percent_right:g}% ({right}/{len(truth)}) (classification)")
+        return
+    if probability:
+        click.echo(f"The errors follow a Laplace distribution, e^(-|z|/sigma)/(2sigma), sigma={model.laplace_scale:g}")
+    click.echo(f"Mean squared error = {measures.squared_error:g} (regression)")
+    click.echo(f"Squared correlation coefficient = {measures.squared_correlation:g} (regression)")
 
 
 def _write(path: str, pieces: Iterable[bytes], inputs: list[str]) -> None:

@@ -8,32 +8,39 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from mailmargin.svm.machines import KINDS, Machine
+
 if TYPE_CHECKING:
     from mailmargin.svm.kernels import Kernel
     from mailmargin.svm.libsvm.tools import Problem
-    from mailmargin.svm.pairwise import Method
+    from mailmargin.svm.training import Method
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# In the order of svm-train's -t.
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
-_SVM_TYPES = ("C-SVC", "nu-SVC", "one-class SVM", "epsilon-SVR", "nu-SVR")
 
 
 class Number(click.ParamType):
-    """A finite float above, or from, a least value. Click's own ranges let NaN through."""
+    """A finite float within limits. Click's own ranges let NaN through."""
 
     name = "number"
 
-    def __init__(self, *, above: float = -math.inf, least: float = -math.inf) -> None:
-        self.above, self.least = above, least
+    def __init__(self, *, above: float = -math.inf, least: float = -math.inf, most: float = math.inf) -> None:
+        self.above = above
+        self.least = least
+        self.most = most
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         number = click.FLOAT.convert(value, param, ctx)
         if not math.isfinite(number):
             self.fail("it cannot be NaN or infinity.", param, ctx)
-        if number <= self.above or number < self.least:
-            bound = f"above {self.above:g}" if number <= self.above else f"at least {self.least:g}"
-            self.fail(f"it must be {bound}.", param, ctx)
+        if number <= self.above:
+            self.fail(f"it must be above {self.above:g}.", param, ctx)
+        if number < self.least:
+            self.fail(f"it must be at least {self.least:g}.", param, ctx)
+        if number > self.most:
+            self.fail(f"it must be at most {self.most:g}.", param, ctx)
         return number
 
 
@@ -63,6 +70,9 @@ class TrainingCommand(click.Command):
 
 @dataclass(frozen=True)
 class Flags:
+    svm_type: int
+    nu: float
+    epsilon: float
     kernel_type: int
     degree: int
     coef0: float
@@ -76,14 +86,19 @@ class Flags:
     seed: int
     jobs: int | None
 
-    def read(self, path: str) -> "Problem":
+    def __post_init__(self) -> None:
+        if self.weights and self.svm_type != 0:
+            raise click.UsageError("-w multiplies C for a label, so it needs -s 0.")
+
+    def read(self, path: str, cost: float) -> "Problem":
         from mailmargin.svm.libsvm.parsing import read_data
         from mailmargin.svm.libsvm.tools import make_problem
 
         weights: dict[int, float] = {}
         for label, weight in self.weights:
             weights[label] = weights.get(label, 1.0) * weight
-        return make_problem(read_data(path), KERNELS[self.kernel_type] == "precomputed", weights)
+        machine = Machine(KINDS[self.svm_type], cost, self.nu, self.epsilon)
+        return make_problem(read_data(path), machine, KERNELS[self.kernel_type] == "precomputed", weights)
 
     def kernel(self, problem: "Problem", gamma: float | None) -> "Kernel":
         """As in LIBSVM, no gamma, or 0, means 1 / the largest index."""
@@ -93,12 +108,12 @@ class Flags:
         return Kernel(KERNELS[self.kernel_type], gamma, self.degree, self.coef0)
 
     def method(self) -> "Method":
-        from mailmargin.svm.pairwise import Method
+        from mailmargin.svm.training import Method
 
         method = Method(
             self.tol, self.solver, device=self.device, cache_mb=self.cache_mb, n_jobs=self.jobs, seed=self.seed
         )
-        method.check(KERNELS[self.kernel_type])
+        method.check(KERNELS[self.kernel_type], KINDS[self.svm_type])
         return method
 
 
@@ -112,18 +127,13 @@ def refused(flag: str, why: str) -> Callable[[F], F]:
     return click.option(flag, hidden=True, expose_value=False, is_eager=True, callback=refuse)
 
 
-def _only_c_svc(ctx: click.Context, param: click.Parameter, svm_type: int) -> None:
-    if svm_type:
-        raise click.UsageError(f"-s {svm_type} ({_SVM_TYPES[svm_type]}) is not supported. Use -s 0 (C-SVC).")
-
-
 device_option = click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="Where to compute.")
 jobs_option = click.option("--jobs", type=Whole(1), metavar="N", help="Cores to use.  [default: all]")
 quiet_option = click.option("-q", "quiet", is_flag=True, help="Print only results and warnings.")
 
 _OPTIONS = [
-    click.option("-s", type=Whole(0, 4), default=0, metavar="0", expose_value=False, is_eager=True,
-                 callback=_only_c_svc, help="SVM type. Only 0, C-SVC, is supported."),
+    click.option("-s", "svm_type", type=Whole(0, 4), default=0, metavar="TYPE",
+                 help="0 C-SVC (the default), 1 nu-SVC, 2 one-class SVM, 3 epsilon-SVR, 4 nu-SVR."),
     click.option("-t", "kernel_type", type=Whole(0, 4), default=2, metavar="KERNEL",
                  help="0 linear, 1 polynomial, 2 RBF (the default), 3 sigmoid, 4 precomputed."),
     click.option("-d", "degree", type=Whole(0, 1000), default=3, show_default=True, metavar="DEGREE",
@@ -134,8 +144,10 @@ _OPTIONS = [
     click.option("-h", type=SWITCH, metavar="0|1", expose_value=False, help="Shrinking. Accepted, and has no effect."),
     click.option("-w", "weights", type=(int, Number(above=0)), multiple=True, metavar="LABEL WEIGHT",
                  help="Multiply C for one label, as in -w1 10 or -w-1 0.5."),
-    refused("-n", "it belongs to nu-SVC, one-class SVM and nu-SVR, and only C-SVC is offered"),
-    refused("-p", "it belongs to epsilon-SVR, and only C-SVC is offered"),
+    click.option("-n", "nu", type=Number(above=0, most=1), default=0.5, show_default=True,
+                 help="nu, of -s 1, 2 and 4: the share of rows that may be errors."),
+    click.option("-p", "epsilon", type=Number(least=0), default=0.1, show_default=True,
+                 help="epsilon, of -s 3: errors up to this size cost nothing."),
     quiet_option,
     click.option("--solver", type=click.Choice(["exact", "lowrank"]), default="exact",
                  help="lowrank approximates the kernel, for very large files."),

@@ -1,39 +1,60 @@
-"""Kernel values on the CPU: target rows laid out for the tiles, and the threads' shares of a sweep over them."""
+"""Kernel values on the CPU: target rows laid out for the tiles, and the threads' shares of a sweep over them.
 
-from typing import NamedTuple
+Costs are counted in float32 multiply-adds.
+"""
+
+import math
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from mailmargin.support import progress
 from mailmargin.support.threads import Threads, slices
 from mailmargin.svm.compute import tiles
-from mailmargin.svm.compute.packing import Packed, compressed
+from mailmargin.svm.compute.packing import WORD_COST, Packed, compressed, listing_cost
 from mailmargin.svm.compute.simd import aligned_empty, lane_count
 
+# Rows in a working set. Their float32 kernel block (1 MB) stays near the L2 cache.
 BLOCK_ROWS = 512
-_MULTIPLICATIONS_A_SECOND = 1e11  # Of float32, on one core. The costs below are counted in these.
-_LONGEST_CALL = 3e9  # Between looks at Ctrl-C.
-_WORTH_KEEPING = 100  # A value. Below this, memory is no faster than arithmetic.
+# What one core does in a second.
+_COST_OF_A_SECOND = 1e11
+# The cost of one compiled call, between looks at Ctrl-C.
+_LONGEST_CALL = 3e9
+# The cost of a kernel value above which caching pays. Below it, memory is no faster than arithmetic.
+_WORTH_CACHING = 100
+# The cost of exp, tanh or a power, and of adding the result to a sum.
 _FUNCTION_COST = 20
-_RARE_COST = 64  # For each product that goes through the inverted index.
+# The cost of each product that goes through the inverted index.
+_RARE_COST = 64
+# The cost of transposing one number into a panel.
 _COPY_COST = 50
-_STRETCH, _MIRRORED_STRETCH = 8192, 1024
-_SOURCE_BYTES = 1 << 19  # The sources of one call, or their rare products, stay in the L2 cache.
+# Targets that a thread takes at a time.
+_STRETCH_ROWS = 8192
+# The same when only one triangle is computed. Both are on the diagonal, so narrow bands waste less.
+_BAND_ROWS = 1024
+# Bytes of the sources of one call, or of their rare products, which must stay in the L2 cache.
+_SOURCE_BYTES = 1 << 19
+
+_NO_SLOTS = np.empty(0, np.intp)
+_NO_NUMBERS = np.empty(0)
+_NO_OUTPUTS = np.empty((0, 0))
 
 
 class Sources:
     """Packed rows, ready to be the source side of a sweep."""
 
-    block_rows = BLOCK_ROWS
+    block_rows: ClassVar[int] = BLOCK_ROWS
+    lists_flags: ClassVar[bool] = True
 
     def __init__(self, packed: Packed) -> None:
-        self.packed, self.rounding, self.rare = packed, packed.rounding(), compressed(packed.rare, packed.table.dtype)
-        (count, depth), numbers = packed.table.shape, packed.form.numbers
-        self.pair_cost = (_FUNCTION_COST + numbers + 2 * (depth - 1 - numbers)) * packed.table.itemsize / 4
-        if packed.rare is not None:
-            shares = np.bincount(packed.rare.indices) / count
-            self.pair_cost += _FUNCTION_COST + _RARE_COST * float(np.square(shares).sum() + shares.sum() / 100)
-        self.keeps_rows = self.pair_cost > _WORTH_KEEPING
+        self.packed = packed
+        self.table = packed.for_tiles()
+        self.rare = compressed(packed.rare, packed.table.dtype)
+        self.pair_cost = _pair_cost(packed)
+        self.keeps_rows = self.pair_cost > _WORTH_CACHING
+
+    def rounding(self) -> np.ndarray:
+        return self.packed.rounding()
 
     def panels(self, packed: Packed, targets: np.ndarray, threads: Threads) -> "Panels":
         return Panels(packed, targets, threads)
@@ -43,18 +64,19 @@ class Sources:
 
         def band(part: slice) -> np.ndarray:
             """What the values between these rows and all up to them add to each row's sum."""
-            stretch, count = _lay_out(self.packed, chosen[part]), part.stop - part.start
-            own, earlier = np.zeros((1, stretch.lanes)), np.zeros(part.start)
-            both_ways = _sums_only(self, weights.reshape(-1, 1), own)._replace(
-                target_weights=np.pad(weights[part], (0, stretch.lanes - count)), source_sums=earlier
+            stretch = _lay_out(self.packed, chosen[part])
+            count = part.stop - part.start
+            own_sums = np.zeros((1, stretch.lanes))
+            earlier_sums = np.zeros(part.start)
+            both_ways = _sums_only(self, weights.reshape(-1, 1), own_sums)._replace(
+                target_weights=np.pad(weights[part], (0, stretch.lanes - count)), source_sums=earlier_sums
             )
             _sweep(self, chosen[: part.start], stretch, both_ways, threads)
-            _sweep(self, chosen[part], stretch, _sums_only(self, weights[part].reshape(-1, 1), own), threads)
-            return np.concatenate([earlier, own[0, :count]])
+            _sweep(self, chosen[part], stretch, _sums_only(self, weights[part].reshape(-1, 1), own_sums), threads)
+            return np.concatenate([earlier_sums, own_sums[0, :count]])
 
-        # The bands do not depend on the threads, so neither does the order of the sums. Narrow ones waste less on the
-        # diagonal, where both triangles are computed.
-        bands = slices(len(chosen), min(_MIRRORED_STRETCH, len(chosen) // 16), multiple=64)[::-1]
+        # The bands do not depend on the threads, so neither does the order of the sums.
+        bands = slices(len(chosen), min(_BAND_ROWS, len(chosen) // 16), multiple=64)[::-1]
         sums = np.zeros(len(chosen))
         with progress.task("Computing the margins", sum(part.stop for part in bands)) as bar:
             for wave in slices(len(bands), 8 * threads.count):
@@ -64,12 +86,27 @@ class Sources:
         return sums
 
 
+def _pair_cost(packed: Packed) -> float:
+    """The cost of one kernel value."""
+    count, depth = packed.table.shape
+    cost: float = _FUNCTION_COST + packed.form.numbers + WORD_COST * (depth - 1 - packed.form.numbers)
+    if len(packed.listed_weights):
+        cost += listing_cost(len(packed.listed_weights), int(packed.raised[:, 0].sum()) / count)
+    cost *= packed.table.itemsize / 4
+    if packed.rare is not None:
+        shares = np.bincount(packed.rare.indices) / count
+        shared_entries = float(shares @ shares)
+        lookups = packed.rare.nnz / count / 100  # A source's look into the index serves about this many targets.
+        cost += _FUNCTION_COST + _RARE_COST * (shared_entries + lookups)
+    return cost
+
+
 class _Stretch(NamedTuple):
     """Some targets, for one thread."""
 
     first: int
-    panels: np.ndarray
-    postings: tiles.Compressed
+    panels: np.ndarray  # [panels, depth, lanes]
+    postings: tiles.Compressed  # The inverted index of their rare columns.
 
     @property
     def lanes(self) -> int:
@@ -80,14 +117,16 @@ class Panels:
     """Some packed rows, transposed to be the target side of a sweep."""
 
     def __init__(self, packed: Packed, targets: np.ndarray, threads: Threads) -> None:
-        self.count, self.dtype, self._threads = len(targets), packed.table.dtype, threads
+        self.count = len(targets)
+        self.dtype = packed.table.dtype
+        self.threads = threads
         width = lane_count(self.dtype)
-        self.padded = -(-self.count // width) * width
+        self.padded = math.ceil(self.count / width) * width
         copying = self.count * packed.table.shape[1] * _COPY_COST
         self._stretches = threads.map(
             lambda part: _lay_out(packed, targets[part], part.start),
             slices(self.count, _longest_stretch(packed), threads.count, width),
-            copying / _MULTIPLICATIONS_A_SECOND,
+            copying / _COST_OF_A_SECOND,
         )
 
     def product(
@@ -99,57 +138,65 @@ class Panels:
         kept: np.ndarray | None = None,
     ) -> np.ndarray:
         """`weights.T @ K(chosen, targets)`. Rows of K whose slot is not negative are also left in `kept[slot]`."""
-        sums = aligned_empty((weights.shape[1], self.padded), np.float64)
-        sums.fill(0)
+        sums = np.zeros((weights.shape[1], self.padded))
         wanted = _sums_only(sources, weights, sums)
         if slots is not None and kept is not None:
             wanted = wanted._replace(slots=slots, kept=kept)
-        self._threads.map(
-            lambda stretch: _sweep(sources, chosen, stretch, wanted, self._threads),
-            self._stretches,
-            len(chosen) * self.count * sources.pair_cost / _MULTIPLICATIONS_A_SECOND,
-        )
+        self._sweep_all(sources, chosen, wanted)
         return sums[:, : self.count]
 
     def values(self, sources: Sources, chosen: np.ndarray) -> np.ndarray:
         """`K(chosen, targets)`, with some spare columns at the end."""
         values = aligned_empty((len(chosen), self.padded), self.dtype)
-        self.product(sources, chosen, np.empty((len(chosen), 0)), np.arange(len(chosen)), values)
+        self._sweep_all(sources, chosen, values_only(np.arange(len(chosen)), values))
         return values
+
+    def _sweep_all(self, sources: Sources, chosen: np.ndarray, wanted: tiles.Wanted) -> None:
+        self.threads.map(
+            lambda stretch: _sweep(sources, chosen, stretch, wanted, self.threads),
+            self._stretches,
+            len(chosen) * self.count * sources.pair_cost / _COST_OF_A_SECOND,
+        )
+
+
+def values_only(slots: np.ndarray, kept: np.ndarray) -> tiles.Wanted:
+    return tiles.Wanted(_NO_OUTPUTS, _NO_OUTPUTS, slots, kept, _NO_NUMBERS, _NO_NUMBERS)
+
+
+def _sums_only(sources: Sources, weights: np.ndarray, sums: np.ndarray) -> tiles.Wanted:
+    return tiles.Wanted(weights, sums, _NO_SLOTS, sources.packed.table[:0], _NO_NUMBERS, _NO_NUMBERS)
 
 
 def _longest_stretch(packed: Packed) -> int:
     if packed.rare is None:
-        return _STRETCH
+        return _STRETCH_ROWS
     # Each stretch has an index over all the columns. Together they may not outweigh the data by much.
     rows, columns = packed.rare.shape
-    return max(_STRETCH, rows * columns // (2 * packed.rare.nnz + rows))
+    return max(_STRETCH_ROWS, rows * columns // (2 * packed.rare.nnz + rows))
 
 
 def _lay_out(packed: Packed, targets: np.ndarray, first: int = 0) -> _Stretch:
-    table, width = packed.table, lane_count(packed.table.dtype)
-    panels = aligned_empty((-(-len(targets) // width), table.shape[1], width), table.dtype)
+    table = packed.for_tiles()
+    dtype = packed.table.dtype
+    width = lane_count(dtype)
+    panels = aligned_empty((math.ceil(len(targets) / width), table.panel_depth, width), dtype)
     tiles.fill_panels(table, targets, panels)
     by_column = None if packed.rare is None else packed.rare[targets].tocsc()
-    return _Stretch(first, panels, compressed(by_column, table.dtype))
-
-
-def _sums_only(sources: Sources, weights: np.ndarray, sums: np.ndarray) -> tiles.Wanted:
-    nothing_kept = np.empty(0, np.intp), np.empty((0, 0), sources.packed.table.dtype)
-    return tiles.Wanted(weights, sums, *nothing_kept, np.empty(0), np.empty(0))
+    return _Stretch(first, panels, compressed(by_column, dtype))
 
 
 def _sweep(sources: Sources, chosen: np.ndarray, stretch: _Stretch, wanted: tiles.Wanted, threads: Threads) -> None:
     """Compiled calls that are short, and whose sources fit in the cache."""
-    form, table, indexed = sources.packed.form, sources.packed.table, sources.packed.rare is not None
-    row_bytes = table.itemsize * (table.shape[1] + stretch.lanes * indexed)
+    values = sources.packed.table
+    has_rare = sources.packed.rare is not None
+    row_bytes = values.itemsize * (values.shape[1] + (stretch.lanes if has_rare else 0))
     longest = min(_SOURCE_BYTES / row_bytes, _LONGEST_CALL / (stretch.lanes * sources.pair_cost))
     step = max(1, int(longest) // tiles.STRIP) * tiles.STRIP
-    products = aligned_empty((min(step, len(chosen)), stretch.lanes), table.dtype) if indexed else wanted.kept[:0]
-    tile = aligned_empty((tiles.STRIP, stretch.panels.shape[2]), table.dtype)
+    products = aligned_empty((min(step, len(chosen)), stretch.lanes), values.dtype) if has_rare else values[:0]
+    tile = aligned_empty((tiles.TILE_ROWS, stretch.panels.shape[2]), values.dtype)
     for first in range(0, len(chosen), step):
         threads.check()
         some = chosen[first : first + step]
-        if indexed:
+        if has_rare:
             tiles.rare_products(sources.rare, some, stretch.postings, products)
-        tiles.sweep(form, table, some, first, stretch.panels, stretch.first, products, wanted, tile)
+        tiles.sweep(sources.table, some, first, stretch.panels, stretch.first, products, wanted, tile)

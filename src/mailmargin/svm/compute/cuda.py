@@ -7,7 +7,7 @@ high.high + high.low + low.high is one product three times as long. Flags are ex
 
 import math
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import cupy as cp
 import cupyx
@@ -15,14 +15,23 @@ import numpy as np
 from cupy.cuda import cublas, runtime
 
 from mailmargin.support.threads import Threads, slices
-from mailmargin.svm.compute.packing import Packed, rounding
+from mailmargin.svm.compute.packing import Packed
+from mailmargin.svm.compute.precision import rounding
 
+# Bytes of one tile of dot products. It keeps the device busy, and fits beside the rows on a small one.
 _TILE_BYTES = 1 << 29
+# Source rows in a tile.
 _LONGEST_SIDE = 4096
-_LARGEST_HALF = 4096.0  # Well inside float16's range, and leaves the low halves clear of underflow.
-_ALIGNMENT = 16  # Tensor cores need whole 16-byte units in every row.
-_TRUNCATION = 2  # They also truncate their sums instead of rounding them.
-_WARP, _BLOCK = 32, 256
+# What the largest number is scaled to. It is well inside float16's range, and leaves low halves clear of underflow.
+_LARGEST_HALF = 4096.0
+# Numbers to which a row is padded, since tensor cores need whole 16-byte units.
+_ALIGNMENT = 16
+# How many times larger their errors are than the CPU's, since they truncate their sums instead of rounding them.
+_TRUNCATION = 2
+# Threads in a warp, which the hardware fixes.
+_WARP = 32
+# Threads in a block.
+_BLOCK = 256
 
 _SOURCE = r"""
 #define DECAY 0
@@ -119,24 +128,30 @@ class _Side(NamedTuple):
 class CudaSources:
     """Packed rows on the device."""
 
-    block_rows = 2048  # Large, because each round also pays for transfers and for choosing rows on the host.
+    block_rows: ClassVar[int] = 2048  # Large, because each round also pays for transfers and for choosing rows.
     keeps_rows = False  # The device computes a row faster than the host could read it.
+    lists_flags: ClassVar[bool] = False  # Tensor cores multiply a flag faster than it could be looked up.
 
     def __init__(self, packed: Packed) -> None:
-        self.packed, self.dtype, form = packed, packed.table.dtype, packed.form
+        self.packed = packed
+        self.dtype = packed.table.dtype
+        form = packed.form
         self._single = self.dtype == np.float32
         self._module = _module(self._single, form.subtracts, packed.rare is not None)
         # As +1 and -1, the dot product of two rows' flags is their number, less twice those that differ.
         flag = math.sqrt(-form.flag_weight / 2)
-        self._unit, self._flag = 1.0, flag
+        self._unit = 1.0  # What 1 on the device stands for.
+        self._flag = flag
         if self._single:
             self._unit = max(math.sqrt(packed.sizes.max()), flag, 1e-15) / _LARGEST_HALF
             if flag:  # A power of two is exact in float16.
                 self._flag = 2.0 ** round(math.log2(flag / self._unit))
                 self._unit = flag / self._flag
-        sizes = packed.sizes + form.flags * flag * flag
-        self.rounding = math.sqrt(_TRUNCATION) * rounding(form, sizes, self.dtype)
+        self._sizes = packed.sizes + form.flags * flag * flag
         self.side = self.upload(packed)
+
+    def rounding(self) -> np.ndarray:
+        return math.sqrt(_TRUNCATION) * rounding(self.packed.form, self._sizes, self.dtype)
 
     def panels(self, packed: Packed, targets: np.ndarray, threads: Threads) -> "CudaPanels":
         side = self.side if packed is self.packed else self.upload(packed)
@@ -146,7 +161,8 @@ class CudaSources:
         return self.panels(self.packed, chosen, threads).product(self, chosen, weights.reshape(-1, 1))[0]
 
     def upload(self, packed: Packed) -> _Side:
-        form, table = packed.form, cp.asarray(packed.table)
+        form = packed.form
+        table = cp.asarray(packed.table)
         depth = _aligned(max(1, (3 if self._single else 1) * form.numbers + form.flags))
         factors = cp.empty((len(table), depth), cp.float16 if self._single else cp.float64)
         sizes = map(np.int32, (table.shape[1], form.numbers, form.flags))
@@ -161,14 +177,17 @@ class CudaSources:
 
     def tile(self, rows: _Side, columns: _Side, weights: Any = None, sums: Any = None) -> Any:
         """`K(rows, columns)`, or with `weights`, add `K @ weights` to `sums` instead."""
-        form, real, count = self.packed.form, self.dtype.type, len(columns.terms)
+        form = self.packed.form
+        real = self.dtype.type
+        count = len(columns.terms)
         tile = self._dot_products(rows.factors, columns.factors)
         rare: tuple = (np.intp(0),) * 4
         if rows.rare is not None:
             entries = columns.rare.tocoo()
             spread = cp.zeros((entries.shape[1], count), real)
             spread[cp.asarray(entries.col), cp.asarray(entries.row)] = cp.asarray(entries.data)
-            starts, places = cp.asarray(rows.rare.indptr, cp.int64), cp.asarray(rows.rare.indices, cp.int32)
+            starts = cp.asarray(rows.rare.indptr, cp.int64)
+            places = cp.asarray(rows.rare.indices, cp.int32)
             rare = (starts, places, cp.asarray(rows.rare.data), spread)
         arguments = (
             *(tile, np.int64(len(tile)), np.int32(count), np.int32(tile.shape[1]), rows.terms, columns.terms),
@@ -185,13 +204,15 @@ class CudaSources:
         if not self._single:
             first = form.numbers if form.subtracts else 0
             return cp.ascontiguousarray(rows[:, first:] @ columns[:, first:].T)
-        (count, depth), numbers = columns.shape, form.numbers
+        count, depth = columns.shape
+        numbers = form.numbers
         swapped = cp.zeros((_aligned(count), depth), cp.float16)  # High halves meet low ones.
         swapped[:count] = columns
         swapped[:count, :numbers] = columns[:, numbers : 2 * numbers]
         swapped[:count, numbers : 2 * numbers] = columns[:, :numbers]
         products = cp.empty((len(rows), len(swapped)), cp.float32)
-        one, zero = np.ones(1, np.float32), np.zeros(1, np.float32)
+        one = np.ones(1, np.float32)
+        zero = np.zeros(1, np.float32)
         # CuPy's own product of float16 arrays would round the result to float16.
         cublas.gemmEx(
             cp.cuda.device.get_cublas_handle(), cublas.CUBLAS_OP_T, cublas.CUBLAS_OP_N, len(swapped), len(rows), depth,
@@ -206,13 +227,15 @@ class CudaPanels:
     """Target rows on the device."""
 
     def __init__(self, side: _Side) -> None:
-        self._side, self._count = side, len(side.terms)
+        self._side = side
+        self._count = len(side.terms)
 
     def product(self, sources: CudaSources, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """`weights.T @ K(chosen, targets)`."""
         sums = cp.zeros((weights.shape[1], self._count))
         for some in slices(len(chosen), sources.longest_side()):
-            columns, some_weights = sources.side.take(chosen[some]), cp.asarray(weights[some])
+            columns = sources.side.take(chosen[some])
+            some_weights = cp.asarray(weights[some])
             for part in slices(self._count, _TILE_BYTES // (sources.dtype.itemsize * _aligned(len(some_weights)))):
                 if len(sums) == 1:
                     sources.tile(self._side.take(part), columns, some_weights, sums[0, part])
@@ -222,7 +245,8 @@ class CudaPanels:
 
     def values(self, sources: CudaSources, chosen: np.ndarray) -> np.ndarray:
         """`K(chosen, targets)`."""
-        rows, values = sources.side.take(chosen), cp.empty((len(chosen), self._count), sources.dtype)
+        rows = sources.side.take(chosen)
+        values = cp.empty((len(chosen), self._count), sources.dtype)
         for part in slices(self._count, sources.longest_side()):
             values[:, part] = sources.tile(rows, self._side.take(part))
         return _download(values)

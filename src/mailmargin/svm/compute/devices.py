@@ -1,7 +1,6 @@
 """Where kernel values are computed. Everything else, the solver's outer algorithm too, is the same on every device."""
 
-from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -14,12 +13,17 @@ DEVICES = ("cpu", "cuda")
 
 
 class DeviceSources(Protocol):
-    """Packed rows on a device, whose panels give their kernel with other rows: see `panels.Panels`."""
+    """Packed rows on a device, whose panels give their kernel with other rows: see `cpu.Panels`."""
 
+    block_rows: ClassVar[int]  # The best size for a working set.
+    lists_flags: ClassVar[bool]  # Whether it can read listed flags.
     packed: Packed
-    rounding: np.ndarray
-    block_rows: int  # The best size for a working set.
     keeps_rows: bool  # Whether reading a kernel row back is faster than computing it again.
+
+    def __init__(self, packed: Packed) -> None: ...
+
+    def rounding(self) -> np.ndarray:
+        """As `precision.rounding`, for this device's arithmetic."""
 
     def panels(self, packed: Packed, targets: np.ndarray, threads: Threads) -> Any: ...
 
@@ -27,7 +31,7 @@ class DeviceSources(Protocol):
         """`K(chosen, chosen) @ weights`."""
 
 
-Device = Callable[[Packed], DeviceSources]
+Device = type[DeviceSources]
 
 
 def check_device(name: str) -> Device:

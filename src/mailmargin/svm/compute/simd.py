@@ -4,6 +4,7 @@ Numba will not hold a matrix product's running sums in registers, nor vectorise 
 portable vector types, which it maps to AVX-512, AVX2 or NEON. Nothing checks bounds.
 """
 
+import ctypes
 import math
 from typing import Any
 
@@ -16,12 +17,19 @@ from numba.extending import models, register_model
 intrinsic: Any = extending.intrinsic  # Callers leave out the first parameter, which a type checker cannot follow.
 _CHOSEN_FEATURES = vars(config)["CPU_FEATURES"]
 _FEATURES = codegen.get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES
-# Six vectors of this size fill three quarters of the registers, on each of the three instruction sets.
+# Bytes in a vector. Six of them fill three quarters of the registers, on each of the three instruction sets.
 VECTOR_BYTES = 256 if "+avx512f" in _FEATURES else 64
+# Whether one instruction counts the bits of a whole register. AVX2 needs a dozen.
+COUNTS_BITS = "+avx512vpopcntdq" in _FEATURES or "+neon" in _FEATURES
+# Bytes. A vector that starts on a cache line is loaded fastest.
 _CACHE_LINE = 64
+# By the bits of a float, the power of 2 below which a value is negligible. It is far from underflow, which is slow.
+_LOWEST_POWER = {32: -100.0, 64: -500.0}
+# By the bits of a float, the degree of the polynomial that gives 2^x from -1/2 to 1/2 to about the last bit.
+_SERIES_DEGREE = {32: 5, 64: 10}
+# The power of 2 beyond which tanh is 1 even in float64.
+_SATURATED_POWER = 60.0
 _INDEX = ir.IntType(32)
-_LOWEST_POWER = {32: -100.0, 64: -500.0}  # Negligible, and far enough from underflow, which is slow.
-_TAYLOR_DEGREE = {32: 6, 64: 12}
 
 
 def lane_count(dtype: Any) -> int:
@@ -32,12 +40,16 @@ def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """An array that starts on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     spare = np.empty(size + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, spare, -spare.ctypes.data % _CACHE_LINE)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(spare.data))  # Much faster than `spare.ctypes.data`.
+    return np.ndarray(shape, dtype, spare, -address % _CACHE_LINE)
 
 
 class Lanes(types.Type):
+    """Numba's type for a vector of `count` numbers."""
+
     def __init__(self, dtype: Any, count: int) -> None:
-        self.dtype, self.count = dtype, count
+        self.dtype = dtype
+        self.count = count
         super().__init__(f"Lanes({dtype} x {count})")
 
 
@@ -53,7 +65,9 @@ def _lanes_of(array: Any) -> Lanes:
 
 def _bits(vector: Any) -> int:
     element = vector.type.element
-    return element.width if isinstance(element, ir.IntType) else 32 if element == ir.FloatType() else 64
+    if isinstance(element, ir.IntType):
+        return element.width
+    return 32 if element == ir.FloatType() else 64
 
 
 def _filled(like: Any, number: float) -> Any:
@@ -81,19 +95,29 @@ def _pointer(context: Any, builder: Any, array_type: Any, array: Any, offset: An
     return builder.bitcast(builder.gep(start, [offset]), context.get_value_type(lanes).as_pointer())
 
 
-def _clamped(builder: Any, vector: Any, low: float, high: float) -> Any:
-    for comparison, limit in ((">", _filled(vector, low)), ("<", _filled(vector, high))):
-        vector = builder.select(builder.fcmp_ordered(comparison, vector, limit), vector, limit)
-    return vector
+def _limited(builder: Any, vector: Any, comparison: str, limit: float) -> Any:
+    """The vector where `vector comparison limit` holds, and the limit elsewhere."""
+    limits = _filled(vector, limit)
+    return builder.select(builder.fcmp_ordered(comparison, vector, limits), vector, limits)
+
+
+def _series(degree: int) -> list[float]:
+    """The coefficients, lowest first, of a polynomial that is close to 2^x from -1/2 to 1/2, and is exact at 0.
+
+    It is a longer Taylor series of (2^x - 1) / x, economised: cut short in Chebyshev's basis, which spreads the error.
+    """
+    taylor = [math.log(2) ** (k + 1) / math.factorial(k + 1) / 2**k for k in range(degree + 6)]  # In powers of 2x.
+    economised = np.polynomial.chebyshev.cheb2poly(np.polynomial.chebyshev.poly2cheb(taylor)[:degree])
+    return [1.0, *(float(coefficient) * 2**k for k, coefficient in enumerate(economised))]
 
 
 def _power_of_two(builder: Any, power: Any) -> Any:
-    """2^power: a Taylor series for the fraction, and the whole part added straight to the exponent's bits."""
+    """2^power: a polynomial for the fraction, and the whole part added straight to the exponent's bits."""
     mantissa = np.finfo(f"float{_bits(power)}").nmant
     rounder = _filled(power, 1.5 * 2.0**mantissa)  # Adding this leaves the nearest whole number in the low bits.
     rounded = builder.fadd(power, rounder)
     fraction = builder.fsub(power, builder.fsub(rounded, rounder))
-    terms = [_filled(power, math.log(2) ** k / math.factorial(k)) for k in range(_TAYLOR_DEGREE[_bits(power)] + 1)]
+    terms = [_filled(power, coefficient) for coefficient in _series(_SERIES_DEGREE[_bits(power)])]
     series = terms.pop()
     while terms:
         series = _call(builder, "fmuladd", series, fraction, terms.pop())
@@ -121,6 +145,8 @@ def load(typing: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    """Write the vector `offset` numbers into a contiguous array."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _pointer(context, builder, array, values[0], values[1], lanes), align=1)
 
@@ -128,17 +154,21 @@ def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def accumulate(typing: Any, sums: Any, offset: Any, lanes: Any, weight: Any) -> Any:
-    """Add `weight * lanes` to float64 sums, in float64."""
+def load_wide(typing: Any, array: Any, offset: Any, like: Any) -> Any:
+    """As `load`, from a float64 array, with as many lanes as the vector `like`."""
+    wide = Lanes(types.float64, like.count)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_pointer(context, builder, array, values[0], values[1], wide), align=1)
+
+    return wide(array, types.intp, like), emit
+
+
+@intrinsic
+def widen(typing: Any, lanes: Any) -> Any:
+    """The vector in float64."""
     wide = Lanes(types.float64, lanes.count)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        pointer = _pointer(context, builder, sums, values[0], values[1], wide)
-        widened = builder.fpext(values[2], context.get_value_type(wide))
-        weights = _repeated(builder, values[3], lanes.count)
-        builder.store(_call(builder, "fmuladd", widened, weights, builder.load(pointer, align=1)), pointer, align=1)
-
-    return types.none(sums, types.intp, lanes, types.float64), emit
+    return wide(lanes), lambda context, builder, _, values: builder.fpext(values[0], context.get_value_type(wide))
 
 
 @intrinsic
@@ -221,7 +251,7 @@ def decay(typing: Any, power: Any) -> Any:
     """2^power, for powers that are above zero only by rounding."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _power_of_two(builder, _clamped(builder, values[0], _LOWEST_POWER[_bits(values[0])], 0.0))
+        return _power_of_two(builder, _limited(builder, values[0], ">", _LOWEST_POWER[_bits(values[0])]))
 
     return power(power), emit
 
@@ -230,7 +260,10 @@ def decay(typing: Any, power: Any) -> Any:
 def tanh(typing: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         doubled = builder.fmul(values[0], _filled(values[0], 2 / math.log(2)))
-        growth, one = _power_of_two(builder, _clamped(builder, doubled, -60.0, 60.0)), _filled(doubled, 1.0)
+        doubled = _limited(builder, doubled, ">", -_SATURATED_POWER)
+        doubled = _limited(builder, doubled, "<", _SATURATED_POWER)
+        growth = _power_of_two(builder, doubled)
+        one = _filled(doubled, 1.0)
         return builder.fdiv(builder.fsub(growth, one), builder.fadd(growth, one))
 
     return lanes(lanes), emit

@@ -1,11 +1,13 @@
-"""The compiled loops that evaluate a kernel: six source rows against one vector of target rows at a time.
+"""The compiled loops that evaluate a kernel, between source rows and target rows.
 
-A packed row (see packing.py) is its own term, then numbers, then words of flags; its rare columns are kept apart.
-Every kernel is a function of one argument,
+Every kernel is a function of one argument, in which each kind of column (see packing.py) has a part:
 
-    term(x) + term(z) + numbers(x) . numbers(z) + rare(x) . rare(z) + flag_weight * (flags that differ),
+    term(x) + term(z) + numbers(x).numbers(z) + rare(x).rare(z)
+        + flag_weight * (the bits that differ) + (the weights of the listed flags that both raise)
 
-which is built in registers, turned into the kernel's value and added to float64 sums without leaving the L1 cache.
+A vector is a register or a few, and a lane is one number in it. A panel is a vector's worth of targets, transposed so
+that each of their columns is one vector. A strip is six sources against a panel, which is built in registers. A tile
+is a few strips, which are turned into kernel values and added to float64 sums without leaving the L1 cache.
 """
 
 from typing import Any, NamedTuple
@@ -20,12 +22,18 @@ from mailmargin.svm.compute.simd import (
     count_differences,
     counted,
     load,
+    load_wide,
     spread,
     store,
     subtract_square,
+    widen,
 )
 
+# Sources whose running sums fill three quarters of the registers.
 STRIP = 6
+# Sources in a tile: enough to share the cost of starting each loop, and few enough for the L1 cache.
+TILE_ROWS = 4 * STRIP
+
 DECAY, POWER, TANH = range(3)
 FUNCTIONS = {"rbf": DECAY, "poly": POWER, "sigmoid": TANH}
 
@@ -35,10 +43,24 @@ class Form(NamedTuple):
 
     function: int
     degree: int
-    numbers: int
-    flags: int
-    flag_weight: float
+    numbers: int  # How many columns are numbers.
+    flags: int  # How many are bits.
+    flag_weight: float  # What each bit that differs adds to the argument.
     subtracts: bool  # Take distances as differences, because the numbers are too large for |x|^2 + |z|^2 - 2 x.z.
+
+
+class Table(NamedTuple):
+    """Packed rows, without their rare columns."""
+
+    form: Form
+    values: np.ndarray  # [rows, 1 + numbers + words]: a row's term, its numbers, then its bits.
+    raised: np.ndarray  # [rows, 1 + longest list]: how many listed flags a row raises, which, then one past the last.
+    listed_weights: np.ndarray  # [listed]: what a flag adds to the argument of two rows that both raise it.
+
+    @property
+    def panel_depth(self) -> int:
+        """Vectors in a panel: the values, the listed flags, then the zeros that pad a short list."""
+        return self.values.shape[1] + len(self.listed_weights) + 1
 
 
 class Compressed(NamedTuple):
@@ -52,56 +74,49 @@ class Compressed(NamedTuple):
 class Wanted(NamedTuple):
     """What a sweep does with each value. Empty arrays ask for nothing."""
 
-    weights: np.ndarray
-    sums: np.ndarray  # `sums[m, target]` gains the value times `weights[source, m]`, in source order.
-    slots: np.ndarray
-    kept: np.ndarray  # `kept[slots[source], target]` becomes the value, unless the slot is negative.
-    target_weights: np.ndarray
-    source_sums: np.ndarray  # `source_sums[source]` gains the value times `target_weights[target]`.
-
-
-@compiled(_nrt=False, forceinline=True)
-def _kernel_values(argument: Any, function: int, degree: int) -> Any:
-    if function == DECAY:
-        return simd.decay(argument)
-    if function == TANH:
-        return simd.tanh(argument)
-    power = argument if degree & 1 else spread(1, argument)
-    while degree > 1:
-        degree >>= 1
-        argument = simd.multiply(argument, argument)
-        if degree & 1:
-            power = simd.multiply(power, argument)
-    return power
+    weights: np.ndarray  # [sources, outputs]
+    sums: np.ndarray  # [outputs, targets]: gains the value times `weights[source, output]`, in source order.
+    slots: np.ndarray  # [sources]
+    kept: np.ndarray  # [slots, targets]: row `slots[source]` becomes the values, unless the slot is negative.
+    target_weights: np.ndarray  # [targets]
+    source_sums: np.ndarray  # [sources]: gains the value times `target_weights[target]`.
 
 
 @compiled(_nrt=False)
-def fill_panels(table: np.ndarray, targets: np.ndarray, panels: np.ndarray) -> None:
-    """Transpose the target rows, a vector's worth to each panel. Spare lanes repeat the last row."""
-    count, width = len(targets), simd.width(table)
+def fill_panels(table: Table, targets: np.ndarray, panels: np.ndarray) -> None:
+    """Transpose the rows `targets` into `panels` [panels, depth, lanes]. Spare lanes repeat the last row."""
+    _, values, raised, listed_weights = table
+    width = simd.width(values)
+    first_listed = values.shape[1]
     for panel in range(len(panels)):
+        for k in range(first_listed, panels.shape[1]):
+            for lane in range(width):
+                panels[panel, k, lane] = 0
         for lane in range(width):
-            row = np.uint64(targets[min(panel * width + lane, count - 1)])
-            for k in range(table.shape[1]):
-                panels[panel, k, lane] = table[row, k]
+            row = np.uint64(targets[min(panel * width + lane, len(targets) - 1)])
+            for k in range(values.shape[1]):
+                panels[panel, k, lane] = values[row, k]
+            for k in range(raised[row, 0]):
+                flag = raised[row, 1 + k]
+                panels[panel, first_listed + flag, lane] = listed_weights[flag]
 
 
 @compiled(_nrt=False)
 def rare_products(rare: Compressed, sources: np.ndarray, postings: Compressed, products: np.ndarray) -> None:
-    """Each source's dot product with every target over the rare columns, from the targets' inverted index."""
+    """Fill `products` [sources, targets] with dot products over the rare columns, from the targets' inverted index."""
     for s in range(len(sources)):
-        for lane in range(products.shape[1]):
-            products[s, lane] = 0
+        for target in range(products.shape[1]):
+            products[s, target] = 0
         for k in range(np.uint64(rare.starts[sources[s]]), np.uint64(rare.starts[sources[s] + 1])):
-            column, value = np.intp(rare.places[k]), rare.values[k]
+            column = np.intp(rare.places[k])
+            value = rare.values[k]
             for entry in range(np.uint64(postings.starts[column]), np.uint64(postings.starts[column + 1])):
                 products[s, postings.places[entry]] += value * postings.values[entry]
 
 
 @compiled(_nrt=False)
 def sweep(
-    form: Form,
-    table: np.ndarray,
+    table: Table,
     sources: np.ndarray,
     first_source: int,
     panels: np.ndarray,
@@ -110,91 +125,188 @@ def sweep(
     wanted: Wanted,
     tile: np.ndarray,
 ) -> None:
-    """Evaluate the kernel between `table[sources]` and the targets in `panels`.
+    """Evaluate the kernel between the rows `sources` of `table` and the targets in `panels` [panels, depth, lanes].
 
-    In `wanted` they are numbered from `first_source` and `first_target`. `products` is from `rare_products`, or is
-    empty; `tile` is scratch. The six sums are written out so that they stay in registers.
+    It changes `wanted`, where they are numbered from `first_source` and `first_target`. `products` is from
+    `rare_products`, or is empty. `tile` [TILE_ROWS, lanes] is scratch.
     """
     weights, sums, slots, kept, target_weights, source_sums = wanted
-    width, depth, last = simd.width(table), table.shape[1], len(sources) - 1
+    width = simd.width(tile)
     for panel in range(len(panels)):
-        base, target = panel * depth * width, first_target + panel * width
-        for s in range(0, len(sources), STRIP):
-            r0, r1 = np.uint64(sources[s]), np.uint64(sources[min(s + 1, last)])
-            r2, r3 = np.uint64(sources[min(s + 2, last)]), np.uint64(sources[min(s + 3, last)])
-            r4, r5 = np.uint64(sources[min(s + 4, last)]), np.uint64(sources[min(s + 5, last)])
-            terms = load(panels, base)
-            a0 = a1 = a2 = a3 = a4 = a5 = spread(0, terms)
-            for k in range(1 + form.numbers, depth):
-                column, at = load(panels, base + k * width), np.uint64(k)
-                a0, a1 = count_differences(a0, column, table[r0, at]), count_differences(a1, column, table[r1, at])
-                a2, a3 = count_differences(a2, column, table[r2, at]), count_differences(a3, column, table[r3, at])
-                a4, a5 = count_differences(a4, column, table[r4, at]), count_differences(a5, column, table[r5, at])
-            a0 = add_product(add(terms, spread(table[r0, 0], terms)), counted(a0), form.flag_weight)
-            a1 = add_product(add(terms, spread(table[r1, 0], terms)), counted(a1), form.flag_weight)
-            a2 = add_product(add(terms, spread(table[r2, 0], terms)), counted(a2), form.flag_weight)
-            a3 = add_product(add(terms, spread(table[r3, 0], terms)), counted(a3), form.flag_weight)
-            a4 = add_product(add(terms, spread(table[r4, 0], terms)), counted(a4), form.flag_weight)
-            a5 = add_product(add(terms, spread(table[r5, 0], terms)), counted(a5), form.flag_weight)
-            if form.subtracts:
-                for k in range(1, 1 + form.numbers):
-                    column, at = load(panels, base + k * width), np.uint64(k)
-                    a0, a1 = subtract_square(a0, column, table[r0, at]), subtract_square(a1, column, table[r1, at])
-                    a2, a3 = subtract_square(a2, column, table[r2, at]), subtract_square(a3, column, table[r3, at])
-                    a4, a5 = subtract_square(a4, column, table[r4, at]), subtract_square(a5, column, table[r5, at])
-            else:
-                for k in range(1, 1 + form.numbers):
-                    column, at = load(panels, base + k * width), np.uint64(k)
-                    a0, a1 = add_product(a0, column, table[r0, at]), add_product(a1, column, table[r1, at])
-                    a2, a3 = add_product(a2, column, table[r2, at]), add_product(a3, column, table[r3, at])
-                    a4, a5 = add_product(a4, column, table[r4, at]), add_product(a5, column, table[r5, at])
-            store(tile, 0 * width, a0)
-            store(tile, 1 * width, a1)
-            store(tile, 2 * width, a2)
-            store(tile, 3 * width, a3)
-            store(tile, 4 * width, a4)
-            store(tile, 5 * width, a5)
-            for r in range(min(STRIP, len(sources) - s)):
-                argument, source = load(tile, r * width), np.uint64(first_source + s + r)
-                if len(products):
-                    argument = add(argument, load(products, (s + r) * products.shape[1] + panel * width))
-                values = _kernel_values(argument, form.function, form.degree)
-                if len(slots) and slots[source] >= 0:
-                    store(kept, slots[source] * kept.shape[1] + target, values)
-                for m in range(len(sums)):
-                    simd.accumulate(sums, m * sums.shape[1] + target, values, weights[source, m])
-                if len(source_sums):
-                    source_sums[source] += simd.weighted_total(target_weights, target, values)
+        target = first_target + panel * width
+        for first in range(0, len(sources), TILE_ROWS):
+            count = min(TILE_ROWS, len(sources) - first)
+            source = first_source + first
+            for s in range(0, count, STRIP):
+                _strip_arguments(table, sources, first + s, panels, panel * panels.shape[1] * width, tile, s * width)
+            if len(products):
+                for s in range(count):
+                    rare_part = load(products, (first + s) * products.shape[1] + panel * width)
+                    store(tile, s * width, add(load(tile, s * width), rare_part))
+            _apply_function(table.form.function, table.form.degree, tile, count * width)
+            _add_weighted(tile, count, weights, source, sums, target)
+            if len(slots):
+                for s in range(count):
+                    slot = slots[np.uint64(source + s)]
+                    if slot >= 0:
+                        store(kept, slot * kept.shape[1] + target, load(tile, s * width))
+            if len(source_sums):
+                for s in range(count):
+                    total = simd.weighted_total(target_weights, target, load(tile, s * width))
+                    source_sums[np.uint64(source + s)] += total
+
+
+@compiled(_nrt=False, forceinline=True)
+def _strip_arguments(
+    table: Table, sources: np.ndarray, first: int, panels: np.ndarray, panel_start: int, tile: np.ndarray, at: int
+) -> None:
+    """Write six vectors into `tile`, from `at` on: the arguments of `sources[first:first + 6]` against one panel.
+
+    The six running sums are written out one by one, so that they stay in registers.
+    """
+    form, values, raised, listed_weights = table
+    width = simd.width(values)
+    last = len(sources) - 1
+    r0 = np.uint64(sources[np.uint64(first)])
+    r1 = np.uint64(sources[np.uint64(min(first + 1, last))])
+    r2 = np.uint64(sources[np.uint64(min(first + 2, last))])
+    r3 = np.uint64(sources[np.uint64(min(first + 3, last))])
+    r4 = np.uint64(sources[np.uint64(min(first + 4, last))])
+    r5 = np.uint64(sources[np.uint64(min(first + 5, last))])
+
+    terms = load(panels, panel_start)
+    if form.flags:
+        a0 = a1 = a2 = a3 = a4 = a5 = spread(0, terms)
+        for k in range(np.uint64(1 + form.numbers), np.uint64(values.shape[1])):
+            words = load(panels, panel_start + np.intp(k) * width)
+            a0 = count_differences(a0, words, values[r0, k])
+            a1 = count_differences(a1, words, values[r1, k])
+            a2 = count_differences(a2, words, values[r2, k])
+            a3 = count_differences(a3, words, values[r3, k])
+            a4 = count_differences(a4, words, values[r4, k])
+            a5 = count_differences(a5, words, values[r5, k])
+        a0 = add_product(add(terms, spread(values[r0, 0], terms)), counted(a0), form.flag_weight)
+        a1 = add_product(add(terms, spread(values[r1, 0], terms)), counted(a1), form.flag_weight)
+        a2 = add_product(add(terms, spread(values[r2, 0], terms)), counted(a2), form.flag_weight)
+        a3 = add_product(add(terms, spread(values[r3, 0], terms)), counted(a3), form.flag_weight)
+        a4 = add_product(add(terms, spread(values[r4, 0], terms)), counted(a4), form.flag_weight)
+        a5 = add_product(add(terms, spread(values[r5, 0], terms)), counted(a5), form.flag_weight)
+    else:
+        a0 = add(terms, spread(values[r0, 0], terms))
+        a1 = add(terms, spread(values[r1, 0], terms))
+        a2 = add(terms, spread(values[r2, 0], terms))
+        a3 = add(terms, spread(values[r3, 0], terms))
+        a4 = add(terms, spread(values[r4, 0], terms))
+        a5 = add(terms, spread(values[r5, 0], terms))
+
+    if len(listed_weights):
+        listed_start = panel_start + values.shape[1] * width
+        longest = max(raised[r0, 0], raised[r1, 0], raised[r2, 0], raised[r3, 0], raised[r4, 0], raised[r5, 0])
+        for k in range(np.uint64(1), np.uint64(1 + longest)):
+            a0 = add(a0, load(panels, listed_start + raised[r0, k] * width))
+            a1 = add(a1, load(panels, listed_start + raised[r1, k] * width))
+            a2 = add(a2, load(panels, listed_start + raised[r2, k] * width))
+            a3 = add(a3, load(panels, listed_start + raised[r3, k] * width))
+            a4 = add(a4, load(panels, listed_start + raised[r4, k] * width))
+            a5 = add(a5, load(panels, listed_start + raised[r5, k] * width))
+
+    if form.subtracts:
+        for k in range(np.uint64(1), np.uint64(1 + form.numbers)):
+            column = load(panels, panel_start + np.intp(k) * width)
+            a0 = subtract_square(a0, column, values[r0, k])
+            a1 = subtract_square(a1, column, values[r1, k])
+            a2 = subtract_square(a2, column, values[r2, k])
+            a3 = subtract_square(a3, column, values[r3, k])
+            a4 = subtract_square(a4, column, values[r4, k])
+            a5 = subtract_square(a5, column, values[r5, k])
+    else:
+        for k in range(np.uint64(1), np.uint64(1 + form.numbers)):
+            column = load(panels, panel_start + np.intp(k) * width)
+            a0 = add_product(a0, column, values[r0, k])
+            a1 = add_product(a1, column, values[r1, k])
+            a2 = add_product(a2, column, values[r2, k])
+            a3 = add_product(a3, column, values[r3, k])
+            a4 = add_product(a4, column, values[r4, k])
+            a5 = add_product(a5, column, values[r5, k])
+
+    store(tile, at, a0)
+    store(tile, at + width, a1)
+    store(tile, at + 2 * width, a2)
+    store(tile, at + 3 * width, a3)
+    store(tile, at + 4 * width, a4)
+    store(tile, at + 5 * width, a5)
+
+
+@compiled(_nrt=False, forceinline=True)
+def _apply_function(function: int, degree: int, values: np.ndarray, size: int) -> None:
+    """Turn the first `size` numbers of `values`, a whole number of vectors, from arguments into kernel values."""
+    width = simd.width(values)
+    if function == DECAY:
+        for at in range(0, size, width):
+            store(values, at, simd.decay(load(values, at)))
+    elif function == TANH:
+        for at in range(0, size, width):
+            store(values, at, simd.tanh(load(values, at)))
+    elif degree != 1:
+        for at in range(0, size, width):
+            store(values, at, _power(load(values, at), degree))
+
+
+@compiled(_nrt=False, forceinline=True)
+def _power(base: Any, degree: int) -> Any:
+    """A vector to a whole power, by repeated squaring."""
+    power = base if degree & 1 else spread(1, base)
+    while degree > 1:
+        degree >>= 1
+        base = simd.multiply(base, base)
+        if degree & 1:
+            power = simd.multiply(power, base)
+    return power
+
+
+@compiled(_nrt=False, forceinline=True)
+def _add_weighted(
+    tile: np.ndarray, count: int, weights: np.ndarray, source: int, sums: np.ndarray, target: int
+) -> None:
+    """Add `weights[source:source + count].T @ tile[:count]` to one vector of each row of `sums`, from `target` on.
+
+    Outputs go three at a time while they can, which shares the widening of each value to float64.
+    """
+    width = simd.width(tile)
+    stride = sums.shape[1]
+    like = load(tile, 0)
+    in_threes = len(sums) - len(sums) % 3
+    for output in range(0, in_threes, 3):
+        at = output * stride + target
+        first = load_wide(sums, at, like)
+        second = load_wide(sums, at + stride, like)
+        third = load_wide(sums, at + 2 * stride, like)
+        for s in range(count):
+            row = np.uint64(source + s)
+            values = widen(load(tile, s * width))
+            first = add_product(first, values, weights[row, np.uint64(output)])
+            second = add_product(second, values, weights[row, np.uint64(output + 1)])
+            third = add_product(third, values, weights[row, np.uint64(output + 2)])
+        store(sums, at, first)
+        store(sums, at + stride, second)
+        store(sums, at + 2 * stride, third)
+    for output in range(in_threes, len(sums)):
+        at = output * stride + target
+        total = load_wide(sums, at, like)
+        for s in range(count):
+            weight = weights[np.uint64(source + s), np.uint64(output)]
+            total = add_product(total, widen(load(tile, s * width)), weight)
+        store(sums, at, total)
 
 
 @compiled(_nrt=False)
 def apply_kernel(
     arguments: np.ndarray, scale: float, shift: float, function: int, degree: int, values: np.ndarray
 ) -> None:
-    """`values = function(scale * arguments + shift)`, over a whole number of vectors."""
-    for at in range(0, arguments.size, simd.width(arguments)):
-        argument = load(arguments, at)
-        store(values, at, _kernel_values(add_product(spread(shift, argument), argument, scale), function, degree))
-
-
-@compiled(_nrt=False, fastmath={"contract"})
-def add_kept_rows(kept: np.ndarray, slots: np.ndarray, weights: np.ndarray, first: int, sums: np.ndarray) -> None:
-    """`sums += weights @ kept[slots, first:first + len(sums)]`, four rows at a time to keep memory busy."""
-    last = len(slots) - 1
-    for s in range(0, len(slots), 4):
-        k0, w0 = kept[slots[s], first:], weights[s]
-        k1, w1 = kept[slots[min(s + 1, last)], first:], weights[s + 1] if s + 1 <= last else 0.0
-        k2, w2 = kept[slots[min(s + 2, last)], first:], weights[s + 2] if s + 2 <= last else 0.0
-        k3, w3 = kept[slots[min(s + 3, last)], first:], weights[s + 3] if s + 3 <= last else 0.0
-        for t in range(len(sums)):
-            sums[t] = sums[t] + w0 * k0[t] + w1 * k1[t] + w2 * k2[t] + w3 * k3[t]
-
-
-@compiled(_nrt=False)
-def gather_kept(kept: np.ndarray, slots: np.ndarray, columns: np.ndarray, block: np.ndarray) -> None:
-    """`block[s] = kept[slots[s], columns]` for each slot that is not negative."""
-    for s in range(len(slots)):
-        if slots[s] >= 0:
-            row = kept[slots[s]]
-            for t in range(len(columns)):
-                block[s, t] = row[np.uint64(columns[t])]
+    """Fill `values` with `function(scale * arguments + shift)`. Both are [rows, a whole number of vectors]."""
+    for row in range(len(values)):
+        first = row * values.shape[1]
+        for at in range(first, first + values.shape[1], simd.width(values)):
+            argument = load(arguments, at)
+            store(values, at, add_product(spread(shift, argument), argument, scale))
+        _apply_function(function, degree, values[row], values.shape[1])

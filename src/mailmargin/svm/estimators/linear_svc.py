@@ -3,32 +3,34 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.metaestimators import available_if
 
-from mailmargin.ranking.calibration import Sigmoid, fit_sigmoid, logistic
+from mailmargin.ranking.calibration import Sigmoid, logistic
 from mailmargin.support import progress
-from mailmargin.svm.estimators.base import MarginClassifier, Training, gives_probabilities
-from mailmargin.svm.estimators.parameters import seed_from
+from mailmargin.support.errors import InputError
+from mailmargin.svm.estimators.base import MarginClassifier, gives_probabilities
+from mailmargin.svm.estimators.inputs import Training, read_training
+from mailmargin.svm.estimators.linear_base import LinearEstimator
+from mailmargin.svm.estimators.manual import LINEAR_MAX_ITER, documented
+from mailmargin.svm.estimators.parameters import check_parameters, finite_cost, one_of, seed_from
+from mailmargin.svm.linear.l1 import solve_l1
+from mailmargin.svm.linear.problem import LinearSolution, LinearState
 from mailmargin.svm.linear.rows import Rows, as_rows, margins
-from mailmargin.svm.linear.solver import LinearSolution, LinearState, solve_linear
-from mailmargin.svm.multiclass.cross_validation import calibration_folds
+from mailmargin.svm.linear.solver import LOSSES, solve_linear
+from mailmargin.svm.multiclass.sigmoids import calibration_folds, fit_weighted_sigmoid
 from mailmargin.svm.stopping import Budget, Stop
 
 
-class LinearSVC(MarginClassifier):
-    """A linear SVM with an unpenalised intercept. Several classes are fitted one against the rest.
-
-    The parameters are scikit-learn's. `dual` and `intercept_scaling` have no effect, since the method is chosen from
-    the data and the intercept is free. In addition:
-
-    calibrate : fit `predict_proba` on held-out margins.
-    warm_start : continue from the last fit, whose rows must come first and in the same order to be of help.
-    time_limit : seconds after which `fit` returns the model that it has, with a warning.
-    n_jobs : the cores to use; None is all.
-
-    Fitted attributes: `coef_` [1 or classes, columns], `intercept_`, `classes_`, `class_weight_`, `n_iter_`,
-    `stop_reason_` and `violation_`.
-    """
+@documented(
+    "coef_ : array [1 for two classes, else classes; columns]\nintercept_ : array [1, or classes]\n"
+    "classes_ : array [classes]\nclass_weight_ : array [classes]\nn_iter_ : int\n",
+    penalty=('"l2" or "l1"', '"l1" leaves most weights at exactly zero. It needs the squared hinge.'),
+    loss=('"squared_hinge" or "hinge"', "How far a row falls short of the margin, squared or as it is."),
+    max_iter=LINEAR_MAX_ITER,
+)
+class LinearSVC(MarginClassifier, LinearEstimator):
+    """A linear SVM with an unpenalised intercept. Several classes are fitted one against the rest."""
 
     def __init__(
         self,
@@ -68,22 +70,36 @@ class LinearSVC(MarginClassifier):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        training = self.read_training(X, y, sample_weight)
-        data, seed = training.data, seed_from(self.random_state)
-        rows, costs = as_rows(data.rows), self.C * data.weights
-        positives = [1] if len(training.labels) == 2 else list(range(len(training.labels)))
+        """Fit X [rows, columns] to the labels y. A row's weight acts as that many copies of it."""
+        check_parameters(vars(self), loss=one_of(*LOSSES))
+        if self.penalty == "l1" and (self.loss == "hinge" or self.dual is True):
+            raise InputError(
+                f"Unsupported set of arguments: penalty='l1', loss={self.loss!r}, dual={self.dual!r}. "
+                "With that penalty, use loss='squared_hinge' and dual='auto'."
+            )
+        training = read_training(self, X, y, sample_weight)
+        data = training.data
+        rows = as_rows(data.rows)
+        costs = finite_cost(self.C) * data.weights
+        seed = seed_from(self.random_state)
+        positives = [1] if len(training.classes) == 2 else list(range(len(training.classes)))
         starts = self._starts(training) or [None] * len(positives)
-        solutions, sigmoids, stops = [], [], set()
+        solutions = []
+        sigmoids = []
+        stops = set()
         with self.running() as budget:
             for positive, start in zip(positives, starts, strict=True):
                 solutions.append(self._solve(rows, data.signs(positive), costs, start, seed, budget))
-            for positive, solution in zip(positives, solutions, strict=True) if self.calibrate else ():
-                sigmoid, stop = self._calibrate(rows, training, positive, solution, seed, budget)
-                sigmoids.append(sigmoid)
-                stops.add(stop)
+            if self.calibrate:
+                for positive, solution in zip(positives, solutions, strict=True):
+                    sigmoid, stop = self._calibrate(rows, training, positive, solution, seed, budget)
+                    sigmoids.append(sigmoid)
+                    stops.add(stop)
 
-        self.classes_, self.class_weight_ = training.labels, training.class_weights
-        self.coef_ = np.stack([each.weights for each in solutions]) if solutions[1:] else solutions[0].weights[None]
+        self.classes_ = training.classes
+        self.class_weight_ = training.class_weights
+        weights = [each.weights for each in solutions]
+        self.coef_ = np.stack(weights) if len(weights) > 1 else weights[0][None]  # Millions of weights are not copied.
         self.intercept_ = np.array([each.intercept for each in solutions])
         self.n_iter_ = max(each.iterations for each in solutions)
         self._alphas = [each.alphas for each in solutions] if self.warm_start else []
@@ -93,55 +109,75 @@ class LinearSVC(MarginClassifier):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """[rows] for two classes, where higher means `classes_[1]`; else [rows, classes]."""
-        rows = as_rows(self._read_rows(X))
-        scores = np.column_stack([margins(rows, weights, n_jobs=self.n_jobs) for weights in self.coef_])
-        scores += self.intercept_
-        return scores[:, 0] if len(self.coef_) == 1 else scores
+        scores = self._margins(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> np.ndarray:
+        """[rows]: the class with the highest margin."""
         scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)]
+        return self.classes_[np.where(scores > 0, 1, 0) if scores.ndim == 1 else scores.argmax(axis=1)]
 
     @available_if(gives_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
-        scores = self.decision_function(X)
+        """[rows, classes], after a fit with `calibrate=True`."""
+        scores = self._margins(X)
         slopes, offsets = np.array(self._fitted_sigmoids()).T
-        log_odds = scores.reshape(len(scores), -1) * slopes + offsets
-        if scores.ndim == 1:
+        log_odds = scores * slopes + offsets
+        if scores.shape[1] == 1:
             return logistic(np.hstack([-log_odds, log_odds]))
         shares = np.maximum(logistic(log_odds), np.finfo(np.float64).tiny)
         return shares / shares.sum(axis=1, keepdims=True)
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix, which is smaller when most weights are zero."""
+        self._check_fitted()
+        self.coef_ = sparse.csr_matrix(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array again."""
+        self._check_fitted()
+        if sparse.issparse(self.coef_):
+            self.coef_ = self.coef_.toarray()
+        return self
 
     def _starts(self, training: Training) -> list[Any]:
         """The last fit's states, if they were kept and still suit the rows."""
         kept = getattr(self, "_alphas", []) if self.warm_start else []
         count, width = training.data.rows.shape
-        if not kept or self.coef_.shape[1] != width or not np.array_equal(self.classes_, training.labels):
+        if not kept or self.coef_.shape[1] != width or not np.array_equal(self.classes_, training.classes):
             return []
         return [
             LinearState(weights, intercept, alphas[:count])
-            for weights, intercept, alphas in zip(self.coef_, self.intercept_, kept, strict=True)
+            for weights, intercept, alphas in zip(self.densify().coef_, self.intercept_, kept, strict=True)
         ]
 
     def _solve(
         self, rows: Rows, signs: np.ndarray, costs: np.ndarray, start: LinearState | None, seed: int, budget: Budget
     ) -> LinearSolution:
-        return solve_linear(
-            rows, signs, costs, loss=self.loss, fit_intercept=self.fit_intercept, tol=self.tol,
-            start=start, budget=budget, seed=seed, n_jobs=self.n_jobs,
-        )  # fmt: skip
+        learned = signs[costs > 0]
+        if self.fit_intercept and (learned == learned[0]).all():  # A bootstrap can leave a single class.
+            return LinearSolution(np.zeros(rows.width), float(learned[0]), np.zeros(0), 0, 0.0, Stop.CONVERGED)
+        shared: dict[str, Any] = {"fit_intercept": self.fit_intercept, "tol": self.tol, "n_jobs": self.n_jobs}
+        if self.penalty == "l1":
+            return solve_l1(rows, signs, costs, start=start, budget=budget, **shared)
+        return solve_linear(rows, signs, costs, loss=self.loss, start=start, budget=budget, seed=seed, **shared)
 
     def _calibrate(
         self, rows: Rows, training: Training, positive: int, whole: LinearSolution, seed: int, budget: Budget
     ) -> tuple[Sigmoid, Stop]:
         data = training.data
-        signs, counted = data.signs(positive), np.flatnonzero(data.weights)
-        scores, stops = margins(rows, whole.weights, counted, self.n_jobs) + whole.intercept, set()
-        if (folds := calibration_folds(signs[counted] > 0, seed)) is not None:
-            for fold in progress.track(range(folds.max() + 1), "Calibrating"):
-                held_out, costs = counted[folds == fold], self.C * data.weights
-                costs[held_out] = 0
-                part = self._solve(rows, signs, costs, None, seed, budget)
-                scores[folds == fold] = margins(rows, part.weights, held_out, self.n_jobs) + part.intercept
-                stops.add(part.stop)
-        return fit_sigmoid(signs[counted], scores, training.repeats[counted]), Stop.worst(stops)
+        signs = data.signs(positive)
+        counted = np.flatnonzero(data.weights)
+        truth = signs[counted] > 0
+        folds = calibration_folds(np.where(truth, 1, 0), seed)
+        scores = margins(rows, whole.weights, counted, self.n_jobs) + whole.intercept  # For the rows in no fold.
+        stops = set()
+        for fold in progress.track(np.unique(folds[folds >= 0]), "Calibrating"):
+            held_out = counted[folds == fold]
+            costs = finite_cost(self.C) * data.weights
+            costs[held_out] = 0
+            part = self._solve(rows, signs, costs, None, seed, budget)
+            scores[folds == fold] = margins(rows, part.weights, held_out, self.n_jobs) + part.intercept
+            stops.add(part.stop)
+        return fit_weighted_sigmoid(truth, scores, training.repeats[counted]), Stop.worst(stops)

@@ -9,7 +9,12 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from mailmargin.support.errors import InputError
-from mailmargin.svm.linear.solver import LOSSES
+from mailmargin.svm.kernels import KERNEL_NAMES
+
+# What an infinite C comes to. No separable problem of ordinary scale reaches it, and float64 can still resolve it.
+_HARD_MARGIN_COST = 1e10
+# The abstract class is slow to test, so the usual types come first.
+_NUMBER = (float, int, Real)
 
 
 class _Rule(NamedTuple):
@@ -20,7 +25,7 @@ class _Rule(NamedTuple):
         return _Rule(f"{self.wanted}, or {other.wanted}", lambda value: self.holds(value) or other.holds(value))
 
 
-def _one_of(*choices: str | int | None, why: str = "") -> _Rule:
+def one_of(*choices: str | int | None, why: str = "") -> _Rule:
     wanted = " or ".join(map(repr, choices)) + (f" ({why})" if why else "")
     return _Rule(wanted, lambda value: isinstance(value, str | Integral | None) and value in choices)
 
@@ -29,7 +34,7 @@ def _whole(least: int) -> _Rule:
     return _Rule(f"a whole number from {least}", lambda value: isinstance(value, Integral) and int(value) >= least)
 
 
-_FINITE = _Rule("a finite number", lambda value: isinstance(value, Real) and math.isfinite(value))
+_FINITE = _Rule("a finite number", lambda value: isinstance(value, _NUMBER) and math.isfinite(value))
 _POSITIVE = _Rule("a finite number above 0", lambda value: _FINITE.holds(value) and value > 0)
 _NOT_NEGATIVE = _Rule("a finite number from 0", lambda value: _FINITE.holds(value) and value >= 0)
 _FLAG = _Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
@@ -39,39 +44,45 @@ _CLASS_WEIGHTS = _Rule(
 )
 
 _RULES = {
-    "C": _POSITIVE,
+    "C": _Rule("a number above 0", lambda value: isinstance(value, _NUMBER) and float(value) > 0),
     "break_ties": _FLAG,
     "cache_size": _POSITIVE,
     "calibrate": _FLAG,
-    "class_weight": _CLASS_WEIGHTS.otherwise(_one_of("balanced", None)),
+    "class_weight": _CLASS_WEIGHTS.otherwise(one_of("balanced", None)),
     "coef0": _FINITE,
-    "decision_function_shape": _one_of("ovr", "ovo"),
+    "decision_function_shape": one_of("ovr", "ovo"),
     "degree": _whole(0),
-    "device": _one_of("cpu", "cuda"),
-    "dual": _FLAG.otherwise(_one_of("auto")),
+    "device": one_of("cpu", "cuda"),
+    "dual": _FLAG.otherwise(one_of("auto")),
+    "epsilon": _NOT_NEGATIVE,
     "fit_intercept": _FLAG,
-    "gamma": _NOT_NEGATIVE.otherwise(_one_of("scale", "auto")),
+    "gamma": _NOT_NEGATIVE.otherwise(one_of("scale", "auto")),
     "intercept_scaling": _POSITIVE,
-    "kernel": _one_of("rbf", "poly", "sigmoid", "linear", "precomputed").otherwise(_Rule("a function", callable)),
-    "loss": _one_of(*LOSSES),
+    "kernel": one_of(*KERNEL_NAMES).otherwise(_Rule("a function", callable)),
     "max_iter": _whole(-1),
-    "multi_class": _one_of("ovr", why="Crammer and Singer's method is not supported"),
-    "n_jobs": _Rule("a whole number but 0", lambda n: isinstance(n, Integral) and n != 0).otherwise(_one_of(None)),
-    "penalty": _one_of("l2", why="the l1 penalty is not supported"),
-    "probability": _FLAG.otherwise(_one_of("deprecated")),  # What a parameter dict from scikit-learn's SVC holds.
+    "multi_class": one_of("ovr", why="Crammer and Singer's method is not supported"),
+    "n_jobs": _Rule("a whole number but 0", lambda n: isinstance(n, Integral) and n != 0).otherwise(one_of(None)),
+    "nu": _Rule("above 0, and at most 1", lambda value: _POSITIVE.holds(value) and value <= 1),
+    "penalty": one_of("l1", "l2"),
+    "probability": _FLAG.otherwise(one_of("deprecated")),  # What a parameter dict from scikit-learn's SVC holds.
     "rank": _whole(1),
     "shrinking": _FLAG,
-    "solver": _one_of("exact", "lowrank"),
-    "time_limit": _POSITIVE.otherwise(_one_of(None)),
+    "solver": one_of("exact", "lowrank"),
+    "time_limit": _POSITIVE.otherwise(one_of(None)),
     "tol": _POSITIVE,
     "warm_start": _FLAG,
 }
 
 
-def check_parameters(parameters: Mapping[str, Any]) -> None:
+def check_parameters(parameters: Mapping[str, Any], **own_rules: _Rule) -> None:
+    rules = _RULES | own_rules
     for name, value in parameters.items():
-        if (rule := _RULES.get(name)) and not rule.holds(value):
+        if (rule := rules.get(name)) and not rule.holds(value):
             raise InputError(f"The parameter '{name}' must be {rule.wanted}, not {value!r}.")
+
+
+def finite_cost(cost: float) -> float:
+    return _HARD_MARGIN_COST if cost == math.inf else float(cost)
 
 
 def seed_from(random_state: Any) -> int:

@@ -1,4 +1,4 @@
-"""The exact kernel SVM. solver.py states the problem."""
+"""The exact kernel SVM. problem.py states the problem."""
 
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,7 @@
-"""The exact solver's outer algorithm, on any kernel matrix and device. solver.py states the problem.
+"""The exact solver's outer algorithm, on any kernel matrix and device. problem.py states the problem.
 
-Each round runs SMO on a working set, then updates the other rows' residuals with one kernel product. Rows that are
-settled at a bound are set aside, and catch up on all they missed before the solver may stop.
+Each round runs SMO on a working set, then updates the other residuals with one kernel product. Variables that are
+settled at a bound are set aside (shrinking), and catch up on all they missed before the solver may stop.
 """
 
 import math
@@ -13,33 +13,34 @@ import numpy as np
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 from mailmargin.support.threads import slices
-from mailmargin.svm.compute.packing import error_bound
+from mailmargin.svm.compute.precision import AUDITED_ROWS, error_bound
 from mailmargin.svm.exact import free_newton, smo
 from mailmargin.svm.exact.matrices import Columns, Matrix
+from mailmargin.svm.exact.problem import KernelSolution, Problem
 from mailmargin.svm.exact.smo import Dual
+from mailmargin.svm.exact.working_sets import Extremes, next_working_set
 from mailmargin.svm.stopping import Budget, Stop
 
-_BLOCK_REDUCTION = 0.1  # Solving a block further is wasted, since the rest of the rows will move.
-_STEPS_PER_BLOCK_ROW, _STEPS_PER_CALL = 20, 10_000
-_STEP_LIMIT, _STEP_LIMIT_PER_ROW = 20_000_000, 500  # When the caller sets no limit.
-_ILL_CONDITIONED_STEPS = 50  # A row. Most problems need fewer than ten.
+# The share of the violation that a round leaves in its block. Going further is wasted, since the rest will move.
+_BLOCK_REDUCTION = 0.1
+# SMO steps in one round, for each variable of its block.
+_STEPS_A_BLOCK_ROW = 20
+# SMO steps between looks at the clock, once the block is all that is in play.
+_STEPS_A_CALL = 10_000
+# SMO steps in all, when the caller sets no limit. It is twice LIBSVM's.
+_STEP_LIMIT = 20_000_000
+# The same for each variable, if that comes to more.
+_STEP_LIMIT_A_VARIABLE = 500
+# SMO steps for each variable that mark a problem as ill-conditioned. Most need fewer than ten.
+_ILL_CONDITIONED_STEPS = 50
+# Rounds between checks of rounding, shrinking and Newton's method, each of which passes over every variable.
 _ROUNDS_BETWEEN_CHECKS = 4
-_SHRINK_COMPUTED, _SHRINK_KEPT = 0.8, 1 / 3  # Narrowing leaves kept values behind, so it must gain more.
-_CATCH_UP_PAIRS = 1 << 27  # Between looks at the clock.
-_AUDITED_ROWS = 64
-_POLISHED_ROWS, _POLISH_TOL, _POLISH_STEPS = 200, 1e-11, 5000
-
-
-class KernelSolution(NamedTuple):
-    """A margin is `coefficients @ K(rows, x) + intercept`."""
-
-    coefficients: np.ndarray  # Sign times alpha, for every row.
-    intercept: float
-    margins: np.ndarray  # Of the training rows. After a time limit, NaN for those that were set aside.
-    objective: float  # The dual's. LIBSVM prints its negative.
-    violation: float
-    iterations: int
-    stop: Stop
+# The share of variables still unsettled at which shrinking repays laying the rest out again.
+_SHRINK_COMPUTED = 0.8
+# The same when kernel rows are cached. Shrinking leaves the cache behind, so it must gain more.
+_SHRINK_CACHED = 1 / 3
+# Kernel values between looks at the clock, while variables catch up.
+_CATCH_UP_VALUES = 1 << 27
 
 
 class Start(NamedTuple):
@@ -50,61 +51,49 @@ class Start(NamedTuple):
 
 
 class _Level(NamedTuple):
-    """The rows still being optimised."""
+    """The variables still being optimised."""
 
-    rows: np.ndarray
+    variables: np.ndarray
     dual: Dual
     columns: Columns
 
 
 class _SetAside(NamedTuple):
-    """Rows that left a level, and the coefficients of those that stayed, as they were then."""
+    """Variables that left a level."""
 
-    rows: np.ndarray
+    variables: np.ndarray
+    places: np.ndarray  # Where they were in it.
     stayed: np.ndarray
-    coefficients: np.ndarray
+    coefficients: np.ndarray  # Of those that stayed, as they were then.
     kept: Columns | None  # The level's columns, if they hold values that are worth using again.
-    places: np.ndarray
 
 
-class _Extremes(NamedTuple):
-    rising: np.ndarray
-    falling: np.ndarray
-    top: float
-    bottom: float
-
-    @classmethod
-    def of(cls, dual: Dual) -> "_Extremes":
-        rising, falling = np.empty(len(dual.lower)), np.empty(len(dual.lower))
-        smo.mark_movable(dual, rising, falling)
-        return cls(rising, falling, float(rising.max()), -float(falling.max()))
-
-    @property
-    def gap(self) -> float:
-        return self.top - self.bottom
-
-
-def decompose(
-    matrix: Matrix, signs: np.ndarray, costs: np.ndarray, start: Start | None, tol: float, budget: Budget, room: int
-) -> KernelSolution:
+def decompose(matrix: Matrix, problem: Problem, start: Start, tol: float, budget: Budget, room: int) -> KernelSolution:
     """Solve a checked problem, keeping at most `room` bytes of kernel values."""
-    dual = Dual.at_zero(signs, costs)
-    if start is not None:
-        dual.coefficients[:], dual.residuals[:] = start.coefficients, signs - start.products
     with progress.task("Solving", 1) as bar, np.errstate(over="ignore", invalid="ignore"):
-        solver = _Solver(matrix, signs, dual, tol, budget, room, bar)
+        solver = _Solver(matrix, problem, start, tol, budget, room, bar)
         return solver.solution(solver.run())
 
 
 class _Solver:
     def __init__(
-        self, matrix: Matrix, signs: np.ndarray, dual: Dual, tol: float, budget: Budget, room: int, bar: progress.Task
+        self, matrix: Matrix, problem: Problem, start: Start, tol: float, budget: Budget, room: int, bar: progress.Task
     ) -> None:
-        self.signs, self.dual, self.tol, self.budget, self.room, self.bar = signs, dual, tol, budget, room, bar
-        limited = min(budget.iterations, budget.deadline) < math.inf
-        self.most_steps = budget.iterations if limited else max(_STEP_LIMIT, _STEP_LIMIT_PER_ROW * len(signs))
-        self.steps = self.steps_at_newton = self.steps_at_refresh = 0
-        self.scratch = np.empty((3, matrix.block_rows))
+        self.targets = problem.targets
+        self.imbalance = float(problem.totals[0] - problem.totals[1])
+        residuals = problem.targets - start.products
+        self.dual = Dual(start.coefficients.copy(), residuals, problem.lower, problem.upper, problem.two_sums)
+        self.tol = tol
+        self.budget = budget
+        self.room = room
+        self.bar = bar
+        self.most_steps = budget.iterations
+        if min(budget.iterations, budget.deadline) == math.inf:
+            self.most_steps = max(_STEP_LIMIT, _STEP_LIMIT_A_VARIABLE * len(residuals))
+        self.steps = 0
+        self.steps_at_newton = 0
+        self.steps_at_refresh = 0
+        self.first_violation = 0.0
         self._use(matrix)
 
     @cached_property
@@ -112,41 +101,47 @@ class _Solver:
         return np.random.default_rng(0)
 
     def _use(self, matrix: Matrix) -> None:
-        rows = np.arange(len(self.signs))
-        self.matrix, self.working = matrix, rows[:0]
-        self.root = self.level = _Level(rows, self.dual, matrix.columns(rows, 2 * self.room // 3))
+        """Put every variable in play, with `matrix` as the source of kernel values."""
+        everything = np.arange(len(self.targets))
+        self.matrix = matrix
+        self.working = everything[:0]
+        self.root = self.level = _Level(everything, self.dual, matrix.columns(everything, self._room_after(0)))
         self.set_aside: list[_SetAside] = []
         self.precise: Matrix | None = None
-        self.audited_bound = self.largest_bound = 0.0
+        self.audited_bound = 0.0
+        self.largest_bound = 0.0
         self.objective = self._objective()  # Kept up round by round, because residuals can be stale.
+
+    def _room_after(self, caches: int) -> int:
+        """Bytes for one more cache. Each has a third of the last one's room, so that together they fit."""
+        return 2 * self.room // 3 ** (caches + 1)
 
     def run(self) -> Stop:
         while True:
             stop = self._optimise_level()
-            was_narrow = self.level is not self.root
-            if stop is Stop.TIME_LIMIT or not self._widen():
+            was_shrunk = self.level is not self.root
+            if stop is Stop.TIME_LIMIT or not self._unshrink():
                 return Stop.TIME_LIMIT
             if stop is Stop.ITERATION_LIMIT:
                 return stop
-            if stop is Stop.CONVERGED and (was_narrow or self._clear_drift()):
+            if stop is Stop.CONVERGED and (was_shrunk or self._clear_drift()):
                 continue
             if stop is Stop.CONVERGED and self._residuals_are_within(self.tol / 2):
-                self._polish()
                 return stop
             if self.matrix.is_precise:
                 return Stop.STALLED
             precise = self.precise or self.matrix.precise()
-            self.dual.residuals[:] = self.signs - precise.times(self.dual.coefficients)
+            self.dual.residuals[:] = self.targets - precise.times(self.dual.coefficients)
             self._use(precise)
 
     def _optimise_level(self) -> Stop:
-        """Rounds until the rows still in play are optimal. STALLED means that this precision can go no further."""
+        """Rounds until the variables in play are optimal. STALLED means that this precision can go no further."""
         since_check = _ROUNDS_BETWEEN_CHECKS
         while True:
-            extremes = _Extremes.of(self.level.dual)
-            if extremes.gap <= self.tol:
+            extremes = Extremes.of(self.level.dual)
+            if extremes.violation <= self.tol:
                 return Stop.CONVERGED
-            if not math.isfinite(extremes.gap):
+            if not math.isfinite(extremes.violation):
                 raise InputError("The margins overflowed. Lower C, or scale the columns to about 1.")
             if self.steps >= self.most_steps:
                 return Stop.ITERATION_LIMIT
@@ -157,168 +152,168 @@ class _Solver:
                 return Stop.TIME_LIMIT
             if since_check >= _ROUNDS_BETWEEN_CHECKS:
                 since_check = 0
-                self._report(extremes.gap)
-                if not self._residuals_are_within(max(self.tol, extremes.gap / 4), trust_growth=2):
+                self._report(extremes.violation)
+                if not self._residuals_are_within(max(self.tol, extremes.violation / 4), trust_growth=2):
                     return Stop.STALLED
-                if self.steps_at_newton > _ILL_CONDITIONED_STEPS * len(self.signs) and not self.matrix.is_precise:
+                if self.steps_at_newton > _ILL_CONDITIONED_STEPS * len(self.targets) and not self.matrix.is_precise:
                     return Stop.STALLED  # Float32's rounding hides the flat directions from Newton's method.
-                if self._narrow(extremes) or self._try_newton():
+                if self._shrink(extremes) or self._try_newton():
                     continue
             since_check += 1
             if not self._round(extremes):
                 return Stop.STALLED
 
-    def _round(self, extremes: _Extremes) -> bool:
+    def _round(self, extremes: Extremes) -> bool:
         """Optimise one working set. False if nothing moved."""
-        level, enough = self.level, 0.8 * self.tol
-        if len(level.rows) <= self.matrix.block_rows:
-            working, most_steps = np.arange(len(level.rows)), _STEPS_PER_CALL
+        level = self.level
+        size = self.matrix.block_rows
+        enough = smo.AIM * self.tol
+        if len(level.variables) <= size:
+            self.working = np.arange(len(level.variables))
+            most_steps = _STEPS_A_CALL
         else:
-            working, enough = self._working_set(extremes), max(enough, _BLOCK_REDUCTION * extremes.gap)
-            most_steps = _STEPS_PER_BLOCK_ROW * self.matrix.block_rows
-        block, self.working = level.dual.take(working), working
+            self.working = next_working_set(level.dual, extremes, self.working, size, self.draw)
+            enough = max(enough, _BLOCK_REDUCTION * extremes.violation)
+            most_steps = _STEPS_A_BLOCK_ROW * size
+        block = level.dual.take(self.working)
         most_steps = int(min(most_steps, self.most_steps - self.steps))
-        self.steps += smo.optimise_block(level.columns.block(working), block, enough, most_steps, self.scratch)
-        return self._accept(working, block)
+        self.steps += smo.optimise_block(level.columns.block(self.working), block, enough, most_steps)
+        return self._accept(self.working, block)
 
     def _try_newton(self) -> bool:
         """Optimise all the free variables at once, if SMO has been slow enough to pay for it."""
-        level, free = self.level, np.flatnonzero(self.level.dual.free())
+        level = self.level
+        free = np.flatnonzero(level.dual.free())
         if not free_newton.is_worthwhile(len(free), self.steps - self.steps_at_newton):
             return False
-        block, self.steps_at_newton = level.dual.take(free), self.steps
-        free_newton.optimise_face(level.columns.block(free), block, self.matrix.rounding[level.rows[free]], self.budget)
+        self.steps_at_newton = self.steps
+        block = level.dual.take(free)
+        rounding = self.matrix.rounding[level.variables[free]]
+        free_newton.optimise_free(level.columns.block(free), block, rounding, self.budget)
         return self._accept(free, block)
 
     def _accept(self, places: np.ndarray, block: Dual) -> bool:
         """Take the block's coefficients, and bring the level's residuals into line. False if nothing moved."""
         level = self.level
         change = block.coefficients - level.dual.coefficients[places]
+        moved = np.flatnonzero(change)
         self.objective += float((change * (level.dual.residuals[places] + block.residuals)).sum()) / 2
-        level.dual.coefficients[places], moved = block.coefficients, np.flatnonzero(change)
-        if len(places) == len(level.rows):
+        level.dual.coefficients[places] = block.coefficients
+        if len(places) == len(level.variables):
             level.dual.residuals[:] = block.residuals
         elif len(moved):
-            sources = level.rows[places[moved]]
-            level.dual.residuals[:] -= level.columns.product(sources, change[moved], block.free()[moved])
+            sources = level.variables[places[moved]]
+            residuals = level.dual.residuals
+            residuals -= level.columns.product(sources, change[moved], block.free()[moved])
         return len(moved) > 0
 
-    def _working_set(self, extremes: _Extremes) -> np.ndarray:
-        """The last set's free variables, up to half of the set, then the worst violators on each side."""
-        size, last = self.matrix.block_rows, self.working
-        # The rows that define the gap are chosen afresh, so that no round goes without them.
-        worst = (extremes.rising[last] == extremes.top) | (extremes.falling[last] == -extremes.bottom)
-        carried = last[self.level.dual.take(last).free() & ~worst]
-        if len(carried) > size // 2:
-            carried = self.draw.permutation(carried)[: size // 2]
-        chosen = [carried]
-        extremes.rising[carried] = extremes.falling[carried] = -math.inf
-        for values, floor in ((extremes.rising, extremes.bottom), (extremes.falling, -extremes.top)):
-            places = np.empty((size - len(carried)) // 2, np.intp)
-            smo.largest(values, floor, self.scratch[0], places)
-            chosen.append(places[places >= 0])
-            extremes.falling[chosen[-1]] = -math.inf
-        return np.sort(np.concatenate(chosen))
-
-    def _narrow(self, extremes: _Extremes) -> bool:
-        """Set aside the rows at a bound that have no partner to leave it with, if there are enough of them."""
+    def _shrink(self, extremes: Extremes) -> bool:
+        """Set aside the settled variables, if there are enough of them."""
         level = self.level
-        if len(level.rows) <= self.matrix.block_rows:
+        if len(level.variables) <= self.matrix.block_rows:
             return False
-        stays = (extremes.rising >= extremes.bottom) | (extremes.falling >= -extremes.top)
+        stays = extremes.unsettled()
         kept = level.columns if level.columns.keeps_values else None
-        if np.count_nonzero(stays) > (_SHRINK_KEPT if kept else _SHRINK_COMPUTED) * len(stays):
+        if np.count_nonzero(stays) > (_SHRINK_CACHED if kept else _SHRINK_COMPUTED) * len(stays):
             return False
         self._write_back()
-        staying, leaving = np.flatnonzero(stays), np.flatnonzero(~stays)
-        rows, dual = level.rows[staying], level.dual.take(staying)
-        self.set_aside.append(_SetAside(level.rows[leaving], rows, dual.coefficients.copy(), kept, leaving))
-        caches = sum(group.kept is not None for group in self.set_aside)  # Each has a third of the last one's room.
-        self.level = _Level(rows, dual, self.matrix.columns(rows, 2 * self.room // 3 ** (caches + 1)))
+        staying = np.flatnonzero(stays)
+        leaving = np.flatnonzero(~stays)
+        variables = level.variables[staying]
+        dual = level.dual.take(staying)
+        self.set_aside.append(_SetAside(level.variables[leaving], leaving, variables, dual.coefficients.copy(), kept))
+        caches = len([group for group in self.set_aside if group.kept])
+        self.level = _Level(variables, dual, self.matrix.columns(variables, self._room_after(caches)))
         self.working = np.searchsorted(staying, self.working[stays[self.working]])
         return True
 
     def _write_back(self) -> None:
         if self.level is not self.root:
-            self.dual.coefficients[self.level.rows] = self.level.dual.coefficients
-            self.dual.residuals[self.level.rows] = self.level.dual.residuals
+            self.dual.coefficients[self.level.variables] = self.level.dual.coefficients
+            self.dual.residuals[self.level.variables] = self.level.dual.residuals
 
-    def _widen(self) -> bool:
-        """Bring the rows that were set aside up to date. False if time ran out first."""
+    def _unshrink(self) -> bool:
+        """Bring the variables that were set aside up to date. False if time ran out first."""
         self._write_back()
         while self.set_aside:
             if not self._catch_up(self.set_aside[-1]):
                 return False
             self.set_aside.pop()
-        self.working, self.level = self.level.rows[self.working], self.root
+        self.working = self.level.variables[self.working]
+        self.level = self.root
         return True
 
     def _catch_up(self, group: _SetAside) -> bool:
         change = self.dual.coefficients[group.stayed] - group.coefficients
-        sources, change = group.stayed[change != 0], change[change != 0]
-        columns, returning = group.kept or self.matrix.columns(group.rows, 0), self.dual.take(sources).free()
-        parts = slices(len(sources), max(self.matrix.block_rows, _CATCH_UP_PAIRS // len(group.rows)))
+        sources = group.stayed[change != 0]
+        change = change[change != 0]
+        returning = self.dual.take(sources).free()
+        columns = group.kept or self.matrix.columns(group.variables, 0)
+        parts = slices(len(sources), max(self.matrix.block_rows, _CATCH_UP_VALUES // len(group.variables)))
         for part in progress.track(parts, "Checking every row") if len(parts) > 1 else parts:
             if part.start and self.budget.spent() is Stop.TIME_LIMIT:
                 return False
             missed = columns.product(sources[part], change[part], returning[part])
-            self.dual.residuals[group.rows] -= missed[group.places] if group.kept else missed
+            self.dual.residuals[group.variables] -= missed[group.places] if group.kept else missed
         return True
 
     def _residuals_are_within(self, allowed: float, trust_growth: float = 0) -> bool:
-        """Whether rounding has moved them no further. When a bound cannot tell, some are done again in float64.
+        """Whether rounding has moved them no further. When a bound cannot tell, an audit does.
 
         An audit that passed is trusted until the bound has grown `trust_growth` times.
         """
         self._write_back()
-        bound = error_bound(self.matrix.rounding, self.dual.coefficients)
+        bound = error_bound(self.matrix.rounding, self.dual.coefficients, self.imbalance)
         self.largest_bound = max(self.largest_bound, bound)
         if bound <= max(allowed, trust_growth * self.audited_bound):
             return True
         if self.matrix.is_precise:
             return False
+        self.audited_bound = bound
+        return self._audited_error() <= allowed
+
+    def _audited_error(self) -> float:
+        """The worst error of a few residuals, done again in float64: the coarsest, recent ones, and an even spread."""
         self.precise = self.precise or self.matrix.precise()
-        self.audited_bound, rows, share = bound, self.level.rows, _AUDITED_ROWS // 3
-        coarsest = rows[np.argsort(self.matrix.rounding[rows])[-share:]]
-        recent, spread = rows[self.working[:: 1 + len(self.working) // share]], rows[:: 1 + len(rows) // share]
-        sample, support = np.unique(np.concatenate([coarsest, recent, spread])), np.flatnonzero(self.dual.coefficients)
+        in_play = self.level.variables
+        each = AUDITED_ROWS // 3
+        coarsest = in_play[np.argpartition(self.matrix.rounding[in_play], -min(each, len(in_play)))[-each:]]
+        recent = in_play[self.working[:: 1 + len(self.working) // each]]
+        spread = in_play[:: 1 + len(in_play) // each]
+        sample = np.unique(np.concatenate([coarsest, recent, spread]))
+        support = np.flatnonzero(self.dual.coefficients)
         columns = self.precise.columns(sample, 0)
         products = columns.product(support, self.dual.coefficients[support], np.zeros(len(support), bool))
-        return bool(np.abs(self.signs[sample] - products - self.dual.residuals[sample]).max() <= allowed)
+        return float(np.abs(self.targets[sample] - products - self.dual.residuals[sample]).max())
 
     def _clear_drift(self) -> bool:
         """Compute the residuals afresh if very many updates, each of them rounded, may have added up to matter."""
         drift = self.largest_bound * math.sqrt(self.steps - self.steps_at_refresh)
         if not self.matrix.is_precise or drift <= self.tol:
             return False
-        self.dual.residuals[:] = self.signs - self.matrix.times(self.dual.coefficients)
-        self.largest_bound, self.steps_at_refresh = 0.0, self.steps
+        self.dual.residuals[:] = self.targets - self.matrix.times(self.dual.coefficients)
+        self.largest_bound = 0.0
+        self.steps_at_refresh = self.steps
         return True
 
-    def _polish(self) -> None:
-        """A tiny problem is solved to rounding in a moment, and then weights equal repeated rows exactly."""
-        if len(self.signs) <= _POLISHED_ROWS:
-            polished, block = self.dual.take(self.root.rows), self.root.columns.block(self.root.rows)
-            smo.optimise_block(block, polished, _POLISH_TOL, _POLISH_STEPS, self.scratch)
-            if _Extremes.of(polished).gap <= self.tol:
-                self.dual.coefficients[:], self.dual.residuals[:] = polished.coefficients, polished.residuals
-
     def _objective(self) -> float:
-        return float((self.dual.coefficients * (self.signs + self.dual.residuals)).sum()) / 2
+        return float((self.dual.coefficients * (self.targets + self.dual.residuals)).sum()) / 2
 
-    def _report(self, gap: float) -> None:
-        # The gap starts at 2 and falls about geometrically.
-        done = math.log(2 / gap) / math.log(2 / self.tol) if gap < 2 else 0
-        self.bar.update(done, detail=f"gap {gap:.2g}, {self.steps:,} steps, {len(self.level.rows):,} rows in play")
+    def _report(self, violation: float) -> None:
+        """The violation falls about geometrically, so the bar follows its logarithm."""
+        self.first_violation = max(self.first_violation, violation)
+        done = math.log(self.first_violation / violation) / math.log(2 * self.first_violation / self.tol)
+        detail = f"violation {violation:.2g}, {self.steps:,} steps, {len(self.level.variables):,} rows in play"
+        self.bar.update(done, detail=detail)
 
     def solution(self, stop: Stop) -> KernelSolution:
         self._write_back()
-        dual = self.level.dual
-        extremes, free = _Extremes.of(dual), dual.free()
-        limits = [limit for limit in (extremes.top, extremes.bottom) if math.isfinite(limit)]
-        intercept = float(np.mean(dual.residuals[free] if free.any() else limits))
-        margins = self.signs - self.dual.residuals + intercept
+        # Stale residuals are better than none for a side that was set aside whole.
+        violation, intercept, half_width = smo.summarise(self.dual if self.dual.two_sums else self.level.dual)
+        margins = self.targets - self.dual.residuals + intercept
         for group in self.set_aside:
-            margins[group.rows] = math.nan
-        objective, gap = self.objective if self.set_aside else self._objective(), max(extremes.gap, 0.0)
-        return KernelSolution(self.dual.coefficients, intercept, margins, objective, gap, self.steps, stop)
+            margins[group.variables] = math.nan
+        objective = self.objective if self.set_aside else self._objective()
+        return KernelSolution(
+            self.dual.coefficients, intercept, margins, objective, violation, self.steps, stop, half_width
+        )

@@ -1,26 +1,25 @@
-"""The kernel matrix as the exact solver sees it: computed tile by tile, with a row cache, or stored whole."""
+"""The kernel matrix as the exact solver sees it: computed tile by tile, stored whole, or with each row twice."""
 
+import functools
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
 from mailmargin.support.errors import InputError
-from mailmargin.support.threads import Threads, slices
-from mailmargin.svm.compute import tiles
+from mailmargin.support.threads import Threads
+from mailmargin.svm.compute import stored
 from mailmargin.svm.compute.cpu import BLOCK_ROWS
 from mailmargin.svm.compute.devices import Device, check_device
 from mailmargin.svm.compute.inputs import as_matrix, is_sparse, thinned
 from mailmargin.svm.compute.layout import choose_layout
-from mailmargin.svm.compute.packing import SUM_ROUNDING, Layout, too_large
-from mailmargin.svm.compute.simd import aligned_empty
+from mailmargin.svm.compute.packing import Packed
+from mailmargin.svm.compute.precision import SUM_ROUNDING, too_large
+from mailmargin.svm.exact.row_cache import CachedColumns, ComputedColumns
 from mailmargin.svm.kernels import Kernel
 
+# Rows that a cache must hold to be of use: as many as one working set carries over to the next.
 _FEWEST_SLOTS = BLOCK_ROWS // 2
-_LAYOUT_ROWS = 200  # Laying a block out costs about as much as computing this many of its rows.
-_VALUES_A_SECOND = 3e9  # Read from memory by one core.
-_KEPT_STRETCH = 4096  # Their float64 sums stay in the L1 cache.
 
 
 class Columns(Protocol):
@@ -29,7 +28,7 @@ class Columns(Protocol):
     keeps_values: bool
 
     def block(self, places: np.ndarray) -> np.ndarray:
-        """The kernel among `targets[places]`, perhaps with spare columns at the end."""
+        """The kernel among `targets[places]`, perhaps with spare columns at the end. `places` is in ascending order."""
 
     def product(self, sources: np.ndarray, weights: np.ndarray, returning: np.ndarray) -> np.ndarray:
         """`weights @ K(sources, targets)` in float64. The sources marked `returning` may well be asked for again."""
@@ -50,143 +49,77 @@ class Matrix(Protocol):
         """The same matrix in float64."""
 
 
-def kernel_matrix(rows: Any, kernel: Kernel, single: bool, threads: Threads, device: str = "cpu") -> Matrix:
+def kernel_matrix(
+    rows: Any, kernel: Kernel, single: bool, threads: Threads, device: str = "cpu"
+) -> "ComputedMatrix | StoredMatrix":
     """The kernel among `rows`, in float32 if `single` allows it and the values fit."""
-    on_device, rows = check_device(device), as_matrix(rows)
-    if kernel.name != "precomputed":
-        rows = thinned(rows, threads)
-        return ComputedMatrix(rows, kernel.plain(), choose_layout(rows, threads), single, threads, on_device)
+    on_device = check_device(device)
+    rows = as_matrix(rows)
+    if kernel.name == "precomputed":
+        return _given_matrix(rows, threads, device)
+    rows = thinned(rows, threads)
+    kernel = kernel.plain()
+    layout = choose_layout(rows, kernel, threads, on_device.lists_flags)
+
+    @functools.cache
+    def in_float64() -> Packed:
+        packed = layout.pack(rows, kernel, np.float64, threads)
+        if not packed.is_representable():
+            raise too_large(kernel)
+        return packed
+
+    if single and (packed := layout.pack(rows, kernel, np.float32, threads)).is_representable():
+        return ComputedMatrix(packed, in_float64, threads, on_device)
+    return ComputedMatrix(in_float64(), in_float64, threads, on_device)
+
+
+def _given_matrix(values: Any, threads: Threads, device: str) -> "StoredMatrix":
     if device != "cpu":
         raise InputError('A precomputed kernel leaves nothing for a GPU to compute. Use device="cpu".')
-    if is_sparse(rows) or rows.ndim != 2 or rows.shape[0] != rows.shape[1]:
-        raise InputError(f"A precomputed kernel must be a dense square matrix, not one of shape {rows.shape}.")
-    rounding = np.sqrt(SUM_ROUNDING * np.abs(rows.diagonal(), dtype=np.float64))
-    return StoredMatrix(np.ascontiguousarray(rows), rounding, None, threads)
+    if is_sparse(values) or values.ndim != 2 or values.shape[0] != values.shape[1]:
+        raise InputError(f"A precomputed kernel must be a dense square matrix, not one of shape {values.shape}.")
+    rounding = np.sqrt(SUM_ROUNDING * np.abs(values.diagonal(), dtype=np.float64))
+    return StoredMatrix(np.ascontiguousarray(values), rounding, None, threads)
 
 
 class ComputedMatrix:
     """Values are computed when they are asked for."""
 
-    def __init__(
-        self, rows: Any, kernel: Kernel, layout: Layout, single: bool, threads: Threads, device: Device
-    ) -> None:
-        self._rows, self._kernel, self._layout, self.threads, self._device = rows, kernel, layout, threads, device
-        for dtype in (np.float32, np.float64) if single else (np.float64,):
-            self._packed = layout.pack(rows, kernel, dtype, threads)
-            if self._packed.is_representable():
-                break
-        else:
-            raise too_large(kernel)
-        self.sources = device(self._packed)
-        self.rounding, self.block_rows = self.sources.rounding, self.sources.block_rows
-        self.is_precise = self._packed.table.dtype == np.float64
+    def __init__(self, packed: Packed, in_float64: Callable[[], Packed], threads: Threads, device: Device) -> None:
+        self.packed = packed
+        self._in_float64 = in_float64
+        self._threads = threads
+        self._device = device
+        self.sources = device(packed)
+        self.rounding = self.sources.rounding()
+        self.block_rows = device.block_rows
+        self.is_precise = packed.table.dtype == np.float64
 
-    def panels(self, targets: np.ndarray) -> Any:
-        return self.sources.panels(self._packed, targets, self.threads)
+    def take(self, chosen: np.ndarray, threads: Threads) -> "ComputedMatrix":
+        """The kernel among some of the rows, which need not be surveyed and packed again."""
+        return ComputedMatrix(self.packed.take(chosen), lambda: self._in_float64().take(chosen), threads, self._device)
 
     def columns(self, targets: np.ndarray, room: int) -> Columns:
-        slots = min(len(targets), room // (len(targets) * self._packed.table.itemsize))
+        slots = min(len(targets), room // (len(targets) * self.packed.table.itemsize))
         if self.sources.keeps_rows and len(targets) > self.block_rows and slots >= _FEWEST_SLOTS:
-            return _CachedColumns(self, targets, slots)
-        return _ComputedColumns(self, targets)
+            return CachedColumns(self.sources, targets, self._threads, slots)
+        return ComputedColumns(self.sources, targets, self._threads)
 
     def times(self, coefficients: np.ndarray) -> np.ndarray:
-        support, others = np.flatnonzero(coefficients), np.flatnonzero(coefficients == 0)
-        weights, products = coefficients[support], np.zeros(len(coefficients))
+        support = np.flatnonzero(coefficients)
+        others = np.flatnonzero(coefficients == 0)
+        weights = coefficients[support]
+        products = np.zeros(len(coefficients))
         if len(support):
-            products[support] = self.sources.product_among(support, weights, self.threads)
+            products[support] = self.sources.product_among(support, weights, self._threads)
         if len(support) and len(others):
-            products[others] = self.panels(others).product(self.sources, support, weights.reshape(-1, 1))[0]
+            products[others] = self.columns(others, 0).product(support, weights, np.zeros(len(support), bool))
         return products
 
     def precise(self) -> "ComputedMatrix":
-        return ComputedMatrix(self._rows, self._kernel, self._layout, False, self.threads, self._device)
-
-
-class _ComputedColumns:
-    keeps_values = False
-
-    def __init__(self, matrix: ComputedMatrix, targets: np.ndarray) -> None:
-        self._matrix, self._targets = matrix, targets
-
-    @cached_property
-    def _panels(self) -> Any:
-        return self._matrix.panels(self._targets)
-
-    def block(self, places: np.ndarray) -> np.ndarray:
-        rows = self._targets[places]
-        return self._matrix.panels(rows).values(self._matrix.sources, rows)
-
-    def product(self, sources: np.ndarray, weights: np.ndarray, returning: np.ndarray) -> np.ndarray:
-        return self._panels.product(self._matrix.sources, sources, weights.reshape(-1, 1))[0]
-
-
-class _CachedColumns(_ComputedColumns):
-    """Keeps the rows of free variables, which return round after round.
-
-    A row that reaches a bound gives up its slot at once: touching fresh memory can cost more than the kernel does.
-    When every slot is taken, the least recently used make way.
-    """
-
-    keeps_values = True
-
-    def __init__(self, matrix: ComputedMatrix, targets: np.ndarray, slots: int) -> None:
-        super().__init__(matrix, targets)
-        self._kept = aligned_empty((slots, self._panels.padded), self._panels.dtype)
-        self._slot_of = np.full(len(matrix.rounding) + 1, -1)  # The last entry stands for a slot's lack of an owner.
-        self._owner, self._last_used, self._clock = np.full(slots, -1), np.zeros(slots, np.int64), 0
-        self._newcomers, self._idle_share = targets[:0], 1.0
-
-    def block(self, places: np.ndarray) -> np.ndarray:
-        rows, sources = self._targets[places], self._matrix.sources
-        slots = self._touch(rows)
-        self._newcomers = new = rows[slots < 0]
-        # Whole rows spare the block its own layout and values, but are wasted on the rows that then do not move.
-        if len(new) and self._idle_share * len(new) * len(self._targets) < len(rows) * (len(new) + _LAYOUT_ROWS):
-            slots[slots < 0] = admitted = self._admit(new, np.ones(len(new), bool))
-            new, admitted = new[admitted >= 0], admitted[admitted >= 0]
-            self._panels.product(sources, new, np.empty((len(new), 0)), admitted, self._kept)
-        if len(missing := np.flatnonzero(slots < 0)):
-            panels = self._matrix.panels(rows)
-            block = aligned_empty((len(rows), panels.padded), panels.dtype)
-            panels.product(sources, rows[missing], np.empty((len(missing), 0)), missing, block)
-        else:
-            block = np.empty((len(rows), len(rows)), self._kept.dtype)
-        _gather(self._kept, slots, places, block, self._matrix.threads)
-        return block
-
-    def product(self, sources: np.ndarray, weights: np.ndarray, returning: np.ndarray) -> np.ndarray:
-        if len(self._newcomers):
-            self._idle_share = 1 - len(np.intersect1d(self._newcomers, sources, True)) / len(self._newcomers)
-        slots, sums = self._touch(sources), np.zeros(len(self._targets))
-        found, missing = slots >= 0, slots < 0
-        if missing.any():
-            new, new_weights = sources[missing], weights[missing].reshape(-1, 1)
-            admitted = self._admit(new, returning[missing])
-            sums = self._panels.product(self._matrix.sources, new, new_weights, admitted, self._kept)[0]
-        leaving = found & ~returning
-        self._slot_of[sources[leaving]] = self._owner[slots[leaving]] = -1
-        self._last_used[slots[leaving]] = 0
-        return _add_kept(self._kept, slots[found], weights[found], sums, self._matrix.threads)
-
-    def _touch(self, rows: np.ndarray) -> np.ndarray:
-        """The rows' slots, or -1. Until the next call, these slots are not given away."""
-        self._clock += 1
-        slots = self._slot_of[rows]
-        self._last_used[slots[slots >= 0]] = self._clock
-        return slots
-
-    def _admit(self, sources: np.ndarray, returning: np.ndarray) -> np.ndarray:
-        """A slot for each returning source while there are any to spare, else -1."""
-        slots, wanted = np.full(len(sources), -1), np.flatnonzero(returning)
-        spare = np.flatnonzero(self._owner < 0)
-        if len(spare) < len(wanted):
-            spare = np.argsort(self._last_used, kind="stable")[: np.count_nonzero(self._last_used < self._clock)]
-        spare, wanted = spare[: len(wanted)], wanted[: len(spare)]
-        self._slot_of[self._owner[spare]] = -1
-        slots[wanted] = self._slot_of[sources[wanted]] = spare
-        self._owner[spare], self._last_used[spare] = sources[wanted], self._clock
-        return slots
+        if self.is_precise:
+            return self
+        return ComputedMatrix(self._in_float64(), self._in_float64, self._threads, self._device)
 
 
 class StoredMatrix:
@@ -195,25 +128,33 @@ class StoredMatrix:
     block_rows = BLOCK_ROWS
 
     def __init__(
-        self, values: np.ndarray, rounding: np.ndarray, precise: Callable[[], Matrix] | None, threads: Threads
+        self, values: np.ndarray, rounding: np.ndarray, precise: Callable[[], Any] | None, threads: Threads
     ) -> None:
-        self.values, self.rounding, self._precise, self._threads = values, rounding, precise, threads
+        self.values = values
+        self.rounding = rounding
         self.is_precise = precise is None
+        self._precise = precise
+        self._threads = threads
+
+    def take(self, chosen: np.ndarray, threads: Threads) -> "StoredMatrix":
+        """The kernel among some of the rows of a matrix that is precise."""
+        return StoredMatrix(_among(self.values, chosen, threads), self.rounding[chosen], None, threads)
 
     def columns(self, targets: np.ndarray, room: int) -> Columns:
         count = len(self.values)
         if not BLOCK_ROWS < len(targets) < count or len(targets) ** 2 * self.values.itemsize > room:
             return _StoredColumns(self.values, np.arange(count), targets, self._threads)
-        compact, slot_of = np.empty((len(targets), len(targets)), self.values.dtype), np.full(count, -1)
-        _gather(self.values, targets, targets, compact, self._threads)
+        slot_of = np.full(count, -1)
         slot_of[targets] = np.arange(len(targets))
-        return _StoredColumns(compact, slot_of, targets, self._threads)
+        return _StoredColumns(_among(self.values, targets, self._threads), slot_of, targets, self._threads)
 
     def times(self, coefficients: np.ndarray) -> np.ndarray:
         support = np.flatnonzero(coefficients)
-        return _add_kept(self.values, support, coefficients[support], np.zeros(len(coefficients)), self._threads)
+        products = np.zeros(len(coefficients))
+        stored.add_rows(self.values, support, coefficients[support], products, self._threads)
+        return products
 
-    def precise(self) -> Matrix:
+    def precise(self) -> "ComputedMatrix | StoredMatrix":
         return self if self._precise is None else self._precise()
 
 
@@ -221,35 +162,68 @@ class _StoredColumns:
     keeps_values = True
 
     def __init__(self, values: np.ndarray, slot_of: np.ndarray, targets: np.ndarray, threads: Threads) -> None:
-        self._values, self._slot_of, self._slots, self._threads = values, slot_of, slot_of[targets], threads
+        self._values = values
+        self._slot_of = slot_of
+        self._slots = slot_of[targets]
+        self._threads = threads
 
     def block(self, places: np.ndarray) -> np.ndarray:
         self._threads.check()
         if len(places) == len(self._values):
             return self._values
-        block, slots = np.empty((len(places), len(places)), self._values.dtype), self._slots[places]
-        _gather(self._values, slots, slots, block, self._threads)
-        return block
+        return _among(self._values, self._slots[places], self._threads)
 
     def product(self, sources: np.ndarray, weights: np.ndarray, returning: np.ndarray) -> np.ndarray:
         sums = np.zeros(len(self._values))
-        return _add_kept(self._values, self._slot_of[sources], weights, sums, self._threads)[self._slots]
+        stored.add_rows(self._values, self._slot_of[sources], weights, sums, self._threads)
+        return sums[self._slots]
 
 
-def _add_kept(
-    kept: np.ndarray, slots: np.ndarray, weights: np.ndarray, sums: np.ndarray, threads: Threads
-) -> np.ndarray:
-    threads.map(
-        lambda part: tiles.add_kept_rows(kept, slots, weights, part.start, sums[part]),
-        slices(len(sums), _KEPT_STRETCH, threads.count, 64),
-        len(slots) * len(sums) / _VALUES_A_SECOND,
-    )
-    return sums
+def _among(values: np.ndarray, chosen: np.ndarray, threads: Threads) -> np.ndarray:
+    block = np.empty((len(chosen), len(chosen)), values.dtype)
+    stored.gather(values, chosen, chosen, block, threads)
+    return block
 
 
-def _gather(kept: np.ndarray, slots: np.ndarray, columns: np.ndarray, block: np.ndarray, threads: Threads) -> None:
-    threads.map(
-        lambda part: tiles.gather_kept(kept, slots[part], columns, block[part]),
-        slices(len(slots), 1024, threads.count),
-        3 * len(slots) * len(columns) / _VALUES_A_SECOND,  # Scattered values come slower.
-    )
+class DoubledMatrix:
+    """The kernel among regression's variables, of which 2r and 2r + 1 are both row r. Each value is computed once."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix = matrix
+        self.block_rows = matrix.block_rows
+        self.rounding = np.repeat(matrix.rounding, 2)
+        self.is_precise = matrix.is_precise
+
+    def columns(self, targets: np.ndarray, room: int) -> Columns:
+        rows, place_of = _distinct(targets // 2)
+        return _DoubledColumns(self._matrix.columns(rows, room), place_of)
+
+    def times(self, coefficients: np.ndarray) -> np.ndarray:
+        return np.repeat(self._matrix.times(coefficients[::2] + coefficients[1::2]), 2)
+
+    def precise(self) -> Matrix:
+        return DoubledMatrix(self._matrix.precise())
+
+
+class _DoubledColumns:
+    def __init__(self, columns: Columns, place_of: np.ndarray) -> None:
+        self._columns = columns
+        self._place_of = place_of  # For each target variable, its row's place among the columns.
+        self.keeps_values = columns.keeps_values
+
+    def block(self, places: np.ndarray) -> np.ndarray:
+        row_places, repeated = _distinct(self._place_of[places])
+        block = self._columns.block(row_places)
+        return block if len(row_places) == len(places) else _among(block, repeated, Threads(1))
+
+    def product(self, sources: np.ndarray, weights: np.ndarray, returning: np.ndarray) -> np.ndarray:
+        rows, repeated = _distinct(sources // 2)
+        either_returns = np.bincount(repeated, returning) > 0
+        return self._columns.product(rows, np.bincount(repeated, weights), either_returns)[self._place_of]
+
+
+def _distinct(ascending: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values, and the place of each value among them."""
+    is_new = np.ones(len(ascending), bool)
+    is_new[1:] = ascending[1:] != ascending[:-1]
+    return ascending[is_new], np.cumsum(is_new) - 1

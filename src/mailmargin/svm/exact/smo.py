@@ -1,7 +1,9 @@
 """The compiled steps of the exact solver: choosing a working set, and SMO inside it.
 
-A row can rise while its coefficient is below `upper`, and fall while it is above `lower`. The coefficients are
-optimal when no row that can rise has a higher residual than one that can fall; the excess is called the gap.
+A variable's residual is the objective's gradient: its target, less its row's margin without the intercept. A variable
+can rise while it is below `upper`, and fall while it is above `lower`. The coefficients are optimal when none that can
+rise has a higher residual than one that can fall. The largest excess is the violation (of the KKT conditions). With
+two sums, only variables of the same side are compared.
 """
 
 from typing import Any, NamedTuple
@@ -10,30 +12,48 @@ import numpy as np
 
 from mailmargin.support.jit import compiled
 
-# A float's lowest bits carry its index, so an arg-max is an integer maximum. A block has at most 4,096 rows.
-_INDEX_MASK = (1 << 12) - 1
+# Variables in a block. Their numbers fit in a float's lowest bits, so an arg-max is an integer maximum.
+LARGEST_BLOCK = 1 << 12
+_INDEX_MASK = LARGEST_BLOCK - 1
+# All the bits of a float64 but its sign.
 _MAGNITUDE = (1 << 63) - 1
-_NO_KEY = -_MAGNITUDE
-_FLATTEST = 1e-290  # Stands in for a curvature that is not positive, and sends the step to a bound.
+# Below every key.
+NO_KEY = -_MAGNITUDE
+# Stands in for a curvature that is not positive, and sends the step to a bound.
+_FLATTEST = 1e-290
+# The share of the wanted violation below which a pair is not worth a step.
+_NEGLIGIBLE = 0.25
+# The share of `tol` that a block aims for, which leaves room for rounding.
+AIM = 0.8
+# Rows of the scratch that `take_steps` needs: for each of two sides, which variables cannot rise and cannot fall.
+SCRATCH_ROWS = 4
+# What `take_steps` returns in place of a variable, when it lacks no kernel row.
+NONE_MISSING = -1
 
 
 class Dual(NamedTuple):
-    """The solver's variables for some rows. A residual is a row's sign less its margin without the intercept."""
+    """The solver's state for some variables. Each array is [variables]."""
 
     coefficients: np.ndarray
     residuals: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
-
-    @classmethod
-    def at_zero(cls, signs: np.ndarray, costs: np.ndarray) -> "Dual":
-        return cls(np.zeros(len(signs)), signs.copy(), np.minimum(signs * costs, 0), np.maximum(signs * costs, 0))
+    two_sums: bool
 
     def take(self, places: np.ndarray) -> "Dual":
-        return Dual(self.coefficients[places], self.residuals[places], self.lower[places], self.upper[places])
+        return Dual(
+            self.coefficients[places], self.residuals[places], self.lower[places], self.upper[places], self.two_sums
+        )
 
     def free(self) -> np.ndarray:
         return (self.lower < self.coefficients) & (self.coefficients < self.upper)
+
+
+def optimise_block(block: np.ndarray, dual: Dual, enough: float, most_steps: int) -> int:
+    """`take_steps`, when `block` is the whole kernel among the variables. Returns the steps taken."""
+    size = len(block)
+    diagonal = block.diagonal().astype(np.float64)
+    return take_steps(block, np.arange(size), diagonal, dual, enough, most_steps, np.empty((SCRATCH_ROWS, size)))[0]
 
 
 @compiled(_nrt=False, forceinline=True)
@@ -42,72 +62,199 @@ def _bits(value: float) -> Any:
 
 
 @compiled(_nrt=False, forceinline=True)
-def _key(value: float, index: int) -> int:
+def key(value: float, index: int) -> int:
     """An integer that sorts as `value` does, to 12 digits, and remembers `index`."""
     bits = _bits(value)
     return (bits ^ ((bits >> 63) & _MAGNITUDE)) & ~_INDEX_MASK | index
 
 
+@compiled(_nrt=False, forceinline=True)
+def side_of(dual: Dual, k: int) -> int:
+    """Which sum variable k is part of: 1 for the negative side of a problem with two, else 0."""
+    return 1 if dual.two_sums and dual.upper[k] <= 0 else 0
+
+
 @compiled(_nrt=False, fastmath={"contract"})
-def optimise_block(block: np.ndarray, dual: Dual, enough: float, most_steps: int, scratch: np.ndarray) -> int:
-    """Take second-order SMO steps (Fan, Chen and Lin 2005) until the gap is at most `enough`, and count them."""
-    coefficients, residuals, lower, upper = dual
-    size, diagonal, cannot_rise, cannot_fall = len(coefficients), scratch[0], scratch[1], scratch[2]
-    highest = _NO_KEY
-    for k in range(size):
-        diagonal[k] = block[k, k]
-        cannot_rise[k] = 0.0 if coefficients[k] < upper[k] else np.inf
-        cannot_fall[k] = 0.0 if coefficients[k] > lower[k] else np.inf
-        highest = max(highest, _key(residuals[k] - cannot_rise[k], k))
-    for steps in range(most_steps):
-        i = highest & _INDEX_MASK
-        top, row_i, own, best, violators = residuals[i] - cannot_rise[i], block[i], diagonal[i], _NO_KEY, 0
+def take_steps(
+    rows: np.ndarray, slots: np.ndarray, diagonal: np.ndarray, dual: Dual, enough: float, most_steps: int,
+    scratch: np.ndarray,
+) -> tuple[int, int]:  # fmt: skip
+    """Improve `dual` by second-order SMO (Fan, Chen and Lin 2005), until its violation is at most `enough`.
+
+    Variable k's kernel row is `rows[slots[k]]`, where `rows` is [slots, variables or more], and `slots` and `diagonal`
+    are [variables]. `scratch` is [SCRATCH_ROWS, variables or more]. Returns the steps taken, and NONE_MISSING; or, if
+    the next step needs a variable whose slot is negative, that variable. With two sums, the sides take turns.
+    """
+    coefficients, residuals, lower, upper, two_sums = dual
+    size = len(coefficients)
+    sides = 2 if two_sums else 1
+    # A barrier is 0 or infinity. Adding it rules a variable out with no branch, so the loops are vectorised.
+    for side in range(sides):
         for k in range(size):
-            excess = top - (residuals[k] + cannot_fall[k])
+            belongs = side_of(dual, k) == side
+            scratch[2 * side, k] = 0.0 if belongs and coefficients[k] < upper[k] else np.inf
+            scratch[2 * side + 1, k] = 0.0 if belongs and coefficients[k] > lower[k] else np.inf
+
+    steps = 0
+    side = 0
+    settled_sides = 0
+    highest = NO_KEY
+    while steps < most_steps and settled_sides < sides:
+        rise_barrier = scratch[2 * side]
+        fall_barrier = scratch[2 * side + 1]
+        side = (side + 1) % sides
+        if highest == NO_KEY:
+            for k in range(size):
+                highest = max(highest, key(residuals[k] - rise_barrier[k], k))
+        i = highest & _INDEX_MASK
+        highest = NO_KEY
+        if slots[i] < 0:
+            return steps, i
+
+        top = residuals[i] - rise_barrier[i]
+        row_i = rows[slots[i]]
+        own = diagonal[i]
+        best = NO_KEY
+        violators = 0
+        for k in range(size):
+            excess = top - (residuals[k] + fall_barrier[k])
             curvature = own + diagonal[k] - 2.0 * row_i[k]
             curvature = curvature if curvature > _FLATTEST else _FLATTEST
             # A float's bits are close to its logarithm, so this ranks excess^2 / curvature without dividing.
             gain = _bits(excess) - (_bits(curvature) >> 1)
-            best = max(best, gain & ~_INDEX_MASK | k if excess > 0.25 * enough else _NO_KEY)
-            violators += excess > enough
+            best = max(best, gain & ~_INDEX_MASK | k if excess > _NEGLIGIBLE * enough else NO_KEY)
+            violators += 1 if excess > enough else 0
         if violators == 0:
-            return steps
+            settled_sides += 1
+            continue
         j = best & _INDEX_MASK
-        row_j, room_i, room_j = block[j], upper[i] - coefficients[i], coefficients[j] - lower[j]
-        step = min((top - residuals[j]) / max(own + diagonal[j] - 2.0 * row_i[j], _FLATTEST), min(room_i, room_j))
+        if slots[j] < 0:
+            return steps, j
+
+        row_j = rows[slots[j]]
+        room_i = upper[i] - coefficients[i]
+        room_j = coefficients[j] - lower[j]
+        unbounded_step = (top - residuals[j]) / max(own + diagonal[j] - 2.0 * row_i[j], _FLATTEST)
+        step = min(unbounded_step, min(room_i, room_j))
         coefficients[i] = upper[i] if step == room_i else min(coefficients[i] + step, upper[i])
         coefficients[j] = lower[j] if step == room_j else max(coefficients[j] - step, lower[j])
-        cannot_rise[i], cannot_fall[i] = 0.0 if coefficients[i] < upper[i] else np.inf, 0.0
-        cannot_fall[j], cannot_rise[j] = 0.0 if coefficients[j] > lower[j] else np.inf, 0.0
-        highest = _NO_KEY
+        rise_barrier[i] = 0.0 if coefficients[i] < upper[i] else np.inf
+        fall_barrier[i] = 0.0
+        rise_barrier[j] = 0.0
+        fall_barrier[j] = 0.0 if coefficients[j] > lower[j] else np.inf
+        next_barrier = scratch[2 * side]
         for k in range(size):
             residuals[k] -= step * (np.float64(row_i[k]) - row_j[k])
-            highest = max(highest, _key(residuals[k] - cannot_rise[k], k))
-    return most_steps
+            highest = max(highest, key(residuals[k] - next_barrier[k], k))
+        steps += 1
+        settled_sides = 0
+    return steps, NONE_MISSING
+
+
+@compiled(_nrt=False)
+def summarise(dual: Dual) -> tuple[float, float, float]:
+    """(violation, intercept, half-width), as `KernelSolution` has them.
+
+    Each side has a level: the mean residual of its free variables or, with none, the middle of the levels that are
+    optimal. The intercept is halfway between the two sides' levels.
+    """
+    coefficients, residuals, lower, upper, two_sums = dual
+    violation = 0.0
+    first_level = 0.0
+    level = 0.0
+    for side in range(2 if two_sums else 1):
+        top = -np.inf
+        bottom = np.inf
+        free_total = 0.0
+        free_count = 0
+        for k in range(len(coefficients)):
+            can_rise = side_of(dual, k) == side and coefficients[k] < upper[k]
+            can_fall = side_of(dual, k) == side and coefficients[k] > lower[k]
+            if can_rise:
+                top = max(top, residuals[k])
+            if can_fall:
+                bottom = min(bottom, residuals[k])
+            if can_rise and can_fall:
+                free_total += residuals[k]
+                free_count += 1
+        violation = max(violation, top - bottom)
+        level = free_total / free_count if free_count else middle(top, bottom)
+        if side == 0:
+            first_level = level
+    return violation, (first_level + level) / 2, (first_level - level) / 2
+
+
+@compiled(_nrt=False, forceinline=True)
+def middle(top: float, bottom: float) -> float:
+    """Halfway between the highest residual that can rise and the lowest that can fall. Either may not exist."""
+    if top == -np.inf:
+        return 0.0 if bottom == np.inf else bottom
+    return top if bottom == np.inf else (top + bottom) / 2
+
+
+@compiled(_nrt=False)
+def fill_sides(order: np.ndarray, totals: np.ndarray, dual: Dual) -> None:
+    """Give `dual` feasible coefficients: put variables at their bounds, in `order`, until each side has its total."""
+    positive_left = totals[0]
+    negative_left = totals[1]
+    for k in order:
+        rise = min(dual.upper[k], positive_left)
+        fall = min(-dual.lower[k], negative_left)
+        dual.coefficients[k] = rise - fall
+        positive_left -= rise
+        negative_left -= fall
 
 
 @compiled(_nrt=False)
 def mark_movable(dual: Dual, rising: np.ndarray, falling: np.ndarray) -> None:
-    """Fill in the residuals of the rows that can rise, and the negated residuals of those that can fall."""
+    """Fill in the residuals of the variables that can rise, and the negated residuals of those that can fall.
+
+    Both arrays are [variables], and hold minus infinity elsewhere.
+    """
     for k in range(len(rising)):
         rising[k] = dual.residuals[k] if dual.coefficients[k] < dual.upper[k] else -np.inf
         falling[k] = -dual.residuals[k] if dual.coefficients[k] > dual.lower[k] else -np.inf
 
 
 @compiled(_nrt=False)
+def centre_sides(dual: Dual, rising: np.ndarray, falling: np.ndarray) -> None:
+    """Shift each side's part of the arrays from `mark_movable` to a level of zero, so that the two can be compared."""
+    for side in range(2):
+        top = -np.inf
+        bottom = np.inf
+        for k in range(len(rising)):
+            belongs = side_of(dual, k) == side
+            top = max(top, rising[k] if belongs else -np.inf)
+            bottom = min(bottom, -falling[k] if belongs else np.inf)
+        level = middle(top, bottom)
+        for k in range(len(rising)):
+            shift = level if side_of(dual, k) == side else 0.0
+            rising[k] -= shift
+            falling[k] += shift
+
+
+@compiled(_nrt=False)
 def largest(values: np.ndarray, floor: float, heap: np.ndarray, places: np.ndarray) -> None:
-    """Fill `places` with where the largest values above `floor` are, or with -1 if there are too few."""
+    """Fill `places` with where the largest `values` above `floor` are, or with -1 if there are too few.
+
+    `heap` is scratch, as long as `places`. It holds the largest so far, with the least of them first.
+    """
     size = len(places)
     for at in range(size):
-        heap[at], places[at] = floor, -1
+        heap[at] = floor
+        places[at] = -1
     for k in range(len(values)):
         if values[k] > floor:
-            at, child = 0, 1
+            at = 0
+            child = 1
             while child < size:
-                child += child + 1 < size and heap[child + 1] < heap[child]
+                child += 1 if child + 1 < size and heap[child + 1] < heap[child] else 0
                 if heap[child] >= values[k]:
                     break
-                heap[at], places[at] = heap[child], places[child]
-                at, child = child, 2 * child + 1
-            heap[at], places[at] = values[k], k
+                heap[at] = heap[child]
+                places[at] = places[child]
+                at = child
+                child = 2 * child + 1
+            heap[at] = values[k]
+            places[at] = k
             floor = heap[0]

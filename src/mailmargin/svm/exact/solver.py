@@ -1,10 +1,7 @@
 """The exact kernel SVM.
 
-With y the signs, c the costs and b = y * alpha, it solves the dual
-
-    maximise  y.b - b'Kb / 2    subject to  sum(b) = 0  and  0 <= y_i b_i <= c_i,
-
-and stops, as LIBSVM does, when the gap (see smo.py) over every row is at most `tol`. docs/solvers.md has the method.
+It solves the dual in problem.py, and stops, as LIBSVM does, when the violation (see smo.py) over every variable is at
+most `tol`. docs/solvers.md has the method.
 """
 
 import math
@@ -14,17 +11,21 @@ import numpy as np
 
 from mailmargin.support.errors import InputError
 from mailmargin.support.threads import Threads
-from mailmargin.svm.exact.decomposition import KernelSolution, Start, decompose
+from mailmargin.svm.exact.decomposition import Start, decompose
 from mailmargin.svm.exact.matrices import Matrix, kernel_matrix
-from mailmargin.svm.exact.starts import given_start, sampled_start
+from mailmargin.svm.exact.problem import KernelSolution, Problem, pose
+from mailmargin.svm.exact.small import solve_tiny
+from mailmargin.svm.exact.starts import cold_start, given_start, sampled_start
 from mailmargin.svm.kernels import Kernel
+from mailmargin.svm.machines import Machine
 from mailmargin.svm.stopping import Budget
 
-__all__ = ["KernelSolution", "check_problem", "single_suffices", "solve_kernel", "solve_matrix"]
-
-_CACHE_MB = 1024
+# Megabytes of kernel rows that a solve may keep, unless it is told otherwise.
+CACHE_MB = 1024
+# The tolerance below which float32's rounding would soon be in the way.
 _FINEST_SINGLE_TOL = 1e-4
-_FEWEST_SINGLE_ROWS = 1000  # Below this, float64 costs next to nothing.
+# Rows below which float64 costs next to nothing.
+_FEWEST_SINGLE_ROWS = 1000
 
 
 def solve_kernel(
@@ -36,7 +37,7 @@ def solve_kernel(
     tol: float = 1e-3,
     start: np.ndarray | None = None,
     budget: Budget | None = None,
-    cache_mb: float = _CACHE_MB,
+    cache_mb: float = CACHE_MB,
     n_jobs: int | None = None,
     device: str = "cpu",
 ) -> KernelSolution:
@@ -45,28 +46,26 @@ def solve_kernel(
     `start` is an earlier solution's coefficients; they are brought within the costs. The answer does not depend on
     `n_jobs`. Unless `budget` sets a limit, one on the steps keeps an ill-conditioned problem from running for ever.
     """
-    signs, costs = np.asarray(signs, np.float64), np.asarray(costs, np.float64)
+    signs = np.asarray(signs, np.float64)
+    costs = np.asarray(costs, np.float64)
     check_problem(np.shape(rows)[0], signs, costs, tol)
+    problems = pose(Machine(), signs, costs, np.array([0, len(signs)]))
+    budget = budget or Budget()
     with Threads(n_jobs) as threads:
         matrix = kernel_matrix(rows, kernel, single_suffices(len(signs), tol), threads, device)
-        first = None if start is None else given_start(matrix, signs, costs, start)
-        return solve_matrix(matrix, signs, costs, first, tol, budget or Budget(), cache_mb)
+        if start is None and (solution := solve_tiny(matrix, problems, tol, budget)):
+            return solution
+        first = None if start is None else given_start(matrix, problems.one(0), start)
+        return solve_matrix(matrix, problems.one(0), first, tol, budget, cache_mb)
 
 
 def solve_matrix(
-    matrix: Matrix,
-    signs: np.ndarray,
-    costs: np.ndarray,
-    start: Start | None,
-    tol: float,
-    budget: Budget,
-    cache_mb: float = _CACHE_MB,
+    matrix: Matrix, problem: Problem, start: Start | None, tol: float, budget: Budget, cache_mb: float = CACHE_MB
 ) -> KernelSolution:
-    """As `solve_kernel`, for a problem that has passed `check_problem`."""
+    """Solve any kind of machine. `matrix` has a row for each variable."""
     room = int(cache_mb * 2**20)
-    if start is None:
-        start = sampled_start(matrix, signs, costs, budget, room)
-    return decompose(matrix, signs, costs, start, tol, budget, room)
+    start = start or sampled_start(matrix, problem, budget, room) or cold_start(matrix, problem)
+    return decompose(matrix, problem, start, tol, budget, room)
 
 
 def single_suffices(rows: int, tol: float) -> bool:
@@ -75,6 +74,7 @@ def single_suffices(rows: int, tol: float) -> bool:
 
 
 def check_problem(rows: int, signs: np.ndarray, costs: np.ndarray, tol: float) -> None:
+    """Refuse a two-class problem that cannot be solved."""
     if signs.shape != (rows,) or costs.shape != (rows,) or not (np.abs(signs) == 1).all():
         raise InputError(f"Give each of the {rows:,} rows a sign of +1 or -1, and a cost.")
     if not (costs.min(initial=0) >= 0 and costs.max(initial=0) < math.inf):

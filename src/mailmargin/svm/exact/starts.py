@@ -7,72 +7,122 @@ import numpy as np
 
 from mailmargin.support.errors import InputError
 from mailmargin.svm.exact import smo
-from mailmargin.svm.exact.decomposition import KernelSolution, Start, decompose
+from mailmargin.svm.exact.decomposition import Start, decompose
 from mailmargin.svm.exact.matrices import Matrix
+from mailmargin.svm.exact.problem import KernelSolution, Problem
 from mailmargin.svm.stopping import Budget, Stop
 
-_FEWEST_ROWS = 3000
-_PILOT_ROWS = 500
-_MOSTLY = 0.85
+# Variables below which a sample's model costs more than it saves.
+_FEWEST_VARIABLES = 3000
+# The share of the variables in the sample, and of the time that its model may take.
 _SAMPLE_SHARE = 1 / 16
+# The violation at which that model is good enough, as a share of the spread of the targets.
 _ROUGH_TOL = 0.1
+# Variables in the trial that says whether to sample: about one block.
+_PILOT_VARIABLES = 500
+# The share of the trial's support vectors that must end at a bound.
+_MOSTLY = 0.85
 
 
-def given_start(matrix: Matrix, signs: np.ndarray, costs: np.ndarray, coefficients: np.ndarray) -> Start:
-    """Clip to the bounds, then scale the heavier class down until the two balance."""
-    if np.shape(coefficients) != signs.shape or not np.isfinite(coefficients).all():
-        raise InputError(f"A warm start needs one finite coefficient for each of the {len(signs):,} rows.")
-    alphas = (signs * coefficients).clip(0, costs)
-    positive, negative = alphas[signs > 0].sum(), alphas[signs < 0].sum()
+def cold_start(matrix: Matrix, problem: Problem) -> Start:
+    """Zero where that is feasible. Otherwise, as in LIBSVM, the first variables of each side are at their bounds."""
+    if not problem.totals.any():
+        return Start(np.zeros(len(problem.targets)), np.zeros(len(problem.targets)))
+    coefficients = _filled(problem, np.arange(len(problem.targets)), problem.totals)
+    return Start(coefficients, matrix.times(coefficients))
+
+
+def given_start(matrix: Matrix, problem: Problem, coefficients: np.ndarray) -> Start:
+    """For a problem whose sides balance. Clip to the bounds, then scale the heavier side down."""
+    if np.shape(coefficients) != problem.targets.shape or not np.isfinite(coefficients).all():
+        raise InputError(f"A warm start needs one finite coefficient for each of the {len(problem.targets):,} rows.")
+    coefficients = np.clip(coefficients, problem.lower, problem.upper)
+    positive = coefficients[coefficients > 0].sum()
+    negative = -coefficients[coefficients < 0].sum()
     if not math.isclose(positive, negative, rel_tol=1e-12):
-        alphas[signs * (positive - negative) > 0] *= min(positive, negative) / max(positive, negative)
-    return Start(signs * alphas, matrix.times(signs * alphas))
+        heavier = coefficients > 0 if positive > negative else coefficients < 0
+        coefficients[heavier] *= min(positive, negative) / max(positive, negative)
+    return Start(coefficients, matrix.times(coefficients))
 
 
-def next_cost_start(last: KernelSolution, signs: np.ndarray, old_costs: np.ndarray, costs: np.ndarray) -> Start:
+def next_cost_start(last: KernelSolution, last_problem: Problem, problem: Problem) -> Start:
     """For a larger C. If most support vectors are at their bound they are likely to stay there, so all grow with C."""
-    alphas, products = signs * last.coefficients, last.margins - last.intercept
-    at_bound = (alphas == old_costs) & (alphas > 0)
-    if 2 * np.count_nonzero(at_bound) <= np.count_nonzero(alphas):
+    products = last.margins - last.intercept
+    is_support = last.coefficients != 0
+    at_bound = is_support & (np.abs(last.coefficients) == last_problem.costs)
+    if 2 * np.count_nonzero(at_bound) <= np.count_nonzero(is_support):
         return Start(last.coefficients, products)
-    factor = costs.max() / old_costs.max()
-    return Start(signs * np.where(at_bound, costs, np.minimum(factor * alphas, costs)), factor * products)
+    factor = problem.costs.max() / last_problem.costs.max()
+    grown = np.clip(factor * last.coefficients, problem.lower, problem.upper)
+    return Start(np.where(at_bound, problem.lower + problem.upper, grown), factor * products)
 
 
-def sampled_start(matrix: Matrix, signs: np.ndarray, costs: np.ndarray, budget: Budget, room: int) -> Start | None:
-    """Put at their bound the rows inside the margin of a model fitted to a sample of them.
+def sampled_start(matrix: Matrix, problem: Problem, budget: Budget, room: int) -> Start | None:
+    """Put at their bound the variables that a model fitted to a sample of them gets wrong.
 
     On noisy data that is nearly the answer, and one symmetric pass gives every residual. Where many support vectors
-    end between their bounds it would be a poor guess, so there is no start. Nor is there when the budget might run
-    out first: this gives no model until its pass is over, whereas a cold solve can stop after any round.
+    end between their bounds it would be a poor guess, so there is no start unless zero is not feasible anyway. Nor is
+    there when the budget might run out first: this gives no model until its pass is over.
     """
-    if np.count_nonzero(costs) < _FEWEST_ROWS or budget.iterations < len(costs):
+    costs = problem.costs
+    count = np.count_nonzero(costs)
+    if count < _FEWEST_VARIABLES or budget.iterations < len(costs):
         return None
     draw = np.random.default_rng(0)
-    if not _ends_mostly_at_bounds(matrix, signs, costs, draw):
+    rough_tol = _ROUGH_TOL * _spread(problem)
+    if not problem.totals.any() and not _ends_mostly_at_bounds(matrix, problem, rough_tol / 10, draw):
         return None
-    chances = np.minimum(1, costs * (_SAMPLE_SHARE * np.count_nonzero(costs) / costs.sum()))
-    sampled = np.divide(costs, chances, out=np.zeros(len(costs)), where=draw.random(len(costs)) < chances)
-    if not (sampled[signs > 0].any() and sampled[signs < 0].any()):
+
+    chances = np.minimum(1, costs * (_SAMPLE_SHARE * count / costs.sum()))
+    stands_for = np.divide(1, chances, out=np.zeros(len(costs)), where=draw.random(len(costs)) < chances)
+    sample = _reweighted(problem, stands_for)
+    if sample is None:
         return None
     share_of_time = Budget(seconds=(budget.deadline - time.monotonic()) * _SAMPLE_SHARE)
-    rough = decompose(matrix, signs, sampled, None, _ROUGH_TOL, share_of_time, room)
+    rough = decompose(matrix, sample, cold_start(matrix, sample), rough_tol, share_of_time, room)
     if rough.stop is not Stop.CONVERGED or share_of_time.spent():
         return None
-    sureness = signs * rough.margins
-    alphas = np.where(sureness < 1, costs, 0.0)
-    excess = (signs * alphas).sum()
-    heavier = np.flatnonzero(signs * alphas * excess > 0)
-    heavier = heavier[np.argsort(-sureness[heavier])]  # The classes must balance, so the surest rows give way.
-    alphas[heavier] = (alphas[heavier].cumsum() - abs(excess)).clip(0, alphas[heavier])
-    return Start(signs * alphas, matrix.times(signs * alphas))
+
+    signs = problem.signs
+    errors = signs * (problem.targets - rough.margins)
+    totals = problem.totals
+    if not totals.any():  # The sides must balance, so the smallest errors of the heavier one give way.
+        wrong = errors > 0
+        totals = np.full(2, min(problem.upper[wrong].sum(), -problem.lower[wrong].sum()))
+    coefficients = _filled(problem, np.argsort(-errors), totals)
+    return Start(coefficients, matrix.times(coefficients))
 
 
-def _ends_mostly_at_bounds(matrix: Matrix, signs: np.ndarray, costs: np.ndarray, draw: np.random.Generator) -> bool:
-    """Judged on one block of rows. With more rows the share at a bound tends to be higher still."""
-    classes = [np.flatnonzero(signs * costs > 0), np.flatnonzero(signs * costs < 0)]
-    share = _PILOT_ROWS / np.count_nonzero(costs)
-    rows = np.sort(np.concatenate([draw.choice(each, math.ceil(share * len(each)), replace=False) for each in classes]))
-    pilot, block = smo.Dual.at_zero(signs[rows], costs[rows]), matrix.columns(rows, 0).block(np.arange(len(rows)))
-    smo.optimise_block(block, pilot, _ROUGH_TOL / 10, 10 * len(rows), np.empty((3, len(rows))))
+def _spread(problem: Problem) -> float:
+    """The size of a margin that matters: 1, except in regression."""
+    targets = problem.targets[problem.costs > 0]
+    are_signs = np.isin(targets, (-1, 0, 1)).all()
+    return 1.0 if are_signs else float(targets.std()) or 1.0
+
+
+def _filled(problem: Problem, order: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    coefficients = np.zeros(len(order))
+    smo.fill_sides(order, totals, smo.Dual(coefficients, coefficients, problem.lower, problem.upper, problem.two_sums))
+    return coefficients
+
+
+def _reweighted(problem: Problem, factors: np.ndarray) -> Problem | None:
+    """The problem with each variable's bounds multiplied. None if that leaves a side with no variable."""
+    lower = problem.lower * factors
+    upper = problem.upper * factors
+    old_room = np.array([problem.upper.sum(), -problem.lower.sum()])
+    new_room = np.array([upper.sum(), -lower.sum()])
+    if ((old_room > 0) & (new_room == 0)).any():
+        return None
+    fits = min([1.0, *(room / total for room, total in zip(new_room, problem.totals, strict=True) if total)])
+    return problem._replace(lower=lower, upper=upper, totals=fits * problem.totals)
+
+
+def _ends_mostly_at_bounds(matrix: Matrix, problem: Problem, tol: float, draw: np.random.Generator) -> bool:
+    """Judged on one block of variables. With more of them, the share at a bound tends to be higher still."""
+    sides = [np.flatnonzero(problem.upper), np.flatnonzero(problem.lower)]
+    share = _PILOT_VARIABLES / (len(sides[0]) + len(sides[1]))
+    chosen = np.sort(np.concatenate([draw.choice(side, math.ceil(share * len(side)), replace=False) for side in sides]))
+    pilot = smo.Dual(np.zeros(len(problem.targets)), problem.targets, problem.lower, problem.upper, False).take(chosen)
+    smo.optimise_block(matrix.columns(chosen, 0).block(np.arange(len(chosen))), pilot, tol, 10 * len(chosen))
     return bool(np.count_nonzero(pilot.free()) < (1 - _MOSTLY) * np.count_nonzero(pilot.coefficients))

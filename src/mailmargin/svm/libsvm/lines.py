@@ -5,9 +5,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mailmargin.support.errors import InputError
+from mailmargin.svm.compute.inputs import csr_arrays
 
-MAX_INDEX = 2**31 - 2  # LIBSVM counts its features in a C int.
-_DENSE_ENTRIES = 5_000_000  # An array this small costs less than importing SciPy.
+# LIBSVM counts its features in a C int.
+MAX_INDEX = 2**31 - 2
+# Those that a float64 holds exactly, so that one multiplication by them rounds correctly.
+POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
+# Entries of an array that costs less than importing SciPy.
+_DENSE_ENTRIES = 5_000_000
+# Entries of an array for each value, up to which it takes about as much memory as CSR and its copies do.
+_ENTRIES_A_VALUE = 3
+# Columns beyond one for each value, above which the unused ones are left out.
+_SPARE_COLUMNS = 1000
 
 
 class Lines(NamedTuple):
@@ -35,16 +44,32 @@ class Lines(NamedTuple):
 
 def as_matrices(*parts: Lines) -> list[Any]:
     """Matrices with the same columns: arrays where that wastes little, else CSR. Huge indices cost no memory."""
-    width, entries = max(part.largest_index for part in parts) + 1, sum(len(part.values) for part in parts)
-    if width > entries + 1000:
-        used = np.union1d(0, np.concatenate([part.indices for part in parts]))
+    width = max(part.largest_index for part in parts) + 1
+    if (used := _indices_in_use(*parts)) is not None:
         parts = tuple(part._replace(indices=np.searchsorted(used, part.indices).astype(np.int32)) for part in parts)
         width = len(used)
-    if width * sum(len(part.heads) for part in parts) <= 3 * entries + _DENSE_ENTRIES:
+    entries = sum(len(part.values) for part in parts)
+    if width * sum(len(part.heads) for part in parts) <= _ENTRIES_A_VALUE * entries + _DENSE_ENTRIES:
         return [as_array(part, width) for part in parts]
     from scipy.sparse import csr_matrix
 
     return [csr_matrix((part.values, part.indices, part.starts), (len(part.heads), width)) for part in parts]
+
+
+def _indices_in_use(*parts: Lines) -> np.ndarray | None:
+    """The index of each column of `as_matrices`, or None if every index has a column."""
+    width = max(part.largest_index for part in parts) + 1
+    if width <= sum(len(part.values) for part in parts) + _SPARE_COLUMNS:
+        return None
+    return np.union1d(0, np.concatenate([part.indices for part in parts]))
+
+
+def weight_lines(lines: Lines, weights: np.ndarray) -> Lines:
+    """A line with no heads for each row of `weights`, whose columns are those of `as_matrices(lines)`."""
+    values, columns, starts = csr_arrays(weights)
+    used = _indices_in_use(lines)
+    indices = columns if used is None else used[columns]
+    return Lines(np.empty((len(weights), 0)), starts, indices.astype(np.int32), values)
 
 
 def as_array(lines: Lines, width: int) -> np.ndarray:

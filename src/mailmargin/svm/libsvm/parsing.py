@@ -16,11 +16,15 @@ from mailmargin.support.files import StrPath, decode_text
 from mailmargin.support.jit import compiled
 from mailmargin.support.text import printable
 from mailmargin.support.threads import Threads
-from mailmargin.svm.libsvm.lines import MAX_INDEX, Lines
+from mailmargin.svm.libsvm.lines import MAX_INDEX, POWERS_OF_TEN, Lines
 
+# Bytes that a thread parses at a time, between looks at Ctrl-C.
 _CHUNK_BYTES = 4_000_000
+# The first whole number that a float64 may not hold exactly.
+_INEXACT = 2**53
+# The bit that makes an ASCII letter lower case.
+_LOWER_CASE = 32
 _UNPACKERS = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
-_POWERS = np.array([float(10**power) for power in range(23)])  # The powers of ten that a float64 holds exactly.
 _TAB, _NEWLINE, _SPACE, _HASH, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _COLON, _E = b"\t\n #+-.09:e"
 _FINE, _BAD_HEAD, _BAD_PAIR, _BAD_ORDER = range(4)
 
@@ -69,10 +73,12 @@ def parse_lines(text: bytes, heads: int, name: StrPath, first: int = 0) -> Lines
 
 def _parse_chunk(text: bytes, first: int, last: int, heads: int, name: StrPath) -> Lines:
     chunk = np.frombuffer(text[first:last] + b"\n", np.uint8)
-    most_lines, most_pairs = int(np.count_nonzero(chunk == _NEWLINE)), int(np.count_nonzero(chunk == _COLON))
+    most_lines = int(np.count_nonzero(chunk == _NEWLINE))
+    most_pairs = int(np.count_nonzero(chunk == _COLON))
     # `numbers` holds heads and values in the order of the text. Each takes at least two bytes.
     numbers = np.empty(min(most_lines * heads + most_pairs, len(chunk)) + 1)
-    starts, indices = np.zeros(most_lines + 1, np.int64), np.empty(most_pairs, np.int32)
+    starts = np.zeros(most_lines + 1, np.int64)
+    indices = np.empty(most_pairs, np.int32)
     long_numbers = np.empty(len(chunk), np.uint8)
     fault, at, count, long_size = _scan(chunk, heads, numbers, starts, indices, long_numbers)
     if fault:
@@ -111,11 +117,17 @@ def _refuse(text: bytes, at: int, fault: int, name: StrPath) -> NoReturn:
 def _scan(
     text: np.ndarray, heads: int, numbers: np.ndarray, starts: np.ndarray, indices: np.ndarray, long_numbers: np.ndarray
 ) -> tuple[int, int, int, int]:
-    """Fill the arrays from `text`, which ends in a newline. Returns (fault, where, lines, bytes of long numbers).
+    """Parse the bytes `text`, which end in a newline. Returns (fault, where, lines, bytes of long numbers).
 
-    A number that one multiplication cannot give exactly is stored as NaN, and its text goes to `long_numbers`.
+    Fills `numbers` [heads and values], `starts` [lines + 1] and `indices` [pairs]. A number that one multiplication
+    cannot give exactly is stored as NaN, and its text goes to the bytes `long_numbers`.
     """
-    at = count = pairs = stored = long_size = on_line = 0
+    at = 0
+    count = 0
+    pairs = 0
+    stored = 0
+    long_size = 0
+    on_line = 0  # Numbers so far on this line.
     last_index = -1
     while at < len(text):
         if text[at] == _SPACE or text[at] == _TAB:
@@ -129,7 +141,9 @@ def _scan(
             if on_line:
                 count += 1
                 starts[count] = pairs
-            at, on_line, last_index = at + 1, 0, -1
+            at += 1
+            on_line = 0
+            last_index = -1
         else:
             word = at
             if on_line >= heads:
@@ -138,8 +152,10 @@ def _scan(
                     return _BAD_PAIR, word, count, long_size
                 if not last_index < index <= MAX_INDEX:
                     return _BAD_ORDER, word, count, long_size
-                indices[pairs] = last_index = index
-                pairs, at = pairs + 1, at + 1
+                indices[pairs] = index
+                last_index = index
+                pairs += 1
+                at += 1
             value, end = _number(text, at)
             after = text[end]
             if end == at or not (after == _SPACE or after == _NEWLINE or after == _TAB or after == _HASH):  # noqa: SIM109
@@ -149,15 +165,17 @@ def _scan(
                     long_numbers[long_size] = text[k] if k < end else _SPACE
                     long_size += 1
             numbers[stored] = value
-            at, stored, on_line = end, stored + 1, on_line + 1
+            stored += 1
+            on_line += 1
+            at = end
     return _FINE, at, count, long_size
 
 
 @compiled(forceinline=True)
 def _digits(text: np.ndarray, at: int, total: int) -> tuple[int, int]:
-    """`total` with the digits at `at` appended, and where they end. It stops growing at 2^53."""
+    """`total` with the digits at `at` appended, and where they end. It stops growing at `_INEXACT`."""
     while _ZERO <= text[np.uint64(at)] <= _NINE:
-        total = min(total * 10 + int(np.int64(text[np.uint64(at)]) - _ZERO), 2**53)
+        total = min(total * 10 + int(np.int64(text[np.uint64(at)]) - _ZERO), _INEXACT)
         at += 1
     return total, at
 
@@ -165,21 +183,29 @@ def _digits(text: np.ndarray, at: int, total: int) -> tuple[int, int]:
 @compiled(forceinline=True)
 def _number(text: np.ndarray, first: int) -> tuple[float, int]:
     """The decimal at `first`, and where it ends, which is `first` if there is none."""
-    begin = first + (text[first] == _MINUS or text[first] == _PLUS)
+    begin = _after_sign(text, first)
     mantissa, at = _digits(text, begin, 0)
-    whole_digits, power = at - begin, 0
+    whole_digits = at - begin
+    power = 0
     if text[at] == _POINT:
         mantissa, end = _digits(text, at + 1, mantissa)
-        power, at = at + 1 - end, end
+        power = at + 1 - end
+        at = end
     if whole_digits == 0 and power == 0:
         return 0.0, first
-    if text[at] | 32 == _E:
-        begin = at + 1 + (text[at + 1] == _MINUS or text[at + 1] == _PLUS)
+    if text[at] | _LOWER_CASE == _E:
+        begin = _after_sign(text, at + 1)
         exponent, end = _digits(text, begin, 0)
         if end == begin:
             return 0.0, first
-        power, at = power + (-exponent if text[at + 1] == _MINUS else exponent), end
-    if mantissa >= 2**53 or not -len(_POWERS) < power < len(_POWERS):
+        power += -exponent if text[at + 1] == _MINUS else exponent
+        at = end
+    if mantissa >= _INEXACT or abs(power) >= len(POWERS_OF_TEN):
         return np.nan, at
-    value = mantissa * _POWERS[power] if power >= 0 else mantissa / _POWERS[-power]
+    value = mantissa * POWERS_OF_TEN[power] if power >= 0 else mantissa / POWERS_OF_TEN[-power]
     return -value if text[first] == _MINUS else value, at
+
+
+@compiled(forceinline=True)
+def _after_sign(text: np.ndarray, at: int) -> int:
+    return at + 1 if (text[at] == _MINUS) | (text[at] == _PLUS) else at

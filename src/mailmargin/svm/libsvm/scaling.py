@@ -14,7 +14,12 @@ from mailmargin.svm.libsvm.lines import MAX_INDEX, Lines
 from mailmargin.svm.libsvm.parsing import read_text
 from mailmargin.svm.libsvm.writing import CHUNK_PAIRS, format_lines, format_table
 
-_DIGITS = 6  # As svm-scale writes them.
+# Significant digits, as svm-scale writes them.
+_DIGITS = 6
+# Indices for each pair, up to which a table with an entry for every index is quicker than sorting.
+_TABLE_ENTRIES_A_PAIR = 10
+# Pieces of text that may wait in memory to be printed.
+_MOST_WAITING = 16
 
 
 class Span(NamedTuple):
@@ -39,7 +44,8 @@ def fit_scaling(data: Lines, target: Span, label_target: Span | None = None) -> 
     indices = _distinct(data.indices)
     slots = _slots(indices, data.indices)
     sometimes_absent = np.bincount(slots, minlength=len(indices)) < len(data.heads)
-    lows, highs = np.where(sometimes_absent, 0, np.inf), np.where(sometimes_absent, 0, -np.inf)
+    lows = np.where(sometimes_absent, 0, np.inf)
+    highs = np.where(sometimes_absent, 0, -np.inf)
     np.minimum.at(lows, slots, data.values)
     np.maximum.at(highs, slots, data.values)
     varies = lows < highs
@@ -55,16 +61,15 @@ def unknown_features(data: Lines, scaling: Scaling) -> np.ndarray:
 def scaled_text(data: Lines, scaling: Scaling) -> Iterator[bytes]:
     """The scaled lines, some at a time, because a zero that is no longer zero can make them far larger."""
     zeros = _stretch(np.zeros(len(scaling.indices)), scaling.lows, scaling.highs, scaling.target)
-    parts = slices(
-        len(data.heads), int(CHUNK_PAIRS / (np.count_nonzero(zeros) + len(data.values) / len(data.heads) + 1))
-    )
+    pairs_a_line = np.count_nonzero(zeros) + len(data.values) / len(data.heads) + 1
+    parts = slices(len(data.heads), int(CHUNK_PAIRS / pairs_a_line))
 
     def text_of(part: slice) -> bytes:
         lines = _scaled(data.take(np.arange(part.start, part.stop)), scaling, zeros)
         return b"".join(format_lines(lines, _DIGITS))
 
     with Threads() as threads:
-        for wave in progress.track(slices(len(parts), 2 * min(threads.count, 8)), "Scaling"):
+        for wave in progress.track(slices(len(parts), min(2 * threads.count, _MOST_WAITING)), "Scaling"):
             yield from threads.map(text_of, parts[wave])
 
 
@@ -72,7 +77,8 @@ def _scaled(data: Lines, scaling: Scaling, zeros: np.ndarray) -> Lines:
     """`zeros` is what each feature's zero scales to."""
     slots = _slots(scaling.indices, data.indices)
     known = slots >= 0
-    slots, lines = slots[known], data.line_numbers()[known]
+    slots = slots[known]
+    lines = data.line_numbers()[known]
     values = _stretch(data.values[known], scaling.lows[slots], scaling.highs[slots], scaling.target)
     if zeros.any():
         lines, slots, values = _with_absent_pairs(lines, slots, values, len(data.heads), zeros)
@@ -128,7 +134,7 @@ def _check_targets(*targets: Span | None) -> None:
 
 
 def _distinct(indices: np.ndarray) -> np.ndarray:
-    if (largest := indices.max(initial=0)) > 10 * len(indices):
+    if (largest := indices.max(initial=0)) > _TABLE_ENTRIES_A_PAIR * len(indices):
         return np.unique(indices)
     seen = np.zeros(largest + 1, np.bool_)
     seen[indices] = True
@@ -138,7 +144,7 @@ def _distinct(indices: np.ndarray) -> np.ndarray:
 def _slots(known: np.ndarray, indices: np.ndarray) -> np.ndarray:
     """Where each of `indices` is in the sorted `known`, or -1."""
     largest = max(known.max(initial=0), indices.max(initial=0))
-    if largest > 10 * len(indices):
+    if largest > _TABLE_ENTRIES_A_PAIR * len(indices):
         slots = np.searchsorted(known, indices)
         return np.where(np.append(known, -1)[slots] == indices, slots, -1)
     table = np.full(largest + 1, -1)
@@ -167,6 +173,7 @@ def _with_absent_pairs(
     more_lines, more_columns = np.nonzero(absent)
     if not len(more_lines):
         return lines, slots, values
-    lines, slots = np.append(lines, more_lines), np.append(slots, filled[more_columns])
+    lines = np.append(lines, more_lines)
+    slots = np.append(slots, filled[more_columns])
     order = np.argsort(lines * len(zeros) + slots, kind="stable")  # Two sorted runs, so this is one merge.
     return lines[order], slots[order], np.append(values, zeros[filled[more_columns]])[order]

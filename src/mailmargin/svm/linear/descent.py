@@ -11,6 +11,7 @@ step feels a penalty `stiffness * imbalance^2 / 2`, and each sweep ends by movin
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,48 +20,77 @@ from mailmargin.svm.linear.problem import LinearProblem, LinearState, row_violat
 from mailmargin.svm.linear.rows import DenseRows, Rows, chunk_rows, margins, narrowed, row_add, row_dot
 from mailmargin.svm.stopping import Budget
 
-SWEEP_OVERHEAD = 400  # Python's share of a sweep, in visits to a row.
-_ROUND_PASSES = 4  # A round may cost this many passes over all rows before it checks that it shrank the right ones.
-_ROUND_GAIN = 0.03  # Or it ends once the violation has fallen to this share.
+# Python's share of a sweep, in visits to a row.
+SWEEP_OVERHEAD = 400
+# Weights that fit the L2 cache.
+CACHED_WIDTH = 2**18
+# The share of rows still active at which copying them to fit the cache pays.
+_NARROW = 0.4
+# Passes over all rows that a round may cost, before it checks that it shrank the right ones.
+_ROUND_PASSES = 4
+# The share of its first violation at which a round ends sooner.
+_ROUND_GAIN = 0.03
+# The share of the violation that a sweep must leave to count as slow.
+_SLOW_SWEEP = 0.7
+# Extra visits to each stubborn row after a slow sweep.
 _MAX_REPEATS = 30
-_NARROW = 0.4  # The share of rows still active at which copying them to fit the cache pays.
-CACHED_WIDTH = 2**18  # More weights than this do not fit the cache.
+# The intercept's stiffness, as a share of a row's curvature. More would slow the steps, and less the intercept.
+_STIFFNESS_SHARE = 0.1
 
-# As shares of the last sweep's worst violation:
-_SHRINK = 0.2  # Pressed against its bound by more than this, a row is dropped.
-_STUBBORN = 0.2  # Above this, it gets the extra sweeps.
-_NEGLIGIBLE = 0.03  # Below this, a step is not worth its writes.
+# The next three are shares of the last sweep's worst violation.
+# A row that is pressed against its bound by more than this is dropped.
+_SHRINK = 0.2
+# A row that violates by more than this is stubborn.
+_STUBBORN = 0.2
+# A step for less than this is not worth its writes.
+_NEGLIGIBLE = 0.03
 
 
 @compiled
-def dual_step(alpha: float, signed_margin: float, curvature: float, upper: float, ridge: float = 0.0) -> float:
+def dual_step(alpha: float, surplus: float, curvature: float, upper: float, ridge: float = 0.0) -> float:
     """The best alpha for one row while the others stay. `curvature` is the row's squared length."""
     if curvature + ridge == 0:
-        return upper if signed_margin < 1 else 0.0
-    return min(max(alpha - (signed_margin - 1 + ridge * alpha) / (curvature + ridge), 0.0), upper)
+        return upper if surplus < 0 else 0.0
+    return min(max(alpha - (surplus + ridge * alpha) / (curvature + ridge), 0.0), upper)
+
+
+class _Terms(NamedTuple):
+    """What a step reads. Each array is [rows]."""
+
+    signs: np.ndarray
+    goals: np.ndarray
+    upper: np.ndarray
+    ridge: np.ndarray
+    curvatures: np.ndarray
+    stiffness: float
 
 
 class Descent:
     """Improves `state` in place. Its weights must equal `sum alpha_i y_i x_i`."""
 
     def __init__(self, problem: LinearProblem, state: LinearState, lengths: np.ndarray, seed: int) -> None:
-        self.problem, self.state = problem, state
+        self.problem = problem
+        self.state = state
         self.violation = math.inf
         self.passes = 0.0  # The work so far, in passes over all rows.
         self._active = np.flatnonzero(problem.costs)
         self._violations = np.empty(len(lengths))
         self._chunk = chunk_rows(problem.rows)
-        # What the sweeps work on: the problem's own rows and weights, or the active rows on their `_used` columns.
-        self._rows, self._weights = problem.rows, state.weights
-        self._used: np.ndarray | None = None
         self._random = np.array([seed], np.uint64)
         self._stiffness = 0.0
-        if problem.fit_intercept:
-            # Large enough to move the intercept when costs are tiny, small enough not to slow the steps.
-            self._stiffness = 0.1 * (lengths.mean() + 1 / problem.costs[self._active].mean())
-        self._curvatures = lengths + self._stiffness
+        if problem.fit_intercept:  # The second term keeps the intercept moving when costs are tiny.
+            self._stiffness = _STIFFNESS_SHARE * (lengths.mean() + 1 / problem.costs[self._active].mean())
+        curvatures = lengths + self._stiffness
+        self._terms = _Terms(problem.signs, problem.goals, problem.upper, problem.ridge, curvatures, self._stiffness)
+        self._use_all_columns()
         if state.alphas.any():
             self._check()
+
+    def _use_all_columns(self) -> None:
+        """Sweeps work on the problem's own rows and weights, or on the active rows and their `_used` columns."""
+        self._rows = self.problem.rows
+        self._weights = self.state.weights
+        self._used: np.ndarray | None = None
 
     @property
     def converged(self) -> bool:
@@ -77,17 +107,18 @@ class Descent:
             self._active, worst = self._sweep(self._active, previous, budget)
             if max(worst, self._imbalance_error()) <= target or self.passes >= last_pass or budget.spent():
                 break
-            if worst > 0.7 * previous:
+            if worst > _SLOW_SWEEP * previous:
                 stubborn = self._active[self._violations[self._active] > _STUBBORN * worst]
                 if repeats := min(len(self._active) // (2 * len(stubborn)), _MAX_REPEATS):
                     self._sweep(np.tile(stubborn, repeats), 0.0, budget)
         if self._used is not None:
             self.state.weights[self._used] = self._weights
-            self._rows, self._weights, self._used = self.problem.rows, self.state.weights, None
+            self._use_all_columns()
         self._check()
 
     def _narrow(self) -> None:
-        rows, few = self._rows, len(self._active) <= _NARROW * len(self._violations)
+        rows = self._rows
+        few = len(self._active) <= _NARROW * len(self._violations)
         if few and self._used is None and rows.width > CACHED_WIDTH and not isinstance(rows, DenseRows):
             self._rows, self._used = narrowed(rows, self._active, self._scratch)
             self._weights = self.state.weights[self._used]
@@ -98,25 +129,29 @@ class Descent:
 
     def _sweep(self, order: np.ndarray, last_worst: float, budget: Budget) -> tuple[np.ndarray, float]:
         """Step on each row of `order`. Returns the rows that stay active, and the worst violation that it met."""
-        problem, state = self.problem, self.state
+        state = self.state
         _shuffle(order, self._random)
-        worst, kept = 0.0, 0
+        worst = 0.0
+        kept = 0
         for first in range(0, len(order), self._chunk):
-            worst, kept, state.intercept = _visit(
-                self._rows, problem.signs, problem.upper, problem.ridge, self._curvatures, self._stiffness,
-                state.alphas, self._weights, state.intercept, self._violations,
-                order, first, min(first + self._chunk, len(order)), kept, worst, last_worst,
+            some = order[first : first + self._chunk]
+            worst, stayed, state.intercept = _visit(
+                self._rows, self._terms, some, worst, last_worst,
+                state.intercept, state.alphas, self._weights, self._violations, order[kept:],
             )  # fmt: skip
+            kept += stayed
             if budget.spent():
                 break
-        self.passes += (len(order) + SWEEP_OVERHEAD) / len(problem.signs)
+        self.passes += (len(order) + SWEEP_OVERHEAD) / len(state.alphas)
         state.intercept += self._stiffness * self._imbalance()
         return order[:kept], worst
 
     def _check(self) -> None:
-        problem, state = self.problem, self.state
+        """Find every row's violation, and choose the active rows afresh."""
+        problem = self.problem
+        state = self.state
         signed = problem.signs * (margins(problem.rows, state.weights, n_jobs=problem.n_jobs) + state.intercept)
-        gradients = signed - 1 + problem.ridge * state.alphas
+        gradients = signed - problem.goals + problem.ridge * state.alphas
         self.violation = max(worst_violation(state.alphas, gradients, problem.upper), self._imbalance_error())
         self._active = _unsettled(state.alphas, gradients, problem.upper, _SHRINK * self.violation)
         self.passes += 0.5
@@ -137,16 +172,18 @@ def _rests(alpha: float, gradient: float, upper: float, slack: float) -> bool:
 
 @compiled
 def _unsettled(alphas: np.ndarray, gradients: np.ndarray, upper: np.ndarray, slack: float) -> np.ndarray:
+    """The rows that have a cost and do not rest. Each array is [rows]."""
     found = np.empty(len(alphas), np.int64)
     count = 0
     for i in range(len(alphas)):
         found[count] = i
-        count += upper[i] > 0 and not _rests(alphas[i], gradients[i], upper[i], slack)
+        count += 1 if upper[i] > 0 and not _rests(alphas[i], gradients[i], upper[i], slack) else 0
     return found[:count]
 
 
 @compiled
 def _shuffle(order: np.ndarray, random: np.ndarray) -> None:
+    """Shuffle `order` in place, and advance the generator whose state is `random` [1]."""
     state = random[0]
     for k in range(len(order) - 1, 0, -1):
         state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)  # Knuth's generator.
@@ -157,16 +194,20 @@ def _shuffle(order: np.ndarray, random: np.ndarray) -> None:
 
 @compiled
 def _visit(
-    rows: Rows, signs: np.ndarray, upper: np.ndarray, ridge: np.ndarray, curvatures: np.ndarray, stiffness: float,
-    alphas: np.ndarray, weights: np.ndarray, intercept: float, violations: np.ndarray,
-    active: np.ndarray, first: int, last: int, kept: int, worst: float, last_worst: float,
+    rows: Rows, terms: _Terms, order: np.ndarray, worst: float, last_worst: float,
+    intercept: float, alphas: np.ndarray, weights: np.ndarray, violations: np.ndarray, active: np.ndarray,
 ) -> tuple[float, int, float]:  # fmt: skip
-    """Step on `active[first:last]`, packing the rows that stay active into `active[kept:]`."""
-    for k in range(first, last):
-        i = active[k]
+    """Step on each row of `order`. `worst` is the worst violation of this sweep so far, and `last_worst` of the last.
+
+    Changes `alphas` and `violations` [rows] and `weights` [columns], and lists the rows that stay at the start of
+    `active`, which may share memory with `order`. Returns the new `worst`, how many stayed, and the new intercept.
+    """
+    signs, goals, upper, ridge, curvatures, stiffness = terms
+    kept = 0
+    for i in order:
         alpha = alphas[i]
-        signed_margin = signs[i] * (row_dot(rows, i, weights) + intercept)
-        gradient = signed_margin - 1 + ridge[i] * alpha
+        surplus = signs[i] * (row_dot(rows, i, weights) + intercept) - goals[i]
+        gradient = surplus + ridge[i] * alpha
         if _rests(alpha, gradient, upper[i], _SHRINK * last_worst):
             continue
         active[kept] = i
@@ -174,7 +215,7 @@ def _visit(
         violations[i] = row_violation(alpha, gradient, upper[i])
         worst = max(worst, violations[i])
         if violations[i] > _NEGLIGIBLE * min(last_worst, worst):
-            alphas[i] = dual_step(alpha, signed_margin, curvatures[i], upper[i], ridge[i])
+            alphas[i] = dual_step(alpha, surplus, curvatures[i], upper[i], ridge[i])
             change = signs[i] * (alphas[i] - alpha)
             row_add(rows, i, change, weights)
             intercept += stiffness * change

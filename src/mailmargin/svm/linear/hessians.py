@@ -1,6 +1,6 @@
 """Two ways to solve for a Newton step, whose last entry is the intercept's.
 
-The Hessian is `I + sharpness * sum C_i x_i x_i'` over the curved rows, with a 1 appended to x if there is an intercept.
+The Hessian is `I + penalty * sum C_i x_i x_i'` over the free rows, with a 1 appended to x if there is an intercept.
 """
 
 import math
@@ -23,31 +23,41 @@ from mailmargin.svm.linear.rows import (
 )
 from mailmargin.svm.stopping import Budget
 
-FACTORED_WIDTH = 2500  # Past this, factoring the Hessian would hold up Ctrl-C, and conjugate gradients take over.
+# Columns past which factoring the Hessian would hold up Ctrl-C, and conjugate gradients take over.
+FACTORED_WIDTH = 2500
+# Rows in one call to BLAS, between looks at the clock.
 _BLOCK_ROWS = 2048
+# The same for thin rows, each of which is far less work.
+_THIN_BLOCK_ROWS = 40_000
+# The share of entries filled, below which rows are thin. BLAS is some 50 times as fast on each product, and 7^2 is 49.
+_THIN = 1 / 7
+# Conjugate gradient steps for one Newton step. An inexact step still goes downhill.
 _MAX_CONJUGATE_STEPS = 250
+# The gain of a step, times the steps so far, as a share of the whole gain, at which they stop (Nash's test).
+_LEVELLED = 1e-3
 
 
 class FactoredHessian:
-    """Solves with the Hessian itself, which it updates by the rows that became or ceased to be curved."""
+    """Solves with the Hessian itself, which it updates by the rows that became or ceased to be free."""
 
     def __init__(self, problem: LinearProblem) -> None:
         self.problem = problem
         size = problem.rows.width + 1
-        self._gram = np.zeros((size, size))
+        self._gram = np.zeros((size, size))  # For thin rows, the half that its transpose completes.
         self._thin = is_thin(problem.rows)
         self._included = np.zeros(len(problem.signs), np.bool_)
-        self._plain = _penalty_diagonal(problem)
+        self._plain = _regulariser_diagonal(problem)
 
-    def solve(self, curved: np.ndarray, sharpness: float, downhill: np.ndarray, budget: Budget) -> np.ndarray:
-        changed = np.flatnonzero(curved != self._included)
-        if len(changed) >= np.count_nonzero(curved):
-            self._gram[:] = self._included[:] = 0
-            changed = np.flatnonzero(curved)
-        entering = curved[changed]
+    def solve(self, free: np.ndarray, penalty: float, downhill: np.ndarray, budget: Budget) -> np.ndarray:
+        changed = np.flatnonzero(free != self._included)
+        if len(changed) >= np.count_nonzero(free):
+            self._gram[:] = 0
+            self._included[:] = False
+            changed = np.flatnonzero(free)
+        entering = free[changed]
         self._include(changed[entering], True, budget)
         self._include(changed[~entering], False, budget)
-        hessian = sharpness * (self._gram + self._gram.T if self._thin else self._gram)
+        hessian = penalty * (self._gram + self._gram.T if self._thin else self._gram)
         # The relative term outweighs rounding in the updates, and in columns that repeat one another.
         hessian.flat[:: len(hessian) + 1] = np.abs(hessian.diagonal()) * (1 + 1e-13) + self._plain
         scales = hessian.diagonal() ** -0.5
@@ -56,21 +66,38 @@ class FactoredHessian:
         return scales * np.linalg.solve(hessian, scales * downhill)
 
     def _include(self, chosen: np.ndarray, entering: bool, budget: Budget) -> None:
-        problem, size = self.problem, len(self._gram)
-        step = _BLOCK_ROWS * (20 if self._thin else 1)
-        for first in range(0, len(chosen), step):
-            part = chosen[first : first + step]
-            if self._thin:
-                _add_half_squares(
-                    problem.rows, part, problem.costs, 1.0 if entering else -1.0, problem.fit_intercept, self._gram
-                )
-            else:
-                block = np.zeros((len(part), size))
-                _gather(problem.rows, part, problem.costs, problem.fit_intercept, block)
-                (np.add if entering else np.subtract)(self._gram, block.T @ block, out=self._gram)
+        problem = self.problem
+        sign = 1.0 if entering else -1.0
+        for part in _blocks(chosen, self._thin):
+            _add_outer_products(problem.rows, self._thin, part, problem.costs, sign, problem.fit_intercept, self._gram)
             self._included[part] = entering
             if budget.spent():
                 return
+
+
+def gram_matrix(rows: Rows, costs: np.ndarray, fit_intercept: bool) -> np.ndarray:
+    """`sum costs_i x_i x_i'`, with a 1 appended to x if there is an intercept, and a 0 if not."""
+    gram = np.zeros((rows.width + 1, rows.width + 1))
+    thin = is_thin(rows)
+    for part in _blocks(np.arange(len(costs)), thin):
+        _add_outer_products(rows, thin, part, costs, 1.0, fit_intercept, gram)
+    return gram + gram.T if thin else gram
+
+
+def _blocks(chosen: np.ndarray, thin: bool) -> list[np.ndarray]:
+    step = _THIN_BLOCK_ROWS if thin else _BLOCK_ROWS
+    return [chosen[first : first + step] for first in range(0, len(chosen), step)]
+
+
+def _add_outer_products(
+    rows: Rows, thin: bool, chosen: np.ndarray, costs: np.ndarray, sign: float, fit_intercept: bool, gram: np.ndarray
+) -> None:
+    if thin:
+        _add_half_squares(rows, chosen, costs, sign, fit_intercept, gram)
+    else:
+        block = np.zeros((len(chosen), len(gram)))
+        _gather(rows, chosen, costs, fit_intercept, block)
+        (np.add if sign > 0 else np.subtract)(gram, block.T @ block, out=gram)
 
 
 class IterativeHessian:
@@ -78,14 +105,15 @@ class IterativeHessian:
 
     def __init__(self, problem: LinearProblem) -> None:
         self.problem = problem
-        self._squares = _squared_entries(problem.rows)
-        self._plain = _penalty_diagonal(problem)
+        self._squares = squared_entries(problem.rows)
+        self._plain = _regulariser_diagonal(problem)
 
-    def solve(self, curved: np.ndarray, sharpness: float, downhill: np.ndarray, budget: Budget) -> np.ndarray:
-        chosen = np.flatnonzero(curved)
-        strengths = sharpness * self.problem.costs[chosen]
+    def solve(self, free: np.ndarray, penalty: float, downhill: np.ndarray, budget: Budget) -> np.ndarray:
+        chosen = np.flatnonzero(free)
+        strengths = penalty * self.problem.costs[chosen]
         diagonal = self._plain + self._combine(self._squares, chosen, strengths)
-        solution, residual = np.zeros_like(downhill), downhill.copy()
+        solution = np.zeros_like(downhill)
+        residual = downhill.copy()
         search = residual / diagonal
         size = residual @ search
         gained = 0.0
@@ -98,10 +126,11 @@ class IterativeHessian:
             solution += length * search
             residual -= length * image
             gained += length * size
-            if step * length * size <= 1e-3 * gained or budget.spent():  # Nash's test: the quadratic has levelled.
+            if step * length * size <= _LEVELLED * gained or budget.spent():
                 break
             scaled = residual / diagonal
-            previous, size = size, residual @ scaled
+            previous = size
+            size = residual @ scaled
             search = scaled + size / previous * search
         return solution
 
@@ -113,16 +142,16 @@ class IterativeHessian:
 
 
 def is_thin(rows: Rows) -> bool:
-    """Whether the Hessian is built sooner entry by entry than by BLAS, which is some 50 times as fast on each."""
-    return not isinstance(rows, DenseRows) and 7 * entry_count(rows) < row_count(rows) * rows.width
+    """Whether the Hessian is built sooner entry by entry than by BLAS."""
+    return not isinstance(rows, DenseRows) and entry_count(rows) < _THIN * row_count(rows) * rows.width
 
 
-def _penalty_diagonal(problem: LinearProblem) -> np.ndarray:
-    """The Hessian of |w|^2 / 2, with a trace for the intercept so that it can be inverted when no row is curved."""
+def _regulariser_diagonal(problem: LinearProblem) -> np.ndarray:
+    """The Hessian of |w|^2 / 2, with a trace for the intercept so that it can be inverted when no row is free."""
     return np.append(np.ones(problem.rows.width), 1e-6 * min(problem.costs.mean(), 1.0))
 
 
-def _squared_entries(rows: Rows) -> Rows:
+def squared_entries(rows: Rows) -> Rows:
     if isinstance(rows, BinaryRows):
         return rows._replace(scales=rows.scales**2)
     return DenseRows(rows.values**2) if isinstance(rows, DenseRows) else rows._replace(values=rows.values**2)
@@ -130,23 +159,30 @@ def _squared_entries(rows: Rows) -> Rows:
 
 @compiled
 def _gather(rows: Rows, chosen: np.ndarray, costs: np.ndarray, fit_intercept: bool, block: np.ndarray) -> None:
+    """Fill the zeros of `block` [chosen, columns + 1] with each row times the root of its entry in `costs` [rows]."""
     for k in range(len(chosen)):
         root = math.sqrt(costs[chosen[k]])
         row_add(rows, chosen[k], root, block[k])
-        block[k, -1] = root * fit_intercept
+        block[k, -1] = root if fit_intercept else 0.0
 
 
 @compiled
 def _add_half_squares(
     rows: Any, chosen: np.ndarray, costs: np.ndarray, sign: float, fit_intercept: bool, gram: np.ndarray
 ) -> None:
-    """Add half of each row's outer product with itself, visiting only its entries. The transpose is the rest."""
+    """Add half of each `chosen` row's outer product to `gram` [columns + 1, columns + 1], visiting only its entries.
+
+    The transpose is the other half. `costs` is [rows].
+    """
+    appended = 1.0 if fit_intercept else 0.0
     for i in chosen:
-        cost, first = sign * costs[i], np.uint64(rows.starts[i])
+        cost = sign * costs[i]
+        first = np.uint64(rows.starts[i])
         for k in range(first, np.uint64(rows.starts[i + 1])):
-            column, amount = rows.columns[k], cost * row_entry(rows, i, k)
+            column = rows.columns[k]
+            amount = cost * row_entry(rows, i, k)
             for earlier in range(first, k):
                 gram[column, rows.columns[earlier]] += amount * row_entry(rows, i, earlier)
             gram[column, column] += amount * row_entry(rows, i, k) / 2
-            gram[column, -1] += amount * fit_intercept
-        gram[-1, -1] += cost * fit_intercept / 2
+            gram[column, -1] += amount * appended
+        gram[-1, -1] += cost * appended / 2

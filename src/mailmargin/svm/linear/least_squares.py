@@ -42,16 +42,19 @@ def _lanczos(gram: np.ndarray, first: np.ndarray, ridge: float, tol: float) -> t
     """Orthonormal rows that span first, G first, G G first and so on, and G as seen from them."""
     width = len(first)
     basis = np.empty((width, width))
-    diagonal, beside = np.empty(width), np.empty(width)
+    diagonal = np.empty(width)
+    beside = np.empty(width)  # The entries next to the diagonal.
     basis[0] = first
-    residual, pivot = 1.0, np.inf
+    residual = 1.0
+    pivot = np.inf
     for step in range(width):
         known = basis[: step + 1]
         ahead = gram @ basis[step]
         overlaps = known @ ahead
         ahead -= overlaps @ known
         ahead -= (known @ ahead) @ known  # Once is not enough when most of the vector has cancelled.
-        diagonal[step], beside[step] = overlaps[step], np.linalg.norm(ahead)
+        diagonal[step] = overlaps[step]
+        beside[step] = np.linalg.norm(ahead)
         # The residual of conjugate gradients follows from the pivots of the tridiagonal matrix.
         pivot = diagonal[step] + ridge - (beside[step - 1] ** 2 / pivot if step else 0)
         residual *= beside[step] / abs(pivot)

@@ -23,7 +23,8 @@ class Examples(NamedTuple):
     costs: np.ndarray
 
     def chosen(self, mask: np.ndarray) -> "Examples":
-        rows, row_mask = self.rows, np.repeat(mask, self.parts)
+        rows = self.rows
+        row_mask = np.repeat(mask, self.parts)
         edges = rows.starts[:: self.parts]
         pieces = [rows.columns[start:end] for start, end in zip(edges[:-1][mask], edges[1:][mask], strict=True)]
         starts = np.concatenate([[0], np.cumsum(np.diff(rows.starts)[row_mask])])
@@ -31,7 +32,8 @@ class Examples(NamedTuple):
         return Examples(rows, self.parts, self.signs[mask], self.targets[mask], self.costs[mask])
 
     def joined(self, other: "Examples") -> "Examples":
-        mine, theirs = self.rows, other.rows
+        mine = self.rows
+        theirs = other.rows
         starts = np.concatenate([mine.starts, mine.starts[-1] + theirs.starts[1:]])
         rows = BinaryRows(
             starts, np.append(mine.columns, theirs.columns), np.append(mine.scales, theirs.scales), mine.width
@@ -41,14 +43,20 @@ class Examples(NamedTuple):
 
 @compiled
 def sweep(examples: Examples, order: np.ndarray, tol: float, coefficients: np.ndarray, weights: np.ndarray) -> float:
-    """Step on each example in `order` whose margin would move by more than `tol`. Returns the largest such move."""
-    rows, worst = examples.rows, 0.0
+    """Step on each example in `order` whose margin would move by more than `tol`. Returns the largest such move.
+
+    Changes `coefficients` [examples] and `weights` [columns].
+    """
+    rows = examples.rows
+    worst = 0.0
     for i in order:
-        margin, curvature, sign = 0.0, 0.0, examples.signs[i]
+        sign = examples.signs[i]
+        margin = 0.0
+        curvature = 0.0
         for part in range(i * examples.parts, (i + 1) * examples.parts):
             margin += row_dot(rows, part, weights)
             curvature += (rows.starts[part + 1] - rows.starts[part]) * rows.scales[part] ** 2
-        alpha = dual_step(sign * coefficients[i], sign * margin + 1 - examples.targets[i], curvature, examples.costs[i])
+        alpha = dual_step(sign * coefficients[i], sign * margin - examples.targets[i], curvature, examples.costs[i])
         change = sign * alpha - coefficients[i]
         worst = max(worst, abs(change) * curvature)
         if abs(change) * curvature > tol or (alpha == 0 and change != 0):
@@ -60,7 +68,8 @@ def sweep(examples: Examples, order: np.ndarray, tol: float, coefficients: np.nd
 
 def solve(examples: Examples, tol: float, sweeps: int, coefficients: np.ndarray, weights: np.ndarray) -> bool:
     """Sweep until every example is within `tol` of its optimum, at most `sweeps` times. Returns whether they are."""
-    random, everything = np.random.default_rng(0), np.arange(len(coefficients))
+    random = np.random.default_rng(0)
+    everything = np.arange(len(coefficients))
     active = everything
     for _ in range(sweeps):
         if sweep(examples, random.permutation(active), tol, coefficients, weights) > tol:

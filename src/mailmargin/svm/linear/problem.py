@@ -1,10 +1,12 @@
 """The linear SVM's problem, and the state that its two methods improve.
 
-    minimise  |w|^2 / 2  +  sum_i C_i * loss(1 - y_i * (w . x_i + b))      loss(t) = max(0, t), or its square
+    minimise  |w|^2 / 2  +  sum_i C_i * loss(goal_i - y_i * (w . x_i + b))      loss(t) = max(0, t), or its square
 
-The intercept b is not penalised. In the dual, w = sum_i alpha_i * y_i * x_i, with 0 <= alpha_i <= upper_i and, when
-there is an intercept, sum_i alpha_i * y_i = 0. The hinge has upper_i = C_i; its square has no upper bound, and adds
-ridge_i = 1 / (2 C_i) to the diagonal. A row's violation is its projected dual gradient, in units of the margin.
+A classifier's goals are 1; regression.py has others. The intercept b is not penalised. In the dual,
+w = sum_i alpha_i * y_i * x_i, with 0 <= alpha_i <= upper_i and, when there is an intercept, sum_i alpha_i * y_i = 0.
+The hinge has upper_i = C_i; its square has no upper bound, and adds ridge_i = 1 / (2 C_i) to the diagonal.
+
+A row's surplus is its signed margin less its goal. Its violation is its projected dual gradient, in the same units.
 """
 
 from dataclasses import dataclass
@@ -14,11 +16,15 @@ import numpy as np
 
 from mailmargin.support.jit import compiled
 from mailmargin.svm.linear.rows import Rows
+from mailmargin.svm.stopping import Stop
 
 
 class LinearProblem(NamedTuple):
+    """Each array is [rows]."""
+
     rows: Rows
     signs: np.ndarray
+    goals: np.ndarray
     costs: np.ndarray
     upper: np.ndarray
     ridge: np.ndarray
@@ -42,14 +48,22 @@ class LinearState:
         return LinearState(np.zeros(rows.width, dtype), 0.0, np.zeros(0))
 
 
+@dataclass
+class LinearSolution(LinearState):
+    iterations: int  # Rounds of descent, plus Newton steps.
+    violation: float
+    stop: Stop
+
+
 @compiled
 def row_violation(alpha: float, gradient: float, upper: float) -> float:
-    """How far a row is from optimal, given its dual gradient `signed margin - 1 + ridge * alpha`."""
+    """How far a row is from optimal, given its dual gradient `surplus + ridge * alpha`."""
     return max(gradient if alpha > 0 else 0.0, -gradient if alpha < upper else 0.0)
 
 
 @compiled
 def worst_violation(alphas: np.ndarray, gradients: np.ndarray, upper: np.ndarray) -> float:
+    """The largest `row_violation`. Each array is [rows]."""
     worst = 0.0
     for i in range(len(alphas)):
         worst = max(worst, row_violation(alphas[i], gradients[i], upper[i]))

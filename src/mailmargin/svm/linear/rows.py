@@ -13,12 +13,20 @@ from numba.extending import overload
 from mailmargin.support.errors import InputError
 from mailmargin.support.jit import compiled
 from mailmargin.support.threads import Threads, slices
+from mailmargin.svm.compute.inputs import as_matrix, csr_arrays, is_sparse, nonzero_share
 
-REORDER = {"reassoc", "contract"}  # Lets sums be vectorised, and still honours NaN and infinity.
-_CHUNK_ENTRIES = 30_000_000  # What a compiled call may visit before Python looks at the clock and at Ctrl-C.
+# Lets sums be vectorised, and still honours NaN and infinity.
+REORDER = {"reassoc", "contract"}
+# Entries that a compiled call may visit before Python looks at the clock and at Ctrl-C.
+_CHUNK_ENTRIES = 30_000_000
+# Entries that take as long to visit as starting on a row does.
+_ROW_OVERHEAD = 20
+# Entries of a product, above which it repays waking other threads.
 _THREADED_ENTRIES = 3_000_000
-_WORTH_THINNING = 100_000  # Entries.
-_THIN = 0.2  # The share of entries that are not zero.
+# Entries of a dense array, below which skipping its zeros cannot repay listing the rest.
+_FEWEST_THINNED_ENTRIES = 100_000
+# The share of entries that are not zero, above which multiplying the zeros is faster.
+_DENSEST_THINNED = 0.2
 
 
 class DenseRows(NamedTuple):
@@ -54,33 +62,36 @@ def as_rows(matrix: Any) -> Rows:
     """The rows of an array or SciPy sparse matrix, sharing its memory where possible."""
     if isinstance(matrix, Rows):
         return matrix
-    if not hasattr(matrix, "tocsr"):
-        return DenseRows(_floats(np.asarray(matrix)))
-    matrix = matrix.tocsr()
+    matrix = as_matrix(matrix)
+    if not is_sparse(matrix):
+        return DenseRows(np.ascontiguousarray(matrix))
     if matrix.shape[1] >= 2**32:
         raise InputError(f"A linear SVM takes fewer than 2^32 columns, not {matrix.shape[1]:,}. Hash them to fewer.")
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    # Unsigned, so that compiled code does not test each index for being negative.
-    indices = np.ascontiguousarray(matrix.indices)
-    columns = indices.view(np.uint32) if indices.dtype == np.int32 else indices.astype(np.uint32)
-    return _listed(matrix.indptr.astype(np.int64), columns, _floats(matrix.data), matrix.shape[1])
+    return _listed(*csr_arrays(matrix), matrix.shape[1])
 
 
 def without_zeros(rows: Rows) -> Rows:
     """Dense rows that are mostly zeros, as one-hot tables are, in a layout that skips them."""
-    if not isinstance(rows, DenseRows) or rows.values.size < _WORTH_THINNING:
+    if not isinstance(rows, DenseRows) or rows.values.size < _FEWEST_THINNED_ENTRIES:
         return rows
-    sample = rows.values[:: max(1, len(rows.values) // 100)]
-    if np.count_nonzero(sample) > _THIN * sample.size:
+    if nonzero_share(rows.values) > _DENSEST_THINNED:
         return rows
-    flat = rows.values.reshape(-1)
-    places = np.flatnonzero(flat != 0)
-    row_starts = np.arange(len(rows.values) + 1) * rows.width
-    starts = np.searchsorted(places, row_starts)
-    columns = (places - np.repeat(row_starts[:-1], np.diff(starts))).astype(np.uint32)
-    return _listed(starts, columns, flat[places], rows.width)
+    return _listed(*csr_arrays(rows.values), rows.width)
+
+
+def submatrix(rows: Rows, chosen: np.ndarray, columns: np.ndarray) -> Rows:
+    """The `chosen` rows on only some `columns`, which are in ascending order."""
+    if isinstance(rows, DenseRows):
+        values = rows.values[chosen]
+        return DenseRows(values if len(columns) == rows.width else values.take(columns, axis=1))
+    new_numbers = np.full(rows.width, -1, np.int32)
+    new_numbers[columns] = np.arange(len(columns))
+    starts = np.zeros(len(chosen) + 1, np.int64)
+    room = int((rows.starts[chosen + 1] - rows.starts[chosen]).sum())
+    kept_columns = np.empty(room, np.uint32)
+    values = np.empty(room)
+    _copy_entries(rows, chosen, new_numbers, starts, kept_columns, values)
+    return SparseRows(starts, kept_columns[: starts[-1]], values[: starts[-1]], len(columns))
 
 
 def narrowed(rows: SparseRows | BinaryRows, chosen: np.ndarray, scratch: np.ndarray) -> tuple[Rows, np.ndarray]:
@@ -91,7 +102,8 @@ def narrowed(rows: SparseRows | BinaryRows, chosen: np.ndarray, scratch: np.ndar
     sizes = np.zeros(len(rows.starts), np.int64)
     sizes[chosen + 1] = rows.starts[chosen + 1] - rows.starts[chosen]
     starts = np.cumsum(sizes)
-    columns, used = np.empty(starts[-1], np.uint32), np.empty(starts[-1] + 1, np.uint32)
+    columns = np.empty(starts[-1], np.uint32)
+    used = np.empty(starts[-1] + 1, np.uint32)
     used = used[: _renumber(rows.starts, rows.columns, starts, columns, used, scratch)]
     if isinstance(rows, BinaryRows):
         return BinaryRows(starts, columns, rows.scales, len(used)), used
@@ -109,7 +121,7 @@ def entry_count(rows: Rows) -> int:
 
 def chunk_rows(rows: Rows) -> int:
     """How many rows a compiled call may visit."""
-    return max(1, _CHUNK_ENTRIES * row_count(rows) // (entry_count(rows) + 20 * row_count(rows) + 1))
+    return max(1, _CHUNK_ENTRIES * row_count(rows) // (entry_count(rows) + _ROW_OVERHEAD * row_count(rows) + 1))
 
 
 def margins(rows: Rows, weights: np.ndarray, chosen: np.ndarray | None = None, n_jobs: int | None = None) -> np.ndarray:
@@ -129,7 +141,8 @@ def margins(rows: Rows, weights: np.ndarray, chosen: np.ndarray | None = None, n
 
 def add_rows(rows: Rows, amounts: np.ndarray, total: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
     """Add each row, or each `chosen`, times its amount to `total`. Rows whose amount is zero are not read."""
-    which, step = np.arange(len(amounts)) if chosen is None else chosen, chunk_rows(rows)
+    which = np.arange(len(amounts)) if chosen is None else chosen
+    step = chunk_rows(rows)
     for first in range(0, len(amounts), step):
         _add_chosen(rows, which[first : first + step], amounts[first : first + step], total)
     return total
@@ -145,7 +158,7 @@ def squared_lengths(rows: Rows) -> np.ndarray:
 
 @compiled(fastmath=REORDER, forceinline=True)
 def binary_sum(columns: np.ndarray, weights: np.ndarray) -> float:
-    """The dot product of `weights` with a row of ones."""
+    """The dot product of `weights` [all columns] with a row that has ones in `columns`."""
     total = 0.0
     for k in range(len(columns)):
         total += weights[columns[k]]
@@ -154,7 +167,7 @@ def binary_sum(columns: np.ndarray, weights: np.ndarray) -> float:
 
 @compiled(forceinline=True)
 def binary_add(columns: np.ndarray, amount: float, weights: np.ndarray) -> None:
-    """Add `amount` times a row of ones to `weights`."""
+    """Add `amount` times a row that has ones in `columns` to `weights` [all columns]."""
     for k in range(len(columns)):
         weights[columns[k]] += amount
 
@@ -218,11 +231,13 @@ overload(row_add, _OPTIONS, strict=False)(lambda rows, i, amount, weights: _ADDS
 overload(row_entry, _OPTIONS, strict=False)(lambda rows, i, k: _ENTRIES[rows.instance_class])
 
 
-def _floats(values: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(values, np.float32 if values.dtype == np.float32 else np.float64)
-
-
-def _listed(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, width: int) -> Rows:
+def _listed(values: np.ndarray, columns: np.ndarray, starts: np.ndarray, width: int) -> Rows:
+    """From the arrays of a CSR matrix."""
+    values = np.ascontiguousarray(values)
+    starts = starts.astype(np.int64)
+    # Unsigned, so that compiled code does not test each index for being negative.
+    columns = np.ascontiguousarray(columns)
+    columns = columns.view(np.uint32) if columns.dtype == np.int32 else columns.astype(np.uint32)
     scales = np.zeros(len(starts) - 1)
     if _find_scales(starts, values, scales):
         return BinaryRows(starts, columns, scales, width)
@@ -234,10 +249,15 @@ def _renumber(
     old_starts: np.ndarray, old_columns: np.ndarray, starts: np.ndarray, columns: np.ndarray, used: np.ndarray,
     numbers: np.ndarray,
 ) -> int:  # fmt: skip
-    """Number the columns in the order that they are met, which puts a row's rare columns side by side."""
+    """Number the columns in the order that they are met, which puts a row's rare columns side by side.
+
+    Fills `columns` [entries] for the rows that `starts` [rows + 1] gives room to, and `used` with each new column's old
+    number. Returns how many there are. `numbers` [old columns] is scratch: zeros before and after.
+    """
     count = 0
     for i in range(len(starts) - 1):
-        old, new = old_columns[old_starts[i] :], columns[starts[i] : starts[i + 1]]
+        old = old_columns[old_starts[i] :]
+        new = columns[starts[i] : starts[i + 1]]
         for k in range(len(new)):  # Read first: these loads miss the cache, and must not wait for one another.
             new[k] = numbers[old[k]]
         for k in range(len(new)):
@@ -252,14 +272,29 @@ def _renumber(
 
 
 @compiled
+def _copy_entries(
+    rows: Any, chosen: np.ndarray, new_numbers: np.ndarray, starts: np.ndarray, columns: np.ndarray, values: np.ndarray
+) -> None:
+    """Fill the last three arrays with a CSR matrix: the `chosen` rows' entries whose `new_numbers` is not negative."""
+    kept = 0
+    for place, i in enumerate(chosen):
+        for k in range(np.uint64(rows.starts[i]), np.uint64(rows.starts[i + 1])):
+            column = new_numbers[rows.columns[k]]
+            columns[kept] = column  # Overwritten unless it is wanted, which spares a hard-to-guess branch.
+            values[kept] = row_entry(rows, i, k)
+            kept += 1 if column >= 0 else 0
+        starts[place + 1] = kept
+
+
+@compiled
 def _find_scales(starts: np.ndarray, values: np.ndarray, scales: np.ndarray) -> bool:
-    """Whether each row repeats one value, which goes into `scales`."""
+    """Whether each row of a CSR matrix repeats one value, which goes into `scales` [rows]."""
     for i in range(len(scales)):
         row = values[starts[i] : starts[i + 1]]
         if len(row):
             others = 0
             for k in range(len(row)):
-                others += row[k] != row[0]
+                others += 0 if row[k] == row[0] else 1
             if others:
                 return False
             scales[i] = row[0]
@@ -268,6 +303,7 @@ def _find_scales(starts: np.ndarray, values: np.ndarray, scales: np.ndarray) -> 
 
 @compiled(fastmath=REORDER)
 def _sums_of_squares(starts: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """[rows]: the sum over each stretch of `values` between two `starts` [rows + 1]."""
     sums = np.empty(len(starts) - 1)
     for i in range(len(sums)):
         total = 0.0
@@ -279,12 +315,14 @@ def _sums_of_squares(starts: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 @compiled
 def _fill_products(rows: Rows, chosen: np.ndarray, weights: np.ndarray, products: np.ndarray) -> None:
+    """Fill `products`, which is as long as `chosen`, with those rows times `weights` [columns]."""
     for k in range(len(chosen)):
         products[k] = row_dot(rows, chosen[k], weights)
 
 
 @compiled
 def _add_chosen(rows: Rows, chosen: np.ndarray, amounts: np.ndarray, total: np.ndarray) -> None:
+    """Add to `total` [columns] each `chosen` row times its entry in `amounts`."""
     for k in range(len(amounts)):
         if amounts[k] != 0:
             row_add(rows, chosen[k], amounts[k], total)

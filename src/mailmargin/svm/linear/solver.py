@@ -1,10 +1,9 @@
 """The linear SVM: coordinate descent first, then Newton's method if descent proves the slower of the two.
 
-`linear_problem` states the problem. The solve ends when no row's violation exceeds `tol`.
+problem.py states the problem. The solve ends when no row's violation exceeds `tol`.
 """
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from mailmargin.support.errors import InputError
 from mailmargin.svm.linear.descent import CACHED_WIDTH, SWEEP_OVERHEAD, Descent
 from mailmargin.svm.linear.hessians import FACTORED_WIDTH, is_thin
 from mailmargin.svm.linear.newton import Newton
-from mailmargin.svm.linear.problem import LinearProblem, LinearState
+from mailmargin.svm.linear.problem import LinearProblem, LinearSolution, LinearState
 from mailmargin.svm.linear.rows import (
     DenseRows,
     Rows,
@@ -32,19 +31,30 @@ from mailmargin.svm.stopping import Budget, Stop
 __all__ = ["LOSSES", "LinearSolution", "LinearState", "solve_linear"]
 
 LOSSES = ("hinge", "squared_hinge")
+# Newton steps, after which the solve is called stalled. Most need fewer than a hundred.
 _MAX_NEWTON_STEPS = 1000
-_FEWEST_PASSES = 12  # Descent seldom converges in fewer, so they would be wasted.
+# Passes of descent. It seldom converges in fewer, so a shorter turn would be wasted.
+_FEWEST_PASSES = 12
+# Passes that descent gets on rows too wide for a factored Hessian, where Newton's steps are slow.
+_WIDE_PASSES = 200
+# The share of the cost of Newton's method that descent may spend first.
+_DESCENT_SHARE = 0.3
+# A squared length. If every sparse row is longer, some column is far from zero and is worth centring.
 _FAR_FROM_ORIGIN = 1e3
+# Rows that are enough to estimate the columns' means.
+_CENTRING_ROWS = 1000
+# Entries, and columns, of a problem so small that solving it to rounding costs nothing.
 _TINY_ENTRIES = 2000
-_LONG_CLIMB = 1e3  # A cost times a squared length: about the number of sweeps that an alpha needs to reach its bound.
-_LARGEST_SCALE = 1e100  # Of a cost times a squared length: past it, the Hessian's products could overflow.
-
-
-@dataclass
-class LinearSolution(LinearState):
-    iterations: int  # Rounds of descent, plus Newton steps.
-    violation: float
-    stop: Stop
+# The tolerance for such a problem, at which weights agree exactly with repeated rows.
+_TINY_TOL = 1e-10
+# A cost times a squared length is about the number of sweeps that an alpha needs to reach its bound. This is too many.
+_LONG_CLIMB = 1e3
+# The same product, up to which float32 weights are accurate enough.
+_LARGEST_SINGLE_SCALE = 1e4
+# The tolerance below which they never are.
+_FINEST_SINGLE_TOL = 1e-5
+# The same product, past which the Hessian's entries could overflow.
+_LARGEST_SCALE = 1e100
 
 
 def solve_linear(
@@ -59,60 +69,46 @@ def solve_linear(
     budget: Budget | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
+    goals: np.ndarray | None = None,
 ) -> LinearSolution:
     """Fit `rows` (or any matrix) to `signs` of +1 and -1. `costs` is C, for all rows or for each.
 
     `start` continues an earlier solve, and is left unchanged. The costs and the loss may differ from that solve's,
-    and rows may have been appended. The weights keep its dtype.
+    and rows may have been appended. The weights keep its dtype. `goals` are for regression.py.
     """
-    rows = without_zeros(as_rows(rows))
-    rows, centre = _centred(rows) if fit_intercept else (rows, None)
-    # Solving a tiny problem to rounding costs nothing, and makes weights agree exactly with repeated rows.
-    aim = min(tol, 1e-10) if entry_count(rows) <= _TINY_ENTRIES and rows.width <= _TINY_ENTRIES else tol
-    problem = _problem(rows, signs, costs, loss, fit_intercept, aim, n_jobs)
-    lengths = squared_lengths(rows)
-    if not lengths.max() * max(problem.costs.max(), 1.0) < _LARGEST_SCALE:
-        raise InputError("The rows hold NaN, infinity or values too large to square. Fill the gaps and scale them.")
-    state = _starting_state(problem, start or _cold_start(problem, lengths), centre)
+    problem, centre, lengths = prepare(rows, signs, costs, loss, fit_intercept, tol, n_jobs, goals)
+    state = _starting_state(problem, start or _cold_start(problem, lengths, goals is None), centre)
     budget = budget or Budget()
 
     method: Descent | Newton = Descent(problem, state, lengths, seed)
     patience = _descent_patience(problem)
-    iterations, last_step, stop = 0, math.inf, None
+    iterations = 0
+    last_iteration = math.inf
+    stop = None
     with progress.task("Fitting the linear SVM") as bar:
         while not method.converged and not stop:
             if isinstance(method, Descent) and method.passes >= patience:
-                method, last_step = Newton(problem, state), iterations + _MAX_NEWTON_STEPS
+                method = Newton(problem, state)
+                last_iteration = iterations + _MAX_NEWTON_STEPS
             method.advance(budget)
             iterations += 1
-            stop = budget.spent(iterations) or (Stop.STALLED if iterations >= last_step else None)
+            stop = budget.spent(iterations) or (Stop.STALLED if iterations >= last_iteration else None)
             bar.update(detail=f"violation {method.violation:.2g}, stopping at {tol:g}")
     weights = state.weights.astype(start.weights.dtype if start else np.float64, copy=False)
-    intercept = state.intercept - (0.0 if centre is None else float(weights @ centre))
-    near_enough = method.converged or (aim < tol and method.violation <= 1e-3 * tol)
-    ending = stop if stop and not near_enough else Stop.CONVERGED
-    return LinearSolution(weights, intercept, state.alphas, iterations, float(method.violation), ending)
+    intercept = state.intercept - centring_shift(weights, centre)
+    stop = ending(method.converged, method.violation, stop, problem, tol)
+    return LinearSolution(weights, intercept, state.alphas, iterations, float(method.violation), stop)
 
 
-def _centred(rows: Rows) -> tuple[Rows, np.ndarray | None]:
-    """A free intercept absorbs any shift, and both methods do much better on centred columns."""
-    count = row_count(rows)
-    with np.errstate(invalid="ignore", over="ignore"):  # The caller refuses what is not finite.
-        if isinstance(rows, DenseRows) and count:
-            centre = rows.values[:: max(1, count // 1000)].mean(axis=0, dtype=np.float64).astype(rows.values.dtype)
-            return DenseRows(rows.values - centre), centre.astype(np.float64)
-        if isinstance(rows, SparseRows) and count and squared_lengths(rows).min() > _FAR_FROM_ORIGIN:
-            full = np.bincount(rows.columns, minlength=rows.width) == count  # These can shift and stay as sparse.
-            centre = full * add_rows(rows, np.full(count, 1 / count), np.zeros(rows.width))
-            return rows._replace(values=rows.values - centre[rows.columns]), centre
-    return rows, None
-
-
-def _problem(
-    rows: Rows, signs: Any, costs: Any, loss: str, fit_intercept: bool, tol: float, n_jobs: int | None
-) -> LinearProblem:
+def prepare(
+    rows: Any, signs: Any, costs: Any, loss: str, fit_intercept: bool, tol: float, n_jobs: int | None,
+    goals: np.ndarray | None = None,
+) -> tuple[LinearProblem, np.ndarray | None, np.ndarray]:  # fmt: skip
+    """The checked problem, what was taken from each column if they were centred, and the rows' squared lengths."""
     if loss not in LOSSES:
         raise InputError(f"The loss must be 'hinge' or 'squared_hinge', not {loss!r}.")
+    rows = without_zeros(as_rows(rows))
+    rows, centre = _centred(rows) if fit_intercept else (rows, None)
     signs = np.array(signs, np.float64)
     if signs.shape != (row_count(rows),) or not (np.abs(signs) == 1).all():
         raise InputError(f"Give a sign of +1 or -1 for each of the {row_count(rows):,} rows.")
@@ -120,29 +116,66 @@ def _problem(
     counted = costs > 0
     if not (np.isfinite(costs).all() and counted.any() and costs.min() >= 0):
         raise InputError("Costs must be finite and not negative, and at least one row's must be above zero.")
-    if loss == "hinge":
-        upper, ridge = costs, np.zeros(len(costs))
-    else:
-        upper, ridge = np.where(counted, np.inf, 0.0), np.divide(0.5, costs, np.zeros(len(costs)), where=counted)
-    return LinearProblem(rows, signs, costs, upper, ridge, loss != "hinge", bool(fit_intercept), tol, n_jobs)
+    lengths = squared_lengths(rows)
+    if not lengths.max() * max(costs.max(), 1.0) < _LARGEST_SCALE:
+        raise InputError("The rows hold NaN, infinity or values too large to square. Fill them in, and scale them.")
+
+    squared = loss != "hinge"
+    upper = np.where(counted, np.inf, 0.0) if squared else costs
+    ridge = np.divide(0.5, costs, np.zeros(len(costs)), where=counted & squared)
+    copies = 1 if goals is None else 2  # Regression has each row twice.
+    if entry_count(rows) <= copies * _TINY_ENTRIES and rows.width <= _TINY_ENTRIES:
+        tol = min(tol, _TINY_TOL)
+    goals = np.ones(len(signs)) if goals is None else goals
+    problem = LinearProblem(rows, signs, goals, costs, upper, ridge, squared, bool(fit_intercept), tol, n_jobs)
+    return problem, centre, lengths
 
 
-def _cold_start(problem: LinearProblem, lengths: np.ndarray) -> LinearState:
+def ending(converged: bool, violation: float, stop: Stop | None, problem: LinearProblem, tol: float) -> Stop:
+    """A tiny problem aims far below the user's `tol`, and may fall a little short of that."""
+    near_enough = converged or (problem.tol < tol and violation <= 1e-3 * tol)
+    return stop if stop and not near_enough else Stop.CONVERGED
+
+
+def centring_shift(weights: np.ndarray, centre: np.ndarray | None) -> float:
+    """What centring the columns takes from every margin."""
+    return 0.0 if centre is None else float(weights @ centre)
+
+
+def _centred(rows: Rows) -> tuple[Rows, np.ndarray | None]:
+    """A free intercept absorbs any shift, and both methods do much better on centred columns."""
+    count = row_count(rows)
+    with np.errstate(invalid="ignore", over="ignore"):  # The caller refuses what is not finite.
+        if isinstance(rows, DenseRows) and count:
+            sample = rows.values[:: max(1, count // _CENTRING_ROWS)]
+            centre = sample.mean(axis=0, dtype=np.float64).astype(rows.values.dtype)
+            return DenseRows(rows.values - centre), centre.astype(np.float64)
+        if isinstance(rows, SparseRows) and count and squared_lengths(rows).min() > _FAR_FROM_ORIGIN:
+            is_full = np.bincount(rows.columns, minlength=rows.width) == count  # These can shift and stay as sparse.
+            centre = np.where(is_full, add_rows(rows, np.full(count, 1 / count), np.zeros(rows.width)), 0)
+            return rows._replace(values=rows.values - centre[rows.columns]), centre
+    return rows, None
+
+
+def _cold_start(problem: LinearProblem, lengths: np.ndarray, classifies: bool) -> LinearState:
     """Equal rows with opposite labels cancel, so their alphas can start as high as they will end."""
     state = LinearState.zero(problem.rows, _weights_dtype(problem, lengths))
-    if not problem.squared and problem.costs.max() * lengths.max() >= _LONG_CLIMB:
+    if classifies and not problem.squared and problem.costs.max() * lengths.max() >= _LONG_CLIMB:
         probes = np.random.default_rng(0).random((2, problem.rows.width))
         fingerprints = margins(problem.rows, probes[0]) + 1j * margins(problem.rows, probes[1])
-        side = 2 * np.unique(fingerprints, return_inverse=True)[1] + (problem.signs > 0)
-        totals = np.bincount(side, problem.costs, 2 * len(side))
-        own, opposite = totals[side], totals[side ^ 1]
-        state.alphas = problem.costs * np.divide(opposite, own, np.ones(len(side)), where=opposite < own)
+        copies_of = np.unique(fingerprints, return_inverse=True)[1]
+        sides = np.where(problem.signs > 0, 1, 0)
+        totals = np.zeros((len(sides), 2))
+        np.add.at(totals, (copies_of, sides), problem.costs)
+        own = totals[copies_of, sides]
+        opposite = totals[copies_of, 1 - sides]
+        state.alphas = problem.costs * np.divide(opposite, own, np.ones(len(sides)), where=opposite < own)
     return state
 
 
 def _weights_dtype(problem: LinearProblem, lengths: np.ndarray) -> type:
     """Descent on very wide rows waits on the cache, so it keeps float32 weights where their rounding is harmless."""
-    harmless = problem.tol >= 1e-5 and problem.costs.max() * lengths.max() <= 1e4
+    harmless = problem.tol >= _FINEST_SINGLE_TOL and problem.costs.max() * lengths.max() <= _LARGEST_SINGLE_SCALE
     return np.float32 if harmless and problem.rows.width > CACHED_WIDTH else np.float64
 
 
@@ -155,17 +188,21 @@ def _starting_state(problem: LinearProblem, start: LinearState, centre: np.ndarr
     if len(start.alphas):
         alphas[: len(start.alphas)] = start.alphas.clip(0, problem.upper[: len(start.alphas)])
         add_rows(problem.rows, alphas * problem.signs, weights)
-    intercept = start.intercept + (0.0 if centre is None else start.weights @ centre)
+    intercept = start.intercept + centring_shift(start.weights, centre)
     return LinearState(weights, float(intercept) if problem.fit_intercept else 0.0, alphas)
 
 
 def _descent_patience(problem: LinearProblem) -> float:
     """How many passes descent may take: a share of what Newton's method would cost, both in rough nanoseconds."""
-    count, width, entries = len(problem.signs), problem.rows.width, entry_count(problem.rows)
+    count = len(problem.signs)
+    width = problem.rows.width
+    entries = entry_count(problem.rows)
+    overhead = 1 + SWEEP_OVERHEAD / count
     if width > FACTORED_WIDTH:
-        return 200 * (1 + SWEEP_OVERHEAD / count + width / (entries + 1))
-    steps = 8 if problem.squared else 50
-    hessians = 2 * entries**2 / count if is_thin(problem.rows) else count * width**2 / 25
-    newton = steps * (8 * count + 0.3 * entries + width**3 / 40 + 60_000) + hessians
-    passes = 0.3 * newton / (25 * count + 0.7 * entries)
-    return passes if passes > _FEWEST_PASSES * (1 + SWEEP_OVERHEAD / count) else 0
+        return _WIDE_PASSES * (overhead + width / (entries + 1))
+    newton_steps = 8 if problem.squared else 50
+    all_hessians = 2 * entries**2 / count if is_thin(problem.rows) else count * width**2 / 25
+    one_step = 8 * count + 0.3 * entries + width**3 / 40 + 60_000  # The rows, their entries, factoring, and Python.
+    one_pass = 25 * count + 0.7 * entries
+    passes = _DESCENT_SHARE * (newton_steps * one_step + all_hessians) / one_pass
+    return passes if passes > _FEWEST_PASSES * overhead else 0

@@ -10,7 +10,13 @@ import numpy as np
 
 from mailmargin.ranking.calibration import Sigmoid, logistic
 
+# LIBSVM's floor on a pair's probability, which keeps the system from being singular.
 _LEAST_PROBABILITY = 1e-7
+# LIBSVM's tolerance on the gradient, times the number of classes.
+_TOL = 0.005
+# LIBSVM's limit on the sweeps, unless there are more classes than this.
+_MOST_SWEEPS = 100
+# Entries of the matrices of a block of rows (8 MB).
 _BLOCK_ENTRIES = 1_000_000
 
 
@@ -26,26 +32,30 @@ def class_probabilities(margins: np.ndarray, sigmoids: Sequence[Sigmoid], class_
 
 
 def _couple(firsts: np.ndarray, count: int) -> np.ndarray:
+    """[rows, classes], from `firsts` [rows, pairs]: the probability of each pair's first class."""
     against = np.zeros((len(firsts), count, count))
     first, second = np.triu_indices(count, 1)
-    against[:, first, second], against[:, second, first] = firsts, 1 - firsts
-    form = -against * against.transpose(0, 2, 1)
-    form[:, range(count), range(count)] = (against**2).sum(axis=1)
+    against[:, first, second] = firsts
+    against[:, second, first] = 1 - firsts
+    quadratic = -against * against.transpose(0, 2, 1)  # The sum to minimise is p' quadratic p.
+    quadratic[:, range(count), range(count)] = (against**2).sum(axis=1)
 
     probabilities = np.full((len(firsts), count), 1 / count)
     moving = np.arange(len(firsts))
-    for _ in range(max(100, count)):
-        pulls = np.einsum("rij,rj->ri", form, probabilities[moving])
-        levels = np.einsum("ri,ri->r", pulls, probabilities[moving])
-        unsettled = np.abs(pulls - levels[:, None]).max(axis=1) >= 0.005 / count
+    for _ in range(max(_MOST_SWEEPS, count)):
+        gradients = np.einsum("rij,rj->ri", quadratic, probabilities[moving])
+        levels = np.einsum("ri,ri->r", gradients, probabilities[moving])
+        unsettled = np.abs(gradients - levels[:, None]).max(axis=1) >= _TOL / count
         if not unsettled.any():
             break
-        moving, form, pulls = moving[unsettled], form[unsettled], pulls[unsettled]
+        moving = moving[unsettled]
+        quadratic = quadratic[unsettled]
+        gradients = gradients[unsettled]
         shares = probabilities[moving]
         for i in range(count):
-            change = (np.einsum("ri,ri->r", pulls, shares) - pulls[:, i]) / form[:, i, i]
+            change = (np.einsum("ri,ri->r", gradients, shares) - gradients[:, i]) / quadratic[:, i, i]
             shares[:, i] += change
             shares /= 1 + change[:, None]
-            pulls = (pulls + change[:, None] * form[:, i]) / (1 + change[:, None])
+            gradients = (gradients + change[:, None] * quadratic[:, i]) / (1 + change[:, None])
         probabilities[moving] = shares
     return probabilities
