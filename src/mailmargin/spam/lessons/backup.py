@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from mailmargin.spam.lessons import bulk
 from mailmargin.spam.lessons.export_file import is_excerpt
+from mailmargin.spam.lessons.fact_kinds import JOURNAL_STAMPS
 from mailmargin.spam.lessons.replica import Replica
 from mailmargin.spam.store import SqlConnection, SqliteStore, Store, sqlite_file
 from mailmargin.spam.store.base import DAMAGE_ADVICE, DamagedStore
@@ -84,6 +85,7 @@ def salvaged(store: SqliteStore) -> Iterator[tuple[Store, int]]:
     with _scratch_store() as saved:
         with saved.writing_all() as connection:
             lost = salvage(store.path, saved.path.parent, connection, is_excerpt)
+            connection.execute("DELETE FROM facts WHERE kind = ?", (JOURNAL_STAMPS,))
         yield saved, lost
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from mailmargin.spam.lessons.backup import salvaged
 from mailmargin.spam.lessons.export_file import FORMAT, VERSION, Fact, delivery_row, item_of, lesson_row, line_of
+from mailmargin.spam.lessons.fact_kinds import JOURNAL_STAMPS
 from mailmargin.spam.store import SqliteStore, Store
 from mailmargin.spam.store.base import DamagedStore
 from mailmargin.spam.store.queries import MAIN, Queries, manifests
@@ -75,7 +76,8 @@ def _export(store: Store, owner: str | None, path: StrPath) -> int:
 def _rows(store: Store, owner: str) -> Iterator[dict[str, Any]]:
     with store.reading() as connection:
         queries = Queries(connection, owner)
-        facts = [Fact(kind, *fact) for kind in queries.fact_kinds() for fact in sorted(queries.facts(kind).items())]
+        kinds = [kind for kind in queries.fact_kinds() if kind != JOURNAL_STAMPS]
+        facts = [Fact(kind, *fact) for kind in kinds for fact in sorted(queries.facts(kind).items())]
     yield from (fact._asdict() for fact in facts)
     yield from _lesson_rows(store, owner)
     yield from _delivery_rows(store, owner)

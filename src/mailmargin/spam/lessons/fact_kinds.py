@@ -1,4 +1,4 @@
-"""The kinds of fact that the sender rules keep. The names are stored, so they never change."""
+"""The kinds of fact that several parts of the filter read. The names are stored, so they never change."""
 
 ACCEPTED = "senders"
 BLOCKED = "blocked-senders"
@@ -6,5 +6,7 @@ EXEMPT = "exempt-recipients"  # Only the main model has these.
 SENT = "sent"  # Hashes of the Message-IDs of the user's own mail.
 TRUSTED = "trusted-servers"
 PROPOSED = "proposed-servers"
+# How far each journal of folders has taught this very store. A copy that may lack some lessons must not have them.
+JOURNAL_STAMPS = "journal-stamps"
 
 KINDS = (ACCEPTED, BLOCKED, EXEMPT, SENT, TRUSTED)  # Those that a verdict depends on.

@@ -50,17 +50,19 @@ def rows_on_pages(copy: Path) -> Iterator[tuple]:
             file.seek((page - 1) * PAGE_BYTES)
             if file.read(1) == _TABLE_LEAF:
                 file.seek(0)
-                file.write(_first_page(root=page))
+                file.write(_first_page(copy.with_name("blank.sqlite"), root=page))
                 yield from _rows(copy)
 
 
-def _first_page(root: int) -> bytearray:
-    with closing(sqlite3.connect(":memory:", isolation_level=None)) as blank:
-        blank.execute(f"PRAGMA page_size = {PAGE_BYTES}")
-        blank.execute(f"CREATE TABLE page ({_COLUMNS})")
-        blank.execute("PRAGMA writable_schema = ON")
-        blank.execute("UPDATE sqlite_master SET rootpage = ?", (root,))
-        page = bytearray(blank.serialize()[:PAGE_BYTES])
+def _first_page(blank: Path, root: int) -> bytearray:
+    """The first page of a database, made at `blank`, whose one table starts on the page `root`."""
+    blank.unlink(missing_ok=True)
+    with closing(sqlite3.connect(blank, isolation_level=None)) as connection:
+        for setting in (f"page_size = {PAGE_BYTES}", "journal_mode = OFF", "synchronous = OFF", "writable_schema = ON"):
+            connection.execute(f"PRAGMA {setting}")
+        connection.execute(f"CREATE TABLE page ({_COLUMNS})")
+        connection.execute("UPDATE sqlite_master SET rootpage = ?", (root,))
+    page = bytearray(blank.read_bytes()[:PAGE_BYTES])
     page[_PAGE_COUNT] = bytes(4)
     return page
 

@@ -119,8 +119,8 @@ class SqliteStore(Store):
             return False
 
     def discard_damaged_weights(self) -> bool:
-        with self._errors("repair"), closing(sqlite_file.connect(self.path)) as connection:
-            return sqlite_file.empty_if_damaged(connection, ["snapshots", "steps"])
+        with self._errors("repair"):
+            return sqlite_file.empty_if_damaged(self.path, ["snapshots", "steps"])
 
     def files(self) -> list[Path]:
         return [self.path, sqlite_file.log_of(self.path)]

@@ -148,25 +148,31 @@ def empty_log(connection: sqlite3.Connection, wait_seconds: float) -> None:
         connection.execute(f"PRAGMA busy_timeout = {WAIT_SECONDS * 1000}")
 
 
-def empty_if_damaged(connection: sqlite3.Connection, tables: list[str]) -> bool:
-    """Make new, empty tables in place of these if any of them cannot be read. Returns whether it did."""
-    if all(_is_readable(connection, table) for table in tables):
-        return False
-    among = f"tbl_name IN ({','.join('?' * len(tables))})"
-    with transaction(connection, "BEGIN IMMEDIATE"):
-        statements = connection.execute(
-            f"SELECT sql FROM sqlite_master WHERE {among} AND sql NOT NULL", tables
-        ).fetchall()
-        # Dropping a table would read it, so it is struck from the list of tables instead.
-        (schema_version,) = connection.execute("PRAGMA schema_version").fetchone()
+def empty_if_damaged(path: Path, tables: list[str]) -> bool:
+    """Put empty tables in place of those of these that cannot be read. Returns whether there were any."""
+    with closing(connect(path)) as connection:
+        damaged = [table for table in tables if not _is_readable(connection, table)]
+        if not damaged:
+            return False
         connection.execute("PRAGMA writable_schema = ON")
-        connection.execute(f"DELETE FROM sqlite_master WHERE {among}", tables)
-        connection.execute(f"PRAGMA schema_version = {schema_version + 1}")
-        connection.execute("PRAGMA writable_schema = RESET")
-        for (statement,) in statements:
-            connection.execute(statement)
-    connection.execute("VACUUM")  # It leaves the old tables' pages behind.
+        with transaction(connection, "BEGIN IMMEDIATE"):
+            for table in damaged:
+                _strike_out(connection, table)
+    with closing(connect(path)) as connection:
+        connection.execute("VACUUM")  # The old tables' pages are still in the file.
     return True
+
+
+def _strike_out(connection: sqlite3.Connection, table: str) -> None:
+    """Dropping a table would read it. So an empty twin takes its place in SQLite's own list of tables."""
+    (statement,) = connection.execute("SELECT sql FROM sqlite_master WHERE name = ?", (table,)).fetchone()
+    connection.execute(statement.replace(table, "twin_" + table, 1))
+    connection.execute("DELETE FROM sqlite_master WHERE tbl_name = ?", (table,))
+    connection.execute(
+        """UPDATE sqlite_master SET name = replace(name, 'twin_', ''), sql = replace(sql, 'twin_', ''), tbl_name = ?
+        WHERE tbl_name = ?""",
+        (table, "twin_" + table),
+    )
 
 
 def _is_readable(connection: sqlite3.Connection, table: str) -> bool:

@@ -15,6 +15,7 @@ from typing import NamedTuple, TypeVar
 
 from mailmargin.spam.filter import Filter
 from mailmargin.spam.folders import rules
+from mailmargin.spam.lessons.fact_kinds import JOURNAL_STAMPS
 from mailmargin.spam.results import Label
 from mailmargin.spam.sync import evidence
 from mailmargin.spam.sync.changes import Change, list_changes
@@ -26,7 +27,6 @@ from mailmargin.spam.verdicts.senders import Senders
 from mailmargin.support import progress
 from mailmargin.support.text import printable
 
-_STAMPS = "journal-stamps"  # The kind of the store's facts that say how far each journal has taught it.
 _WORTH_WORKERS = 2000  # Messages. Fewer are parsed sooner than processes are started for them.
 # Mail of several folders is put in order of arrival a stretch at a time.
 _STRETCH_MESSAGES = 2000
@@ -81,7 +81,7 @@ class Survey:
 
     def _run(self) -> None:
         findings, journal = self.findings, self._journal
-        if int(self._filter.facts.read(_STAMPS).get(journal.name, 0)) < journal.stamp:
+        if int(self._filter.facts.read(JOURNAL_STAMPS).get(journal.name, 0)) < journal.stamp:
             journal.forget_teaching()
         findings.first_run = not any(folder.surveyed for folder in journal.folders().values())
         changes, misread = list_changes(self._mailbox, journal, self._skipping_on_failure)
@@ -101,7 +101,7 @@ class Survey:
             findings.proposed_server = Senders(self._filter).propose_server(self._notes.recent_ham)
         if findings.learned or findings.sent:
             journal.set_stamp(max(time.time_ns(), journal.stamp + 1))
-            self._filter.facts.write(_STAMPS, {journal.name: str(journal.stamp)})
+            self._filter.facts.write(JOURNAL_STAMPS, {journal.name: str(journal.stamp)})
 
     def _finish(self, changes: Sequence[Change]) -> None:
         for change in changes:
