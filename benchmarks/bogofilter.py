@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.harness import program
 
+HAM_CUTOFF = 0.45
 SPAM_CUTOFF = 0.99
 
 

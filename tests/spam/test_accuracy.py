@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 
+from benchmarks import bench_life
 from benchmarks.bench_accuracy import first_day
 from benchmarks.data import corpus
 from mailmargin.ranking.roc import auc
@@ -83,3 +84,18 @@ def test_a_user_who_teaches_only_missed_spam_keeps_their_ham():
     after = called_spam(user, tested)
     assert after[truth].mean() > before[truth].mean()
     assert after[~truth].mean() < 0.02
+
+
+def test_an_owner_who_only_drags_spam_keeps_their_ham():
+    """Without learning from silence, 8% of this ham turns unsure."""
+    truth, scores, verdicts = bench_life.live("Mailmargin", "enron2", "junk-only", bench_life.opening)
+    assert np.mean(verdicts[~truth] == "spam") < 0.002
+    assert np.mean(verdicts[~truth] == "unsure") < 0.03
+    assert np.mean(verdicts[truth] != "spam") < 0.18
+    assert 1 - auc(truth, scores) < 0.0015
+
+
+def test_a_filter_with_little_ham_does_not_teach_itself_that_new_ham_is_spam():
+    """The first 60 ham here are unlike the rest, which soon has the margins of spam."""
+    truth, _, verdicts = bench_life.live("Mailmargin", "spamassassin", "idle", bench_life.little_ham)
+    assert np.mean(verdicts[~truth] == "spam") < 0.05

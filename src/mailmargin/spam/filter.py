@@ -46,6 +46,7 @@ if TYPE_CHECKING:
 _REVIEWS = {256, 512, 1024, 2048, 4096}  # The numbers of lessons at which a user may stop leaning on the main model.
 _THRESHOLDS = {"ham_threshold", "spam_threshold"}
 _ONE_AT_A_TIME = 100  # Up to this many corrections are each pushed until their verdicts change. More are a bulk train.
+_ENOUGH_EVIDENCE = 100  # Margins of each label. A filter with fewer learns its thresholds even from mail that it filed.
 _ORIGINS = {None: Origin.TAUGHT, True: Origin.SORTED, False: Origin.PICKED}  # By the argument `typical`.
 
 
@@ -234,7 +235,8 @@ class Filter:
 
     def infer(self, lessons: Iterable[tuple[Source, Label]], *, n_jobs: int | None = 1) -> Training:
         """`train`, for labels that come only from where mail lies. They never replace one that a person gave."""
-        return self._train(lessons, Origin.INFERRED, n_jobs)
+        has_filed = self.judge().calibration.evidence >= _ENOUGH_EVIDENCE and teaching.has_delivered(self._own)
+        return self._train(lessons, Origin.WATCHED if has_filed else Origin.INFERRED, n_jobs)
 
     def forget_inferred(self, identities: Iterable[bytes]) -> int:
         """Take back those of these messages' lessons that came from `infer`. Returns how many there were."""

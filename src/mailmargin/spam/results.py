@@ -87,7 +87,7 @@ class Prediction(NamedTuple):
 
 
 class RecentMail(NamedTuple):
-    """Counts over the latest deliveries, which hold whatever people choose to correct."""
+    """Counts over the latest deliveries. Near copies count once."""
 
     delivered: int = 0
     spam: int = 0  # By their verdicts.

@@ -6,9 +6,11 @@ from sklearn.metrics import roc_auc_score
 
 from mailmargin.spam import Filter
 from mailmargin.spam.evaluation.corpus import corpus_from_folders, corpus_from_index
+from mailmargin.spam.evaluation.life import HABITS, days, opening_length
 from mailmargin.spam.evaluation.measures import measure
 from mailmargin.spam.evaluation.protocols import fold_splits, holdout_split
 from mailmargin.spam.sources import read_index
+from mailmargin.support.errors import InputError
 
 
 def evaluate(cli, *words):
@@ -19,7 +21,7 @@ def test_the_measures_of_a_case_worked_by_hand():
     truth = np.array([0, 0, 0, 1, 0, 1, 1, 1], dtype=bool)
     verdicts = np.array(["ham"] * 3 + ["unsure"] * 3 + ["spam"] * 2)
     found = measure(truth, np.arange(8.0), verdicts, (0.0, 0.25), (0.0,))
-    assert [estimate.value for estimate in found[2:7]] == [2 / 8, 0, 2 / 4, 3 / 8, 1 / 16]
+    assert [estimate.value for estimate in found[2:8]] == [2 / 8, 0, 2 / 4, 3 / 8, 1 / 4, 1 / 16]
     assert found.equal_error == 0.25
     assert found.at_ham_misfiled == [(0.0, 0.0, 0.25, 5.0), (0.25, 0.25, 0.0, 3.0)]
     assert found.at_spam_missed == [(0.0, 0.25, 0.0, 3.0)]
@@ -34,6 +36,30 @@ def test_online_scores_each_message_before_it_is_taught(cli, folders, home):
     area = roc_auc_score(np.array(folders.labels) == "spam", margins)
     assert evaluate(cli, folders.index, "--protocol", "online")["one_minus_auc"]["value"] == pytest.approx(1 - area)
     assert not home.exists()
+
+
+def test_life_delivers_what_follows_the_opening_mail(cli, folders, home):
+    found = evaluate(cli, folders.index, "--protocol", "life")
+    assert found["habit"] == "typical"
+    assert found["spam"] + found["ham"] == 60 - opening_length(np.array(folders.labels) == "spam")
+    assert found["one_minus_auc"]["value"] < 0.1
+    assert evaluate(cli, folders.index, "--habit", "idle")["protocol"] == "life"
+    assert not home.exists()
+
+
+@pytest.mark.parametrize("name", HABITS)
+def test_an_owner_corrects_only_mistakes_and_as_often_as_their_habit_says(name):
+    truth = np.arange(8050) % 2 == 0
+    junked = np.arange(8050) % 4 < 2
+    corrected = [row for day in days(truth, 50, HABITS[name], 0) for row in day.corrected(junked[day.rows])]
+    assert (truth != junked)[corrected].all()
+    shares = np.count_nonzero(truth[corrected]) / 2000, np.count_nonzero(~truth[corrected]) / 2000
+    assert shares == pytest.approx(HABITS[name], abs=0.03)
+
+
+def test_life_refuses_mail_whose_labels_do_not_overlap_in_time():
+    with pytest.raises(InputError, match="same months"):
+        opening_length(np.arange(1000) >= 500)
 
 
 @pytest.mark.parametrize(("protocol", "scored"), [("holdout", 24), ("cv", 60)])
@@ -55,9 +81,9 @@ def test_the_report_has_every_measure_and_a_plot_and_leaves_the_filter_alone(cli
 
 
 def test_folders_are_merged_by_time_of_delivery_and_cut_one_by_one(tmp_path):
-    for label, days in [("ham", range(1, 6)), ("spam", range(15, 10, -1))]:
+    for label, dates in [("ham", range(1, 6)), ("spam", range(15, 10, -1))]:
         (tmp_path / label).mkdir()
-        for number, day in enumerate(days):
+        for number, day in enumerate(dates):
             head = f"Received: by mx; {day} Jan 2026 10:00 +0000\nDate: {30 - day} Jan 2020 10:00 +0000\n"
             (tmp_path / label / str(number)).write_text(f"{head}\nDay {day}")
     corpus = corpus_from_folders([tmp_path / "spam"], [tmp_path / "ham"])

@@ -27,14 +27,22 @@ _PERCENT = click.FloatRange(0, 100)
 @click.option("--ham", multiple=True, metavar="PATH", help="Wanted mail, in place of an INDEX. May repeat.")
 @click.option(
     "--protocol",
-    type=click.Choice(["online", "holdout", "cv"], case_sensitive=False),
-    help="online (the default) scores each message and then teaches it; holdout trains on the earlier mail; "
-    "cv cross-validates.",
+    type=click.Choice(["online", "life", "holdout", "cv"], case_sensitive=False),
+    help="online (the default) scores each message and then teaches it; life delivers it to an owner who corrects "
+    "only some mistakes; holdout trains on the earlier mail; cv cross-validates.",
+)
+@click.option(
+    "--habit",
+    type=click.Choice(["typical", "junk-only", "idle"], case_sensitive=False),
+    help="For life. typical (the default) drags half the missed spam and rescues a quarter of the misfiled ham; "
+    "junk-only drags all and rescues none; idle does neither.",
 )
 @click.option("--learner", metavar="NAME", help="One of the paper's: svm-binary, svm-tf, boosting, ripper or rocchio.")
 @click.option("--train-share", type=click.FloatRange(0.01, 0.99), default=0.6, show_default=True, help="For holdout.")
 @click.option("--folds", type=click.IntRange(2, 100), default=10, show_default=True, help="For cv.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="For folds, and for undated mail.")
+@click.option(
+    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="For folds, corrections and undated mail."
+)
 @click.option("--ham-misfiled", type=_PERCENT, multiple=True, metavar="PERCENT", help="Give the spam missed at this.")
 @click.option("--spam-missed", type=_PERCENT, multiple=True, metavar="PERCENT", help="Give the ham misfiled at this.")
 @click.option("--plot", metavar="FILE", help="Also draw the ROC curve into a .svg, .png or .pdf file.")
@@ -46,6 +54,7 @@ def evaluate(
     spam: tuple[str, ...],
     ham: tuple[str, ...],
     protocol: str | None,
+    habit: str | None,
     learner: str | None,
     train_share: float,
     folds: int,
@@ -60,10 +69,12 @@ def evaluate(
     INDEX has a line a message, in the order of delivery: "spam data/000001".
     """
     from mailmargin.ranking.roc import roc_curve
-    from mailmargin.spam.evaluation import measures, plots, protocols
+    from mailmargin.spam.evaluation import life, measures, plots, protocols
 
-    protocol = protocol or ("cv" if learner else "online")
-    if learner and protocol == "online":
+    protocol = protocol or ("cv" if learner else "life" if habit else "online")
+    if habit and protocol != "life":
+        raise click.UsageError("--habit goes with --protocol life.")
+    if learner and protocol in ("online", "life"):
         raise click.UsageError("The paper's learners cannot learn one message at a time. Use --protocol holdout or cv.")
     if plot:
         _check_plot(plot, [*spam, *ham, *filter(None, [index])])
@@ -72,6 +83,9 @@ def evaluate(
     corpus = _read_corpus(index, spam, ham, seed)
     if protocol == "online":
         judged = protocols.judge_online(corpus, settings)
+    elif protocol == "life":
+        habit = habit or "typical"
+        judged = protocols.judge_life(corpus, settings, life.HABITS[habit], seed)
     else:
         judge = _paper_learner(learner, corpus, seed) if learner else protocols.filter_learner(corpus, settings, None)
         is_cv = protocol == "cv"
@@ -85,9 +99,11 @@ def evaluate(
         tuple(limit / 100 for limit in ham_misfiled) or measures.HAM_MISFILED_LIMITS,
         tuple(limit / 100 for limit in spam_missed) or measures.SPAM_MISSED_LIMITS,
     )
-    curve, title = roc_curve(truth, judged.margins), f"{learner or 'The filter'}, {protocol}"
+    curve = roc_curve(truth, judged.margins)
+    title = ", ".join(filter(None, [learner or "The filter", protocol, habit]))
     if form == "json":
-        click.echo(json.dumps({"protocol": protocol, "learner": learner or "filter"} | json_safe(found)))
+        about = {"protocol": protocol, "habit": habit, "learner": learner or "filter"}
+        click.echo(json.dumps(about | json_safe(found)))
     else:
         _print_measures(found, title)
         click.echo(f"\n{plots.text_plot(curve, found)}")
@@ -127,6 +143,7 @@ def _print_measures(found: "Measures", title: str) -> None:
             ("Ham misfiled", percent(found.ham_misfiled)),
             ("Spam missed", percent(found.spam_missed)),
             ("Unsure", f"{percent(found.unsure)}, counted as let through"),
+            ("Ham unsure", percent(found.ham_unsure)),
             ("1-AUC", percent(found.one_minus_auc, 4)),
             ("Equal error", f"{found.equal_error:.2%}"),
         ]

@@ -49,10 +49,23 @@ def status(place: Place, form: str) -> None:
                 ("1-AUC", percent(prediction.one_minus_auc, 3)),
             ]
         )
+    elif state.spam or state.ham:
+        click.echo(f"\nNo prediction for new mail. {state.why_no_prediction}")
+    if delivered := state.recent.delivered:
+        click.echo(f"\nOf the last {count(delivered, 'delivered message')}, near copies aside:")
+        print_facts(
+            [
+                ("Called spam", f"{state.recent.spam / delivered:.1%}; {state.recent.rescued:,} since taught as ham"),
+                ("Unsure", f"{state.recent.unsure / delivered:.1%}"),
+                ("Dragged to Junk", f"{state.recent.dragged:,}"),
+            ]
+        )
 
 
 def _describe_lessons(state: "Status") -> Iterable[tuple[str, str]]:
     yield "Lessons", f"{state.spam:,} spam, {state.ham:,} ham"
+    if state.provisional:
+        yield "Provisional", f"{state.provisional:,} more, from delivered mail that nobody corrected"
     yield "Last lesson", f"{state.last_lesson.astimezone():%Y-%m-%d %H:%M:%S %Z}" if state.last_lesson else "never"
     if state.leans_on_main:
         yield "Model", "leans on the main model until this user's own is better"

@@ -27,6 +27,7 @@ class Measures(NamedTuple):
     ham_misfiled: Estimate
     spam_missed: Estimate
     unsure: Estimate
+    ham_unsure: Estimate
     one_minus_auc: Estimate
     equal_error: float
     at_ham_misfiled: list[Tradeoff]
@@ -49,6 +50,7 @@ def measure(
         ham_misfiled=share_interval(wrong[~truth]),
         spam_missed=share_interval(wrong[truth]),
         unsure=share_interval(verdicts == "unsure"),
+        ham_unsure=share_interval(verdicts[~truth] == "unsure"),
         one_minus_auc=Estimate(1 - area.value, 1 - area.high, 1 - area.low),
         equal_error=curve.equal_error(),
         at_ham_misfiled=[_tradeoff(limit, curve.at_false_positive(limit)) for limit in ham_misfiled_limits],

@@ -7,6 +7,7 @@ import numpy as np
 
 from mailmargin.ranking.folds import assign_folds
 from mailmargin.spam.evaluation.corpus import Corpus
+from mailmargin.spam.evaluation.life import Habit, days, opening_length
 from mailmargin.spam.filter import Filter
 from mailmargin.spam.results import Label, Settings, Verdict
 from mailmargin.support import progress
@@ -38,6 +39,20 @@ def judge_online(corpus: Corpus, settings: Settings) -> Judged:
             verdicts.append(spam_filter.classify(raw))
             spam_filter.learn(raw, _label(corpus, row))
     return _judged(np.arange(len(verdicts)), verdicts)
+
+
+def judge_life(corpus: Corpus, settings: Settings, habit: Habit, seed: int) -> Judged:
+    """What an owner would see who trains on the opening mail, and then corrects only some mistakes."""
+    opening = opening_length(corpus.truth)
+    with _empty_filter(settings) as spam_filter:
+        spam_filter.train((corpus.refs[row], _label(corpus, row)) for row in range(opening))
+        verdicts: list[Verdict] = []
+        for day in progress.track(days(corpus.truth, opening, habit, seed), "Delivering"):
+            today = [spam_filter.deliver(corpus.refs[row].read()) for row in day.rows]
+            for row in day.corrected([verdict.label == "spam" for verdict in today]):
+                spam_filter.learn(corpus.refs[row].read(), _label(corpus, row))
+            verdicts += today
+    return _judged(np.arange(opening, len(corpus.truth)), verdicts)
 
 
 def judge_splits(splits: Sequence[Split], learner: Learner) -> Judged:
@@ -84,7 +99,7 @@ def fold_splits(corpus: Corpus, folds: int, seed: int) -> list[Split]:
 
 def _empty_filter(settings: Settings) -> Filter:
     spam_filter = Filter.in_memory()
-    spam_filter.configure(ham_threshold=settings.ham_threshold, spam_threshold=settings.spam_threshold)
+    spam_filter.configure(**settings._replace(keep_days=None, keep_lessons=None)._asdict())
     return spam_filter
 
 

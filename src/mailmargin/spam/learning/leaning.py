@@ -6,7 +6,7 @@ resist being pushed the wrong way. They act only on the columns that the user's 
 small. Such weights cannot be replayed from the user's lessons alone, so each change solves and stores them whole.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from mailmargin.spam.learning.features import PARTS, WIDTH
 from mailmargin.spam.learning.model import Model
 from mailmargin.spam.learning.working_set import COST, INSISTENCE, correction_targets
 from mailmargin.spam.store.queries import Queries
-from mailmargin.svm.linear.online import Examples, solve
+from mailmargin.svm.linear.online import Examples, solve, sweep
 from mailmargin.svm.linear.rows import BinaryRows
 
 _TOLERANCE = 0.01  # Of a margin.
@@ -39,10 +39,13 @@ def falls_short(views: Views, own: Model, main: Model) -> bool:
     return bool((signed < targets_over(views, main) - _TOLERANCE).any())
 
 
-def fit(queries: Queries, main: Model, earlier: Iterable[int]) -> Model:
-    """Solve for the user's latest lessons, and the `earlier` examples that have mattered so far."""
+def fit(queries: Queries, main: Model, earlier: Iterable[int], latest: Sequence[int] = ()) -> Model:
+    """Solve for the user's latest lessons, and the `earlier` examples that have mattered so far.
+
+    The `latest` examples are a correction that has just been given, which gets its way over all others.
+    """
     real = sorted(key for key in earlier if key >= 0)  # While a user leans, provisional lessons go to the main model.
-    own = fetch(queries, real[-_MAX_EARLIER:] + keys_of(queries.latest_ids(_LATEST_LESSONS)))
+    own = fetch(queries, [*real[-_MAX_EARLIER:], *keys_of(queries.latest_ids(_LATEST_LESSONS)), *latest])
     keys = sorted(main.support)
     anchors = fetch(queries.of_main(), keys[:: len(keys) // _MAX_ANCHORS + 1])
     views, count = own.joined(anchors), len(own.keys)
@@ -56,6 +59,9 @@ def fit(queries: Queries, main: Model, earlier: Iterable[int]) -> Model:
     solve(
         examples, _TOLERANCE, _SWEEPS, coefficients[:count], dense
     )  # Where they disagree, the user has the last word.
+    corrected = np.flatnonzero(np.isin(own.keys, latest))
+    costs[corrected] += INSISTENCE * COST * own.targets[corrected]
+    sweep(examples, corrected, _TOLERANCE, coefficients, dense)
     support = {key: value for key, value in zip(own.keys, coefficients.tolist(), strict=False) if value}
     return Model(weights.Weights.packed(dense), support)
 

@@ -20,20 +20,30 @@ _CLEAR_HAM_SHARE = 0.5  # Of the ham in a stretch. Where everything is taught it
 _CLEAR_SPAM_SHARE = 0.3  # Of the spam. Where everything is taught it is over 0.5, after the first hundred lessons.
 
 _ENOUGH_FIRST_HAND = 500  # With this many margins of a label, inferred lessons add none.
-_INFERRED_WINDOW = 1000  # Margins of each label.
+_INFERRED_WINDOW = 2000  # Margins of each label.
+_MOST_DOUBTED = 0.25  # If more of the inferred ham than this looks like spam, the fault may be the filter's.
 
 
 class Evidence(NamedTuple):
-    """The record, oldest first, with the id and the origin of each lesson."""
+    """The record, oldest first, with the id of each lesson."""
 
     ids: np.ndarray
     truth: np.ndarray
     margins: np.ndarray
-    inferred: np.ndarray  # Whether its label only comes from where the message lay.
+    doubted: np.ndarray  # Whether it is inferred ham that is probably spam which someone read and kept.
 
     @property
     def record(self) -> Record:
         return Record(self.truth, self.margins)
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """Of spam, and of ham."""
+        spam = int(np.count_nonzero(self.truth))
+        return spam, len(self.truth) - spam
+
+    def believed(self) -> "Evidence":
+        return self.chosen(~self.doubted)
 
     def chosen(self, which: np.ndarray) -> "Evidence":
         return Evidence(*(column[which] for column in self))
@@ -52,18 +62,35 @@ class Evidence(NamedTuple):
 def read_evidence(queries: Queries, limit: int = RECORD_WINDOW) -> Evidence:
     taught = _read(queries, Origin.TAUGHT, limit)
     first_hand = _read(queries, Origin.SORTED, limit).joined(taught.chosen(_among_easy_lessons(taught)))
-    spam, ham = (
-        0 if np.count_nonzero(members) >= _ENOUGH_FIRST_HAND else _INFERRED_WINDOW
-        for members in (first_hand.truth, ~first_hand.truth)
-    )
-    inferred = _read(queries, Origin.INFERRED, max(spam, ham)).latest(spam, ham)
-    return first_hand.joined(inferred).latest(limit, limit)
+    spam, ham = (_INFERRED_WINDOW if count < _ENOUGH_FIRST_HAND else 0 for count in first_hand.counts)
+    inferred = _read(queries, Origin.INFERRED, limit if spam or ham else 0)
+    inferred = inferred.joined(_read(queries, Origin.CONFIRMED, limit if spam or ham else 0))
+    all_spam = np.append(first_hand.margins[first_hand.truth], inferred.margins[inferred.truth])
+    inferred.doubted[~inferred.truth] = _spam_among(inferred.margins[~inferred.truth], all_spam)
+    return first_hand.joined(inferred.latest(spam, ham)).latest(limit, limit)
 
 
 def _read(queries: Queries, origin: Origin, limit: int) -> Evidence:
     rows = [(id, spam, margin) for spam in (False, True) for id, margin in queries.record(origin, spam, limit)]
     ids, spam, margins = np.array(sorted(rows), np.float64).reshape(-1, 3).T
-    return Evidence(ids.astype(np.int64), spam > 0, margins, np.full(len(ids), origin == Origin.INFERRED))
+    return Evidence(ids.astype(np.int64), spam > 0, margins, np.zeros(len(ids), bool))
+
+
+def _spam_among(ham: np.ndarray, spam: np.ndarray) -> np.ndarray:
+    """Which of the margins of inferred ham to put down to spam that was kept.
+
+    Real ham hardly ever outranks the median spam, and half of the kept spam does. That gives their number. The
+    others are then taken to have margins like the lower half of the spam's, and the nearest to those are chosen.
+    """
+    doubted = np.zeros(len(ham), bool)
+    if len(spam):
+        doubted = ham > np.median(spam)
+    upper = np.count_nonzero(doubted)
+    if not upper or 2 * upper > _MOST_DOUBTED * len(ham):
+        return np.zeros(len(ham), bool)
+    for margin in np.quantile(spam, np.linspace(0.5, 0, upper + round(upper**0.5), endpoint=False)):
+        doubted[np.argmin(np.where(doubted, np.inf, np.abs(ham - margin)))] = True
+    return doubted
 
 
 def _among_easy_lessons(taught: Evidence) -> np.ndarray:

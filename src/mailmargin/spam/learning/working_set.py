@@ -11,7 +11,9 @@ from mailmargin.svm.linear.online import Examples
 from mailmargin.svm.linear.rows import add_rows
 
 COST = 2.0  # The SVM's C. Higher, and a few mislabelled lessons do real harm.
-PROVISIONAL_COST = 2.0
+# A provisional lesson costs less, since nobody vouched for its label. A wrong one of spam does the more harm.
+_PROVISIONAL_HAM_COST = 1.2
+_PROVISIONAL_SPAM_COST = 0.55
 TOLERANCE = 0.02  # Of a margin. Smaller steps are not taken.
 MAX_SUPPORT = 12_000  # Examples. Bounds the memory of a solve, and the size of a model, however many lessons there are.
 
@@ -32,7 +34,8 @@ def coefficients_of(views: Views, support: Mapping[int, float]) -> np.ndarray:
 def as_examples(views: Views, coefficients: np.ndarray, prior: Weights = ZERO) -> Examples:
     """`prior` is a model that this one adds to, for real lessons only. A correction that cost more keeps its cost."""
     signs, targets = views.signs, views.targets
-    costs = np.maximum(np.where(views.provisional, PROVISIONAL_COST, COST) * targets, signs * coefficients)
+    provisional_costs = np.where(signs > 0, _PROVISIONAL_SPAM_COST, _PROVISIONAL_HAM_COST)
+    costs = np.maximum(np.where(views.provisional, provisional_costs, COST) * targets, signs * coefficients)
     if prior is not ZERO:
         targets = targets - signs * margins(views.excerpts, prior)
     return Examples(views.rows(), PARTS, signs, targets, costs)

@@ -21,13 +21,13 @@ from mailmargin.spam.learning.weights import ZERO
 from mailmargin.spam.learning.working_set import MAX_SUPPORT, TOLERANCE
 from mailmargin.spam.lessons import teaching
 from mailmargin.spam.lessons.replica import NOTHING, Replica
-from mailmargin.spam.lessons.session import Session
+from mailmargin.spam.lessons.session import Session, confirmed
 from mailmargin.spam.results import Training
 from mailmargin.spam.store.queries import Entry, Manifest, Origin, Queries
 
 _LESSONS_AT_ONCE = 4000  # In one transaction.
 _WARM_UP = 20  # Margins from a model of fewer lessons than this are not recorded.
-_MERGE_SWEEPS = 10
+_MERGE_SWEEPS = 10  # Over examples that join a finished solve.
 
 # A user's own model is compared with the leaning one on their latest lessons.
 _REVIEW_LEAST = 100  # Lessons of each label. Fewer could not tell the two apart.
@@ -144,9 +144,10 @@ def _store_batch(session: Session, batch: Sequence[NewLesson]) -> tuple[Training
     now, next_id = time.time(), session.manifest.next_id
     stored = session.queries.find([lesson.identity for lesson in batch])
     latest = {lesson.identity: lesson for lesson in batch}
+    latest |= {lesson.identity: lesson for lesson in batch if lesson.origin.is_inferred and lesson.spam}
     first_excerpts = {lesson.identity: lesson.excerpt for lesson in reversed(batch)}
     added: list[Entry] = []
-    excerpts, relabelled, confirmed = [], [], []
+    excerpts, relabelled, upheld = [], [], []
     for identity, _, spam, origin, taught, margin in latest.values():
         known = stored.get(identity)
         entry = Entry(known.id if known else next_id + len(added), identity, spam, taught or now, margin, True, origin)
@@ -154,14 +155,14 @@ def _store_batch(session: Session, batch: Sequence[NewLesson]) -> tuple[Training
             if first_excerpts[identity]:
                 added.append(entry)
                 excerpts.append(first_excerpts[identity])
-        elif origin == Origin.INFERRED and known.origin != Origin.INFERRED:
-            continue
+        elif origin.is_inferred and (known.spam or not known.origin.is_inferred):
+            continue  # A person's word stands. And a text that lies in Junk is spam, even if a copy was kept.
         elif known.spam != spam:
             relabelled.append(entry)
             session.count(known.spam, -1)
-        elif known.origin == Origin.INFERRED and origin != Origin.INFERRED:
-            confirmed.append(known._replace(origin=origin if origin == Origin.SORTED else Origin.CONFIRMED))
-    session.queries.update_lessons(relabelled + confirmed)
+        elif known.origin.is_inferred and not origin.is_inferred:
+            upheld.append(known._replace(origin=origin) if origin == Origin.SORTED else confirmed(known))
+    session.queries.update_lessons(relabelled + upheld)
     if changed := added + relabelled:
         session.queries.add_lessons(added, excerpts)
         spam_count = sum(entry.spam for entry in changed)

@@ -37,7 +37,7 @@ class DeliveryQueue:
         self._lock = threading.Lock()  # Guards those two, and `_thread`.
         self._thread: threading.Thread | None = None
         self._flushing = threading.Lock()
-        self._is_writing = False
+        self._waiting_since: float | None = None  # On the monotonic clock, while the store has not let us in.
         self._has_failed = False
         self._full = threading.Event()
         self._closing = threading.Event()
@@ -90,9 +90,10 @@ class DeliveryQueue:
         self._closing.set()
         self._full.set()
         give_up = time.monotonic() + _WORK_SECONDS
-        thread.join(_LOCK_SECONDS)
-        while thread.is_alive() and self._is_writing and time.monotonic() < give_up:
-            thread.join(_LOCK_SECONDS)
+        while thread.is_alive() and (now := time.monotonic()) < give_up:
+            if now - (self._waiting_since or now) > _LOCK_SECONDS:
+                break
+            thread.join(_LOCK_SECONDS / 4)
         atexit.unregister(self.close)
 
     def _start(self) -> None:
@@ -120,20 +121,22 @@ class DeliveryQueue:
                     return
 
     def _write_counts(self, counts: Counter[tuple[str, str]]) -> None:
+        self._waiting_since = time.monotonic()
         try:
             with self._store.writing(site_queries.COUNTS) as connection:
-                self._is_writing = True
+                self._waiting_since = None
                 site_queries.add_counts(connection, counts)
                 site_queries.expire_counts(connection)
         except StoreError as error:
             logging.getLogger("mailmargin").debug("Verdicts were not counted. %s", error)
         finally:
-            self._is_writing = False
+            self._waiting_since = None
 
     def _write(self, replica: Replica, messages: list[Delivered]) -> None:
+        self._waiting_since = time.monotonic()
         try:
             with replica.session() as session:
-                self._is_writing = True
+                self._waiting_since = None
                 settings = replica.state.settings
                 # It may have been turned off, or its owner deleted, since these were noted.
                 if settings.learn_from_silence and session.manifest.lessons and not session.leans:
@@ -145,4 +148,4 @@ class DeliveryQueue:
                 logging.getLogger("mailmargin").warning("Delivered mail is not being learned from. %s", error)
             self._has_failed = True
         finally:
-            self._is_writing = False
+            self._waiting_since = None

@@ -20,6 +20,11 @@ _EXPIRE_AT_ONCE = 2000  # Lessons. Keeps each transaction short.
 _KEPT_SHARE = 0.25  # Of a limit on the number of lessons, what each label may keep however old it is.
 
 
+def confirmed(inferred: Entry) -> Entry:
+    """An inferred lesson, once a person has given it the same label. The record stays as it was."""
+    return inferred._replace(origin=Origin.CONFIRMED if inferred.origin == Origin.INFERRED else Origin.PICKED)
+
+
 class Session:
     """Works on its own `manifest` and `model`, which become the filter's only if the transaction commits."""
 
@@ -50,8 +55,8 @@ class Session:
         views = views_of([(id, spam, excerpt)])
         if not self.leans:
             self._step(id, views)
-        elif leaning.falls_short(views, self.model, self._main):
-            self.replace_model(self.model)
+        else:
+            self._refit(views)
         due_after = min(_RECALIBRATE_AFTER_SHARE * self.manifest.lessons, _RECALIBRATE_AFTER_LESSONS)
         if self.manifest.next_id - self.manifest.calibrated_at >= due_after:
             self.recalibrate()
@@ -61,10 +66,9 @@ class Session:
         """Push a stored lesson to its side, as a new correction would be. Returns False if it is there already."""
         views = views_of(self.queries.labelled_excerpts([id]))
         if self.leans:
-            if not leaning.falls_short(views, self.model, self._main):
-                return False
-            model = self.model._replace(support=dict.fromkeys(views.keys, 0.0) | dict(self.model.support))
-        elif (model := steps.with_lesson(self.queries, self.model, views)) is self.model:
+            return self._refit(views)
+        model = steps.with_lesson(self.queries, self.model, views)
+        if model is self.model:
             return False
         self.replace_model(model)
         return True
@@ -84,7 +88,7 @@ class Session:
             self.recalibrate()
 
     def forget_inferred(self, identities: Sequence[bytes]) -> int:
-        entries = [entry for entry in self.queries.find(identities).values() if entry.origin == Origin.INFERRED]
+        entries = [entry for entry in self.queries.find(identities).values() if entry.origin.is_inferred]
         if entries:
             self._remove(entries)
             self.recalibrate()
@@ -133,9 +137,9 @@ class Session:
         self.manifest = self.manifest._replace(calibration=calibration, calibrated_at=self.manifest.next_id)
 
     def _confirm(self, known: Entry, thresholds: Thresholds) -> bool:
-        """A person has given a lesson the label that it has. Its place in the record stays as it was."""
-        if known.origin == Origin.INFERRED:
-            self.queries.update_lessons([known._replace(origin=Origin.CONFIRMED)])
+        """A person has given a lesson the label that it has."""
+        if known.origin.is_inferred:
+            self.queries.update_lessons([confirmed(known)])
         ((_, _, excerpt),) = self.queries.labelled_excerpts([known.id])
         margin = self._margin(excerpt)
         is_misjudged = margin < thresholds.spam if known.spam else margin >= thresholds.ham
@@ -160,6 +164,13 @@ class Session:
         after = steps.with_lesson(self.queries, self.model, views)
         if after is not self.model:
             self.manifest, self.model = models.save_step(self.queries, self.manifest, id, self.model, after)
+
+    def _refit(self, views: Views) -> bool:
+        """For a user who leans. Returns False if the lesson needs no change."""
+        if not leaning.falls_short(views, self.model, self._main):
+            return False
+        self.restore_model(leaning.fit(self.queries, self._main, self.model.support, views.keys))
+        return True
 
     def _wind_back(self, entry: Entry) -> None:
         """Go back to the model as it was before the lesson, and take the later lessons again."""

@@ -70,6 +70,10 @@ def give_way(own: Replica, labels: Mapping[bytes, bool]) -> None:
                 provisional.withdraw(session, labels, shared=shared)
 
 
+def has_delivered(own: Replica) -> bool:
+    return any(_has_deliveries(replica) for replica in filter(None, (own, own.main)))
+
+
 def _has_deliveries(replica: Replica) -> bool:
     with replica.reading() as queries:
         return queries.deliveries.last_id() > 0

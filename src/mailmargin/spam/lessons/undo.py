@@ -123,7 +123,7 @@ def _restore_rows(session: Session, change: Change, *, exactly: bool) -> None:
     if change.delivery is None or change.delivery.id != logged.id:
         if not logged.verdict:
             deliveries.delete([logged.id])
-    elif logged.stage != Stage.LOGGED:
+    elif logged.has_features:
         deliveries.save([logged._replace(taught_spam=change.delivery.taught_spam)])
     else:
         waits_again = change.delivery.is_provisional and not exactly

@@ -45,8 +45,9 @@ class Manifest(NamedTuple):
     undo_from: int = 1  # Every step of this lesson and later ones is still stored.
     leans: bool = True  # A user's weights only correct the main model.
     main_lessons: int = 0  # How many it had when they were solved.
-    calibration: Sequence[float] = ()
-    calibrated_at: int = 0
+    calibration: Sequence[float] = ()  # The fields of a `Calibration`.
+    calibrated_at: int = 0  # What `next_id` was then.
+    threshold_shift: float = 0.0  # What the owner's habit of correcting adds to the calibrated spam threshold.
 
     @property
     def lessons(self) -> int:
@@ -61,6 +62,11 @@ class Origin(IntEnum):
     PICKED = 2  # Known to have been picked for being hard.
     INFERRED = 3  # From where the message lies. Any other lesson outranks it.
     CONFIRMED = 4  # Inferred at first, and since given the same label by a person.
+    WATCHED = 5  # Inferred from mail that this filter had filed, so that where it lies depends on its margin.
+
+    @property
+    def is_inferred(self) -> bool:
+        return self in (Origin.INFERRED, Origin.WATCHED)
 
 
 class Entry(NamedTuple):
@@ -166,6 +172,10 @@ class Queries(OwnedRows):
 
     def latest_ids(self, limit: int) -> list[int]:
         return [id for (id,) in self._select("SELECT id FROM lessons WHERE owner = ? ORDER BY id DESC LIMIT ?", limit)]
+
+    def ids_after(self, id: int, origins: Sequence[Origin]) -> list[int]:
+        sql = f"SELECT id FROM lessons WHERE owner = ? AND id > ? AND origin IN ({','.join('?' * len(origins))})"
+        return [later for (later,) in self._select(sql, id, *map(int, origins))]
 
     def pending_count(self) -> int:
         return self._select("SELECT count(*) FROM lessons WHERE owner = ? AND pending = 1")[0][0]

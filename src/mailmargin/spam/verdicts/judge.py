@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from mailmargin.spam.learning import weights
-from mailmargin.spam.learning.thresholds import Calibration, choose_thresholds, has_started
+from mailmargin.spam.learning.thresholds import calibration_of, choose_thresholds, has_started
 from mailmargin.spam.lessons.replica import State
 from mailmargin.spam.message import Message
 from mailmargin.spam.results import Label, Ruling, Verdict
@@ -32,10 +32,10 @@ class Judge:
         self.rules = SenderRules([state.facts for state in states], user)
 
         manifest, settings = own.manifest, own.settings
-        self.calibration = Calibration(*own.manifest.calibration)
+        self.calibration = calibration_of(own.manifest)
         if main is not None and self.leans:
             manifest = manifest._replace(spam=manifest.spam + main.manifest.spam, ham=manifest.ham + main.manifest.ham)
-            inherited = Calibration(*main.manifest.calibration)
+            inherited = calibration_of(main.manifest)
             if self.calibration.evidence < min(_OWN_CALIBRATION_FROM, inherited.evidence):
                 self.calibration = inherited
             if settings.ham_threshold is None and settings.spam_threshold is None:
