@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import NoReturn, TextIO
 
 import click
@@ -51,28 +51,36 @@ def filter_message(place: Place, own_headers: bool) -> None:
 
 def _deliver(place: Place | MailmarginError, own_headers: bool) -> None:
     """In place of a filter it takes the error that keeps it from having one."""
+    closing_last = ExitStack()  # Closing the filter writes to the store, and the message need not wait for that.
     try:
-        unwritten = memoryview(_marked(sys.stdin.buffer.read(), place, own_headers))
-        while unwritten:  # With PYTHONUNBUFFERED set, a write may stop short.
-            unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
-        sys.stdout.buffer.flush()
+        _write(_marked(sys.stdin.buffer.read(), place, own_headers, closing_last))
     except (Exception, KeyboardInterrupt) as error:
         _abandon(sys.stdout)
         _give_up(f"The message was not passed on, so deliver it again: {_describe(error)}")
+    finally:
+        with suppress(Exception):  # The exit status says only whether the message was written.
+            closing_last.close()
 
 
-def _marked(raw: bytes, place: Place | MailmarginError, own_headers: bool) -> bytes:
+def _marked(raw: bytes, place: Place | MailmarginError, own_headers: bool, closing_last: ExitStack) -> bytes:
     try:
         if isinstance(place, MailmarginError):
             raise place
         from mailmargin.spam.verdicts.judged import Judged
 
-        with place.open(_report) as spam_filter:
-            judged = Judged.of(spam_filter.judge(), raw, deliver=True, own_headers=own_headers)
-            return mark(raw, judged.verdict, why=judged.why(), own_headers=own_headers)
+        spam_filter = closing_last.enter_context(place.open(_report))
+        judged = Judged.of(spam_filter.judge(), raw, deliver=True, own_headers=own_headers)
+        return mark(raw, judged.verdict, why=judged.why(), own_headers=own_headers)
     except Exception as error:
         _report(f"The message was passed on without a score: {_describe(error)}")
         return mark_unscored(raw, _describe(error), own_headers=own_headers)
+
+
+def _write(message: bytes) -> None:
+    unwritten = memoryview(message)
+    while unwritten:  # With PYTHONUNBUFFERED set, a write may stop short.
+        unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
+    sys.stdout.buffer.flush()
 
 
 def _describe(error: BaseException) -> str:
