@@ -20,10 +20,17 @@ from mailmargin.spam.store.queries import Queries
 from mailmargin.support import progress
 from mailmargin.svm.linear.online import add_examples, solve, surpluses
 
-_FIRST_BLOCK, _LARGEST_BLOCK, _GROWTH = 10, 4000, 0.3
+_FIRST_BLOCK = 10  # Lessons.
+_LARGEST_BLOCK = 4000  # Lessons. Bounds memory.
+_GROWTH = 0.3  # A block's size as a share of the lessons before it, so that the model that scores it is not far behind.
 _NEAR = 0.1  # An example no further than this share beyond its target may yet become a support vector.
-_BLOCK_SWEEPS, _FINAL_SWEEPS = 2, 12
-_CONVERGED, _MAX_SWEEPS, _MAX_PASSES = 0.002, 1000, 10
+_BLOCK_SWEEPS = 2  # After each block. A rough solution is enough to score the next.
+_FINAL_SWEEPS = 12  # After the last.
+
+# For a rebuild.
+_CONVERGED = 0.002  # Of a margin: the largest violation of the optimality conditions that may be left.
+_MAX_SWEEPS = 1000  # Over the examples in memory.
+_MAX_PASSES = 10  # Over all lessons, looking for any that were wrongly left out.
 
 
 class HeldOut(NamedTuple):
@@ -38,7 +45,9 @@ class BulkSolver:
     """`labelled` arguments have an (id, spam) row for each lesson, oldest first."""
 
     def __init__(self, store: Store, owner: str, prior: Weights) -> None:
-        self._store, self._owner, self._prior = store, owner, prior
+        self._store = store
+        self._owner = owner
+        self._prior = prior  # The main model, for a user who leans.
         self.dense = np.zeros(WIDTH, np.float32)
         self.keys = np.zeros(0, np.int64)
         self._coefficients = np.zeros(0)
@@ -56,10 +65,8 @@ class BulkSolver:
         examples = as_examples(views, coefficients, self._prior)
         add_examples(examples, coefficients, self.dense)
         self.keys = np.append(self.keys, np.array(views.keys, np.int64))
-        self._examples, self._coefficients = (
-            self._examples.joined(examples),
-            np.append(self._coefficients, coefficients),
-        )
+        self._examples = self._examples.joined(examples)
+        self._coefficients = np.append(self._coefficients, coefficients)
 
     def learn(self, labelled: np.ndarray, known: int) -> HeldOut:
         """One pass over `labelled`, which come after `known` other lessons."""
@@ -95,7 +102,8 @@ class BulkSolver:
     def improve(self, tol: float, sweeps: int) -> None:
         solve(self._examples, tol, sweeps, self._coefficients, self.dense)
         kept = (self._coefficients != 0) | (surpluses(self._examples, self.dense) < _NEAR * targets_of(self.keys))
-        kept[np.argsort(-np.abs(self._coefficients) - kept, kind="stable")[MAX_SUPPORT:]] = False
+        strongest_first = np.lexsort((~kept, -np.abs(self._coefficients)))
+        kept[strongest_first[MAX_SUPPORT:]] = False
         self._keep(kept)
 
     def _fetch(self, ids: np.ndarray) -> Views:

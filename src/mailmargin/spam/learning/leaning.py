@@ -24,7 +24,7 @@ _TOLERANCE = 0.01  # Of a margin.
 _LATEST_LESSONS = 500
 _MAX_EARLIER = 2000  # Older examples that have been support vectors.
 _MAX_ANCHORS = 1000  # Examples, spread evenly over the main model's support.
-_SWEEPS = 30
+_SWEEPS = 30  # At most. A few lessons converge in far fewer.
 
 
 def targets_over(views: Views, main: Model) -> np.ndarray:

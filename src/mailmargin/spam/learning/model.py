@@ -19,10 +19,11 @@ from mailmargin.spam.store.queries import MAIN, Manifest, Queries, new_token
 
 UNDO_LESSONS = 64  # Forgetting one of the latest so many lessons is exact.
 
-# Loading replays the steps since the snapshot, so a new one is taken when they have touched this many examples.
-_SNAPSHOT_AFTER_EXAMPLES = 1500
+# Loading replays the steps since the snapshot, so a new one is taken after either of these.
+_SNAPSHOT_AFTER_EXAMPLES = 1500  # That the steps have touched.
 _SNAPSHOT_AFTER_STEPS = 100
-_EXAMPLES_AT_ONCE = 500
+_EXAMPLES_AT_ONCE = 500  # Bounds the memory that replaying takes.
+_BYTES_A_KEY = 120  # In a Python dict or set, with its value.
 
 _SUPPORT = np.dtype([("key", "<i8"), ("coefficient", "<f8")])
 _CHANGE = np.dtype([("key", "<i8"), ("before", "<f8"), ("after", "<f8")])
@@ -45,7 +46,7 @@ class Model(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return self.weights.nbytes + 120 * (len(self.support) + len(self.unsaved))
+        return self.weights.nbytes + _BYTES_A_KEY * (len(self.support) + len(self.unsaved))
 
 
 EMPTY = Model(ZERO, {})
@@ -57,7 +58,7 @@ def at_rest(dense: np.ndarray, owner: str) -> Weights:
 
 
 def load(queries: Queries, manifest: Manifest, known: Manifest, model: Model) -> Model:
-    """The model of `account`, given the `model` of an earlier one."""
+    """The model that `manifest` stands for, given the `model` of an earlier manifest, `known`."""
     if not manifest.snapshot:
         return EMPTY
     if manifest.recipe != RECIPE:

@@ -18,7 +18,7 @@ class Weights(NamedTuple):
     """Dense, `values` alone. Packed, only those that are not zero, and a bit for each column that says which."""
 
     values: np.ndarray
-    used: np.ndarray = np.zeros(0, np.uint64)
+    used: np.ndarray = np.zeros(0, np.uint64)  # Shape (WIDTH // 64,) when packed, and empty when dense.
     used_before: np.ndarray = np.zeros(0, np.uint32)  # The number of values before each word of `used`.
 
     @classmethod
@@ -28,6 +28,7 @@ class Weights(NamedTuple):
 
     @classmethod
     def from_bytes(cls, data: bytes | memoryview) -> "Weights":
+        """The size of the compressed bits, those bits, and then the values."""
         size = 4 + int.from_bytes(data[:4], "little")
         return cls._indexed(np.frombuffer(data[size:], "<f4").astype(np.float32), zlib.decompress(data[4:size]))
 
@@ -81,6 +82,10 @@ def margin(excerpt: bytes, weights: Weights, prior: Weights = ZERO) -> float:
 def _margins(
     data: bytes, count: int, values: np.ndarray, used: np.ndarray, used_before: np.ndarray, prior: np.ndarray
 ) -> np.ndarray:
+    """The margins, of shape (count,), of the excerpts that lie end to end in `data`. No argument is changed.
+
+    The next three are the fields of a `Weights`. `prior` has shape (WIDTH,), or is empty.
+    """
     starts, columns, scales = hash_excerpts(data, count)
     result = np.zeros(count)
     for row in range(count * PARTS):
@@ -94,6 +99,7 @@ def _margins(
 
 @compiled
 def _packed_sum(columns: np.ndarray, values: np.ndarray, used: np.ndarray, used_before: np.ndarray) -> float:
+    """The sum of the packed weights in `columns`. An unused column is multiplied by 0, to save a branch."""
     total, one, last = 0.0, np.uint64(1), np.uint64(len(values) - 1)
     for column in columns:
         word, bit = np.uint64(column >> 6), np.uint64(column & 63)

@@ -16,12 +16,13 @@ from mailmargin.spam.store.queries import Origin, Queries
 _LEAST_TO_PREDICT = 10  # Margins of each label.
 
 # How much a figure differs between one thousand messages and the next, beyond chance: the deviation of its log-odds.
-_RATE_DRIFT = 0.45
-_AUC_DRIFT = 0.8
+_RATE_DRIFT = 0.85
+_AUC_DRIFT = 1.0
+_NONE_IN_A_THOUSAND = 0.001  # A rate that may be this low may well be zero over that much mail.
 
 # The record is of a filter that is gone when, since its margins were made, there have been
 _STALE_LESSONS = 0.4  # other lessons to this share of those that the model rests on,
-_STALE_DELIVERIES = 1000  # or this many deliveries whose labels nobody gave.
+_STALE_DELIVERIES = 500  # or this many deliveries whose labels nobody gave.
 
 
 def later_half(evidence: Evidence) -> Evidence:
@@ -42,11 +43,12 @@ def predict(evidence: Evidence, thresholds: Thresholds) -> Prediction | None:
     # What was taken for spam among the ham may be ham after all.
     at_worst = share_interval(later.margins[~later.truth] >= thresholds.spam).high
     misfiled = share_interval(called_spam[~truth])
+    misfiled = misfiled._replace(high=max(misfiled.high, at_worst))
     return Prediction(
         len(truth),
-        ham_misfiled=_with_drift(misfiled._replace(high=max(misfiled.high, at_worst)), _RATE_DRIFT),
-        spam_missed=_with_drift(share_interval(~called_spam[truth]), _RATE_DRIFT),
-        unsure=_with_drift(share_interval(unsure), _RATE_DRIFT),
+        ham_misfiled=_future_rate(misfiled),
+        spam_missed=_future_rate(share_interval(~called_spam[truth])),
+        unsure=_future_rate(share_interval(unsure)),
         one_minus_auc=_with_drift(Estimate(1 - area.value, 1 - area.high, 1 - area.low), _AUC_DRIFT),
     )
 
@@ -62,6 +64,11 @@ def is_stale(evidence: Evidence, queries: Queries, model: Model) -> bool:
     support = np.unique(lessons_of(list(model.support)))
     unrecorded = int(np.count_nonzero(np.isin(support, np.setdiff1d(since, evidence.ids))))
     return unlabelled > _STALE_DELIVERIES or unrecorded + provisional > _STALE_LESSONS * len(support)
+
+
+def _future_rate(past: Estimate) -> Estimate:
+    future = _with_drift(past, _RATE_DRIFT)
+    return future._replace(low=0.0) if future.low < _NONE_IN_A_THOUSAND else future
 
 
 def _with_drift(estimate: Estimate, drift: float) -> Estimate:
