@@ -23,6 +23,7 @@ from mailmargin.spam.serve.sockets import parse_address
 LESSONS = 1000
 USERS = [f"user{number}" for number in range(200)]
 SECONDS = 3  # Of each load.
+CLIENTS = 64  # At once. With 16, the daemon answers them as one batch and then waits for the generator.
 TOKEN = "benchmark"
 CORES = sorted(os.sched_getaffinity(0))
 
@@ -119,7 +120,7 @@ def _flat_out(port: int, process_ids: Iterable[int], verb: str, mail: list[bytes
     requests = _new_mail(verb, mail, users, count)
     processes = _with_children(process_ids)
     before = _cpu_seconds(processes)
-    load = send_load(port, requests, count)
+    load = send_load(port, requests, count, clients=CLIENTS)
     return _Throughput(load.rate, (_cpu_seconds(processes) - before) / load.seconds)
 
 

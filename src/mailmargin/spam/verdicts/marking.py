@@ -39,6 +39,8 @@ def _fields_named(names: bytes) -> re.Pattern[bytes]:
     return re.compile(rb"^X-(?:%s)[ \t]*+:.*+(?:\n[ \t].*+)*+\n?" % names, re.IGNORECASE | re.MULTILINE)
 
 
+# Most mail has none. A pattern that begins with a fixed byte finds that out several times faster than those below.
+_MAY_HOLD_A_VERDICT = re.compile(rb"\n(?i:X-Spam-|X-Mailmargin-)")
 _OWN_FIELDS = _fields_named(rb"Mailmargin-[\w-]++")
 _VERDICT_FIELDS = _fields_named(rb"Mailmargin-[\w-]++|Spam-(?:Status|Flag)")
 _VERDICT_AND_LEVEL_FIELDS = _fields_named(rb"Mailmargin-[\w-]++|Spam-(?:Status|Flag|Level)")
@@ -121,4 +123,7 @@ def _splice(raw: bytes, fields: list[str], replaced: re.Pattern[bytes], own_head
     top = preamble.end() if preamble else 0
     newline = "\r\n" if raw.endswith(b"\r\n", 0, raw.find(b"\n", top) + 1) else "\n"
     added = "".join(prefix + field + newline for field in fields).encode("ascii")
-    return b"".join([raw[:top], added, replaced.sub(b"", raw[top:body]), memoryview(raw)[body:]])
+    head = raw[top:body]
+    if _MAY_HOLD_A_VERDICT.search(b"\n" + head):
+        head = replaced.sub(b"", head)
+    return b"".join([raw[:top], added, head, memoryview(raw)[body:]])
