@@ -113,8 +113,10 @@ class Filter:
     def deliver(self, raw: bytes) -> Verdict:
         """Score a message, and count it as delivered: unless someone corrects it, it may become a provisional lesson.
 
-        That is written in the background, so it never delays or fails the delivery.
+        That is written in the background, so it neither waits for the store nor fails with it. Only a caller that
+        replays mail faster than it can be learned, at about a thousand messages a second, is held to that pace.
         """
+        self.deliveries.keep_pace()
         return self.judge().deliver(read_message(raw))
 
     @overload

@@ -73,6 +73,14 @@ def test_what_is_noted_is_written_on_closing(home):
     assert rows(home, "deliveries") == 1
 
 
+def test_a_replay_is_learned_from_as_it_goes(home):
+    with Filters() as filters:
+        trained(filters.get())
+        for raw, _ in DELIVERED:
+            filters.get("ann").deliver(raw)
+        assert rows(home, "deliveries") >= 50
+
+
 def test_a_locked_store_holds_up_no_delivery(home):
     trained(Filter()).close()
     with closing(sqlite3.connect(home / "lessons.sqlite", isolation_level=None)) as holder:

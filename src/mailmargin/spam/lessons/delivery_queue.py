@@ -18,8 +18,15 @@ _GATHER_SECONDS = 2.0  # How long fewer wait. Each write makes every process che
 _MAX_MESSAGES = 2000  # Held in memory. Any more are delivered, and not learned from.
 _MAX_COUNTS = 100_000  # Pairs of a user and a verdict held in memory, while the store does not answer.
 _REST = 20  # In a server, each write is followed by a pause this many times as long, which leaves the time to verdicts.
+_PACE_SECONDS = 2.0  # A replay of old mail that is a batch ahead waits only for a write that began this recently,
+_PACE_LOCK_SECONDS = 0.02  # and that has not been kept out of the store for longer than this.
 _LOCK_SECONDS = 0.1  # On closing, how long to wait for a store that someone else is writing.
 _WORK_SECONDS = 30.0  # And for a write that has begun. It takes under a second, unless code has to be compiled.
+
+
+def _since(moment: float | None) -> float:
+    """Seconds on the monotonic clock; 0 for None."""
+    return 0.0 if moment is None else time.monotonic() - moment
 
 
 class DeliveryQueue:
@@ -40,7 +47,9 @@ class DeliveryQueue:
         self._waiting_since: float | None = None  # On the monotonic clock, while the store has not let us in.
         self._has_failed = False
         self._full = threading.Event()
-        self._closing = threading.Event()
+        self._hurry = threading.Event()  # Cuts a pause short.
+        self._is_closing = False
+        self._flush_began: float | None = None  # On the monotonic clock, during a flush.
 
     def note(self, own: Replica, message: Message, verdict: Verdict, leans: bool) -> None:
         """The mail of a user who leans teaches the main model, since such a user has too little to learn from."""
@@ -68,6 +77,15 @@ class DeliveryQueue:
             if self._is_threaded and self._thread is None:
                 self._start()
 
+    def keep_pace(self) -> None:
+        """Let the thread catch up with a replay of old mail, which would otherwise end before anything was learned."""
+        while len(self._noted) >= _BATCH and (thread := self._thread) is not None and thread.is_alive():
+            if _since(self._waiting_since) > _PACE_LOCK_SECONDS or _since(self._flush_began) > _PACE_SECONDS:
+                return
+            self._hurry.set()
+            self._full.set()
+            thread.join(_PACE_LOCK_SECONDS / 10)
+
     def flush(self) -> None:
         """Write what has been noted, and learn from what is ripe."""
         with self._flushing:
@@ -87,12 +105,11 @@ class DeliveryQueue:
         """Write the rest, unless that means waiting for the store."""
         if (thread := self._thread) is None:
             return
-        self._closing.set()
+        self._is_closing = True
+        self._hurry.set()
         self._full.set()
-        give_up = time.monotonic() + _WORK_SECONDS
-        while thread.is_alive() and (now := time.monotonic()) < give_up:
-            if now - (self._waiting_since or now) > _LOCK_SECONDS:
-                break
+        began = time.monotonic()
+        while thread.is_alive() and _since(began) < _WORK_SECONDS and _since(self._waiting_since) < _LOCK_SECONDS:
             thread.join(_LOCK_SECONDS / 4)
         atexit.unregister(self.close)
 
@@ -103,17 +120,19 @@ class DeliveryQueue:
         except RuntimeError:  # The process may have no more threads. The next delivery tries again.
             return
         self._thread = thread
-        self._closing.clear()
+        self._is_closing = False
         atexit.register(self.close)
 
     def _run(self) -> None:
         while True:
-            if not self._closing.is_set():
+            if not self._is_closing:
                 self._full.wait(_GATHER_SECONDS)
-            started = time.thread_time()
+            self._hurry.clear()
+            self._flush_began, cpu_before = time.monotonic(), time.thread_time()
             self.flush()
-            if self.rests:
-                self._closing.wait(max(_REST * (time.thread_time() - started), _GATHER_SECONDS))
+            self._flush_began = None
+            if self.rests and not self._is_closing:
+                self._hurry.wait(max(_REST * (time.thread_time() - cpu_before), _GATHER_SECONDS))
             with self._lock:
                 if not self._noted and not self._counts:
                     self._thread = None
