@@ -1,6 +1,5 @@
 """`spam imap`, and `spam sync` on the same Dovecot's files, draw the same lessons from what a mail client does."""
 
-import shutil
 from datetime import datetime
 
 import pytest
@@ -119,9 +118,11 @@ def test_skipping_a_folder_takes_back_what_it_taught(owner):
 
 def test_a_store_that_has_lost_its_lessons_is_taught_again(owner, home):
     owner.learn()
+    owner.receive(mark(owner.spam[20], Verdict(2.0, 1.0, "spam", "")), "Junk")
+    assert owner.learn() == "Nothing new.\n"
     for file in home.glob("lessons*"):
-        shutil.rmtree(file) if file.is_dir() else file.unlink()
-    assert "20 spam and 20 ham" in owner.learn()
+        file.unlink()
+    assert "21 spam and 20 ham" in owner.learn()
 
 
 def test_a_view_that_appears_later_and_repeats_junk_rescues_nothing(owner):

@@ -52,6 +52,13 @@ def find_on_arrival(
     return _find_by_place(role, mail, history)
 
 
+def find_when_untrained(role: Role, mail: Mail, finding: Finding) -> Finding:
+    """A filter that knows no spam has been started afresh. What an earlier one put in Junk is the best there is."""
+    if role == "junk" and finding == _IGNORED and rules.meaning_of_place(role, mail.flags):
+        return Finding(State.TAUGHT, "spam")
+    return finding
+
+
 def find_for_repeat(places: Set[Role]) -> Finding:
     """A view's repeat of mail that lies in real folders. Kept mail may leave those, and then it is archived."""
     return _WAITING if places <= rules.KEEPING else _IGNORED

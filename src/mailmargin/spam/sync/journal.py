@@ -179,9 +179,11 @@ class Journal:
     def set_stamp(self, stamp: int) -> None:
         self._run("UPDATE stamp SET lessons = ?", (stamp,))
 
-    def forget_teaching(self) -> None:
+    def forget_teaching(self, *, with_all_junk: bool) -> None:
         """Have everything taught again. What was rescued, and what we moved ourselves, is still known."""
         self._run(f"UPDATE copies SET state = {State.WAITING:d} WHERE state = {State.TAUGHT:d}")
+        if with_all_junk:
+            self._run(f"UPDATE copies SET state = {State.WAITING:d} WHERE role = 'junk'")
         self._run("DELETE FROM copies WHERE role = 'sent'")
         self._run("UPDATE history SET identity = NULL, on_trial_until = NULL")
         self._run("UPDATE folders SET surveyed = 0, signature = NULL")

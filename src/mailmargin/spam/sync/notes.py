@@ -23,7 +23,7 @@ Observer = Callable[[Copy, Mail, Label | None], None]
 
 
 class Notes:
-    def __init__(self, journal: Journal, observer: Observer | None, *, has_views: bool) -> None:
+    def __init__(self, journal: Journal, observer: Observer | None, *, has_views: bool, knows_spam: bool) -> None:
         self.learned = Counter[str]()  # By label, with the corrections.
         self.corrected = 0
         self.corrections: dict[Change, dict[Name, Label]] = defaultdict(dict)  # Found, and still to be taught.
@@ -32,6 +32,7 @@ class Notes:
         self._journal = journal
         self._observer = observer
         self._has_views = has_views
+        self._knows_spam = knows_spam
         self._new_in_junk: set[bytes] = set()
         self._inferred: dict[bytes | None, Label] = {}  # By identity.
 
@@ -43,13 +44,16 @@ class Notes:
         twins = journal.copies_of(key) if history else []
         known = change.known.get(mail.name) or self._take_renumbered(change, twins)
         if known is not None:
-            state, label, is_correction = evidence.find_on_another_look(known, mail, history)
+            finding = evidence.find_on_another_look(known, mail, history)
         elif key in self._new_in_junk and role != "junk":
-            state, label, is_correction = Finding(State.IGNORED)
+            finding = Finding(State.IGNORED)
         else:
-            state, label, is_correction = evidence.find_on_arrival(role, mail, history, twins, change.is_first)
+            finding = evidence.find_on_arrival(role, mail, history, twins, change.is_first)
             if role == "junk" and (history is None or history.role != "junk"):
                 self._new_in_junk.add(key)
+        if not self._knows_spam:
+            finding = evidence.find_when_untrained(role, mail, finding)
+        state, label, is_correction = finding
         if label and is_correction:
             self.corrections[change][mail.name] = label
             return None

@@ -65,7 +65,8 @@ class Survey:
         self._filter = spam_filter
         self._journal = journal
         has_views = any(folder.role == "view" for folder in mailbox.folders)
-        self._notes = Notes(journal, observer, has_views=has_views)
+        self._knows_spam = spam_filter.judge().manifest.spam > 0
+        self._notes = Notes(journal, observer, has_views=has_views, knows_spam=self._knows_spam)
         self._allowances = dict(mailbox.allowances)
         self._failure: MailboxError | None = None
 
@@ -82,7 +83,7 @@ class Survey:
     def _run(self) -> None:
         findings, journal = self.findings, self._journal
         if int(self._filter.facts.read(JOURNAL_STAMPS).get(journal.name, 0)) < journal.stamp:
-            journal.forget_teaching()
+            journal.forget_teaching(with_all_junk=not self._knows_spam)
         findings.first_run = not any(folder.surveyed for folder in journal.folders().values())
         changes, misread = list_changes(self._mailbox, journal, self._skipping_on_failure)
         findings.new_folders = [change.folder for change in changes if change.is_first]
