@@ -39,7 +39,7 @@ def _check_covered(day: np.ndarray, as_of: int, window: int) -> None:
     if np.count_nonzero((day >= end) & (day != NO_DAY)) > _STRAY_SHARE * len(day):
         return  # The log goes on after the window, so any silence in it was a real lull.
     silence = end - 1 - busy[-1]
-    if len(busy) > 1 and silence > max(_FORGIVEN_SHARE * window, _QUIET_FACTOR * np.diff(busy).max()):
+    if len(busy) > 1 and silence > max(_FORGIVEN_SHARE * (end - as_of), _QUIET_FACTOR * np.diff(busy).max()):
         raise InputError(
             f"The log's orders stop on {spelt_day(busy[-1])}, {silence:,} days before the window does, so responses "
             f"would be missed. Give --window {busy[-1] + 1 - as_of}, or an earlier --as-of."
