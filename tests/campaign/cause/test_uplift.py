@@ -42,16 +42,17 @@ def test_a_known_effect_is_found_and_foretold(effect, tmp_path):
 
 
 def test_without_evidence_the_ranking_is_by_response_and_no_lead_is_claimed():
-    claims, agreements = 0, []
+    claims, agreements, verdicts = 0, [], []
     for seed in range(12):
         table = synthetic("proportional", 3000, 0.5, seed).train.with_columns(pl.col("mailed").shuffle(seed))
         model = fit(table)
         figures, arms = measure_uplift(model.held_out), model.held_out.arms
         claims += figures.area.low > 0 or figures.lead.low > 0
+        verdicts.append(figures.verdict)
         agreements.append(np.corrcoef(model.predict(table).uplift, arms.chance)[0, 1])
     assert claims <= 1
     assert np.median(agreements) > 0.7
-    assert "cannot tell ranking by uplift from ranking by response" in figures.verdict
+    assert verdicts.count("The data cannot tell ranking by uplift from ranking by response.") >= 10
 
 
 def test_the_deciles_add_up_to_the_plain_difference():

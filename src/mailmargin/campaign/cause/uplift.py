@@ -11,6 +11,8 @@ from mailmargin.ranking.lift import DECILE_EDGES, population_weights, top_totals
 from mailmargin.ranking.ties import group_ties
 
 QINI_DEPTHS = np.linspace(0, 1, 51)
+# Times the 95% interval's reach. Over folds that share their training rows, a lead of none is skewed downwards.
+_TRAILING_REACH = 1.5
 UPLIFT_HEADERS = ("Decile", "Mailed", "Responded", "Control", "Responded", "Uplift", "Forecast")
 
 
@@ -69,7 +71,7 @@ class UpliftFigures(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        if self.lead.covers(0):
+        if self.lead.low <= 0 <= self.lead.value + _TRAILING_REACH * (self.lead.high - self.lead.value):
             return "The data cannot tell ranking by uplift from ranking by response."
         verb = "beats" if self.lead.value > 0 else "trails"
         return f"Ranking by uplift {verb} ranking by response by more than noise."

@@ -21,7 +21,7 @@ from mailmargin.campaign.models.uplift.pairwise import PairwiseProblem, Pairwise
 _LEAST_VARIANCE = 0.2  # Of the average customer's. A row that is forecast to vary less would count for too much.
 _CHANCE_CHI_SQUARED = 4.0  # Twice what chance gives to a bend's two new terms. Up to this, the curve stays a line.
 _TRUST_PRIOR = 0.5  # The trust in the SVM before any evidence. Without evidence the SVM is itself nearly flat.
-_TRUST_DEVIATION = 0.5  # Of that prior.
+_TRUST_DEVIATION = 0.25  # Of that prior. Held-out rows measure the trust noisily, so it takes many to move it far.
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def fit_uplift(problem: PairwiseProblem, experiment: Experiment) -> Validated:
     least_variance = _LEAST_VARIANCE * rate * (1 - rate)
     spread = _spread(chance, least_variance)
     svm = problem.fit((transformed - mean) / spread)
-    learnt = mean + spread * svm.held_out
+    learnt = mean + _centred_by_fold(spread * svm.held_out, folds, counts)
     line = _line(transformed, chance, counts)
     precision = counts / spread**2
 
@@ -79,10 +79,16 @@ def fit_uplift(problem: PairwiseProblem, experiment: Experiment) -> Validated:
         inside = folds == fold
         curve, trust = shrinkage(np.flatnonzero(~inside))
         held_out[inside] = (1 - trust) * _on_curve(curve, chance[inside]) + trust * learnt[inside]
+    held_out = mean + _centred_by_fold(held_out, folds, counts)
     curve, trust = shrinkage(np.arange(len(truth)))
     mailed_share = float(np.average(mailed, weights=counts))
     model = UpliftModel(curve, svm.scorer, trust, mean, least_variance, mailed_share)
     return Validated(model, _possible(held_out, chance, mailed_share), {"trust": trust})
+
+
+def _centred_by_fold(values: np.ndarray, folds: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """A fold's level comes from the other folds, and so is low where its own luck is high. That must not be ranked."""
+    return values - (np.bincount(folds, counts * values) / np.bincount(folds, counts))[folds]
 
 
 def _spread(chance: np.ndarray, least_variance: float) -> np.ndarray:

@@ -21,10 +21,10 @@ _MOST_INFORMATIVE = 2304  # Rows that the basis is told of. They give 16 ramps a
 _MOST_PAIRED = 14  # Features that are multiplied with each other, which makes at most 91 pairs.
 _ROWS_FOR_PAIRING = 20_000  # A sample of this many shows which columns are the strongest.
 _BLOCK = 2048  # Rows whose features fit in the processor's cache.
-_COLUMN_DOUBT = 1.5  # The prior log-odds against a column mattering.
-_PAIR_DOUBT = 4.0  # The same for a pair. There are many more of them, and few matter.
-_LEAST_VARIANCE = 0.05  # Of any group's prior, in units of what noise alone puts into its fit.
-_COST_FACTORS = (3.0, 1.0, 0.3, 0.1, 0.03)  # On C. Columns that are alike each claim one signal, and so need less.
+_LIKELY_COLUMNS = 30  # The prior odds that a column matters are this over the number of columns: 3 to 1 among ten.
+_PAIR_DOUBT = 7.0  # The prior log-odds against a pair mattering. Few do, and with few responses many seem to.
+_LEAST_VARIANCE = 0.5  # Of any group's prior, in units of what noise alone puts into its fit.
+_COST_FACTORS = (1.0, 0.3, 0.1, 0.03)  # On C. Columns that are alike each claim one signal, and so need less.
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,8 @@ class PairwiseProblem:
         # A group is a column's features, which lie together, or one pair.
         column_starts = np.flatnonzero(np.diff(features.basis.columns, prepend=-1))
         self._starts = np.append(column_starts, len(features.basis.kinds) + np.arange(pairs))
-        self._doubts = np.repeat([_COLUMN_DOUBT, _PAIR_DOUBT], [len(column_starts), pairs])
+        column_doubt = np.log(len(rows.levels) / _LIKELY_COLUMNS)
+        self._doubts = np.repeat([column_doubt, _PAIR_DOUBT], [len(column_starts), pairs])
 
     def fit(self, targets: np.ndarray) -> Validated:
         """Margins estimate the targets themselves."""
