@@ -37,7 +37,7 @@ def run(full: bool) -> None:
     print_table("Life", ["Habit", "Filter", *FIGURES], ([*key, *figures(each)] for key, each in lives.items()))
     print_table("The typical habit, by corpus", ["Corpus", "Filter", *FIGURES], _by_corpus(names, lives))
     if full:
-        print_table("Other first days", ["Trained on", "Habit", "Filter", *FIGURES], _first_days(names))
+        print_table("Other first days, with the typical habit", ["Trained on", "Filter", *FIGURES], _first_days(names))
 
 
 def truth_of(mail: Mail) -> np.ndarray:
@@ -141,9 +141,8 @@ def _by_corpus(names: list[str], lives: dict[tuple[str, str], list[Outcome]]) ->
 
 def _first_days(names: list[str]) -> Iterator[list[str]]:
     for title, start in {"Old ham, recent Junk": old_ham_and_recent_junk, "60 ham, 300 spam": little_ham}.items():
-        for habit in ("typical", "idle"):
-            for side in ("Mailmargin", "bogofilter"):
-                yield [title, habit, side, *figures([live(side, name, habit, start) for name in names])]
+        for side in ("Mailmargin", "bogofilter"):
+            yield [title, side, *figures([live(side, name, "typical", start) for name in names])]
 
 
 def _of(wanted: str, mail: Mail) -> Mail:

@@ -15,12 +15,14 @@ import pytest
 from mailmargin.spam import Filter, StoreError
 from mailmargin.spam.learning import bulk_solver, steps
 from mailmargin.spam.lessons import bulk
+from mailmargin.spam.store.queries import Origin
 from tests.spam.mail import TAUGHT, margins, message, odd, trained
 
 ROOT = Path(__file__).parents[3]
 TEACHER = """
 import sys
 from mailmargin.spam import Filter, StoreError
+from mailmargin.spam.store.queries import Origin
 from tests.spam.mail import odd
 with Filter() as spam_filter:
     {prepare}
@@ -247,6 +249,10 @@ def test_a_store_of_version_1_opens(home):
     probes = [(message("Claim your free prize now"), ""), (message("The meeting notes are in the team folder"), "")]
     with Filter() as spam_filter, Filter(user="ann") as ann:
         assert (len(spam_filter.taught_labels()), ann.taught(odd(1))) == (60, "spam")
+        with spam_filter._own.reading() as queries:
+            assert [entry.origin == Origin.SORTED for entry in queries.entries_from(0, 99)] == 50 * [True] + 10 * [
+                False
+            ]
         np.testing.assert_allclose(
             [margins(spam_filter, probes), margins(ann, probes)], [[0.021, -0.5864], [0.1464, -0.4556]], atol=0.001
         )

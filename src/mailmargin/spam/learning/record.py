@@ -17,7 +17,9 @@ _STRETCH = 100  # Consecutive lessons that are judged together.
 _CLEAR_HAM = -0.3  # A margin below this is ham at any automatic threshold, so nobody would correct it.
 _CLEAR_SPAM = 0.6  # A margin from this up is spam at the usual thresholds.
 _CLEAR_HAM_SHARE = 0.5  # Of the ham in a stretch. Where everything is taught it is over 0.8.
-_CLEAR_SPAM_SHARE = 0.3  # Of the spam. Where everything is taught it is over 0.5, after the first hundred lessons.
+_CLEAR_SPAM_SHARE = 0.3  # Of the spam. Where everything is taught it is over 0.5, once the filter has grown.
+_YOUNG = 1000  # Lessons. Until then little spam is clear, so it is enough that clear ham is
+_YOUNG_HAM_SHARE = 0.25  # this share of the whole stretch.
 
 _ENOUGH_FIRST_HAND = 500  # With this many margins of a label, inferred lessons add none.
 _INFERRED_WINDOW = 2000  # Margins of each label.
@@ -99,8 +101,11 @@ def _among_easy_lessons(taught: Evidence) -> np.ndarray:
     Clear ham shows it best. Spam needs that too, since missed spam looks clear after a near copy has been corrected.
     """
     ham, spam = ~taught.truth, taught.truth
-    ham_counts = _around(ham & (taught.margins < _CLEAR_HAM)) > _CLEAR_HAM_SHARE * _around(ham)
-    spam_counts = _around(spam & (taught.margins >= _CLEAR_SPAM)) > _CLEAR_SPAM_SHARE * _around(spam)
+    clear_ham = _around(ham & (taught.margins < _CLEAR_HAM))
+    clear_spam = _around(spam & (taught.margins >= _CLEAR_SPAM))
+    is_young = (taught.ids <= _YOUNG) & (clear_ham > _YOUNG_HAM_SHARE * _around(ham | spam))
+    ham_counts = clear_ham > _CLEAR_HAM_SHARE * _around(ham)
+    spam_counts = is_young | (clear_spam > _CLEAR_SPAM_SHARE * _around(spam))
     return ham_counts & (ham | spam_counts)
 
 
