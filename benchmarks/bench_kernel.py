@@ -1,24 +1,34 @@
-"""The exact kernel SVM beside scikit-learn-intelex, and with --full beside LIBSVM and scikit-learn too."""
+"""The exact kernel SVM beside scikit-learn-intelex, and with --full on CSR rows and beside LIBSVM too.
 
-import importlib
+To measure the code for processors without AVX-512 on one that has it, set NUMBA_CPU_NAME=znver2 and
+NUMBA_CPU_FEATURES=+avx2,+fma.
+"""
+
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from sklearn import svm
 
-from benchmarks.data import Unavailable
 from benchmarks.harness import print_table, timed
-from benchmarks.kernel_problems import Problem, problem
+from benchmarks.kernel_problems import PEER_CACHE_MB, Measured, Problem, peer_module, problem
+from mailmargin.support.jit import compiled
+from mailmargin.support.threads import Threads
 from mailmargin.svm import SVC
+from mailmargin.svm.compute import simd
+from mailmargin.svm.compute.cpu import Panels, Sources
+from mailmargin.svm.compute.layout import choose_layout
+from mailmargin.svm.kernels import Kernel
 
-LARGE = ("mailing 4250", "mailing 20000", "ijcnn1", "a9a", "enron")
-PEER_CACHE_MB = 2048
+LARGE = (
+    "mailing 4250", "mailing 20000", "ijcnn1", "a9a", "a9a standardised", "measurements 100", "measurements 768",
+    "classes 10", "classes 26",
+)  # fmt: skip
 FIRST_USE = """
 import time, numpy as np
 from mailmargin.svm import SVC
@@ -29,63 +39,67 @@ print(time.perf_counter() - start)
 """
 
 
-def peer_module(name: str, package: str) -> Any:
-    try:
-        return importlib.import_module(name)
-    except ImportError as error:
-        raise Unavailable(f"needs the Python package {package}") from error
-
-
-class Measured:
-    """The seconds of a fit and of a prediction."""
-
-    def __init__(self, model: Any, task: Problem) -> None:
-        self.fit, _ = steadily_timed(lambda: model.fit(task.rows, task.labels))
-        self.predict, self.margins = steadily_timed(lambda: model.decision_function(task.test_rows))
-
-
-def steadily_timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    """Once if it takes over a second; otherwise the median of five more."""
-    once = timed(work)
-    return once if once[0] > 1 else timed(work, 5)
-
-
 def beside_intelex(task: Problem, **changes: Any) -> tuple[Measured, Measured]:
-    parameters = task.parameters | changes
+    parameters = task.parameters | changes | {"decision_function_shape": "ovo"}
     peer = peer_module("sklearnex.svm", "scikit-learn-intelex").SVC(cache_size=PEER_CACHE_MB, **parameters)
-    for model in (SVC(**parameters), peer):  # Loads each side's code and starts its threads.
-        model.fit(task.rows[::8], task.labels[::8]).decision_function(task.test_rows[:100])
     return Measured(SVC(**parameters), task), Measured(peer, task)
 
 
-def compared(ours: Measured, peer: Measured) -> list[str]:
-    fits = [f"{ours.fit:.3f}", f"{peer.fit:.2f}", f"{peer.fit / ours.fit:.1f}x"]
-    predictions = [f"{ours.predict:.3f}", f"{peer.predict:.3f}", f"{peer.predict / ours.predict:.1f}x"]
-    return [*fits, *predictions, f"{np.abs(ours.margins - peer.margins).max():.4f}"]
-
-
-def rbf_rows() -> Iterator[list[str]]:
-    for form in ("dense", "CSR"):
-        ratios = []
-        for name in LARGE:
-            ours, peer = beside_intelex(problem(name).stored_as(form))
-            ratios.append(peer.fit / ours.fit)
-            yield [name, form, *compared(ours, peer)]
-        yield ["geometric mean", form, "", "", f"{statistics.geometric_mean(ratios):.1f}x", "", "", "", ""]
+def rbf_rows(names: Iterable[str], form: str) -> Iterator[list[str]]:
+    ratios = []
+    for name in names:
+        ours, peer = beside_intelex(problem(name).stored_as(form))
+        ratios.append(peer.fit / ours.fit)
+        yield [name, *ours.beside(peer)]
+    yield ["geometric mean", "", "", f"{statistics.geometric_mean(ratios):.1f}x", "", "", "", ""]
 
 
 def other_kernel_rows() -> Iterator[list[str]]:
     for name, gamma in (("mailing 4250", 1 / 577), ("ijcnn1", 0.2), ("a9a", 1 / 123)):
         task = problem(name).stored_as("dense")
-        yield [name, "poly", *compared(*beside_intelex(task, kernel="poly", C=1, gamma=gamma, degree=3, coef0=1))]
-        yield [name, "sigmoid", *compared(*beside_intelex(task, kernel="sigmoid", C=1, gamma=gamma / 4, coef0=-1))]
+        poly = {"kernel": "poly", "gamma": gamma, "degree": 3, "coef0": 1}
+        for kernel in (poly, {"kernel": "sigmoid", "gamma": gamma / 4, "coef0": -1}):
+            ours, peer = beside_intelex(task, C=1, **kernel)
+            yield [f"{name}, {kernel['kernel']}", *ours.beside(peer)]
 
 
-def small_rows() -> Iterator[list[str]]:
-    for name in ("heart_scale", "svmguide1"):
+@compiled(_nrt=False)
+def multiply_add(vectors: np.ndarray, factor: float, rounds: int) -> None:
+    """Six vectors of running sums and no memory traffic: as fast as the processor can multiply and add."""
+    width = simd.width(vectors)
+    step = simd.load(vectors, 0)
+    a0, a1, a2 = simd.load(vectors, width), simd.load(vectors, 2 * width), simd.load(vectors, 3 * width)
+    a3, a4, a5 = simd.load(vectors, 4 * width), simd.load(vectors, 5 * width), simd.load(vectors, 6 * width)
+    for _ in range(rounds):
+        a0 = simd.add_product(a0, step, factor)
+        a1 = simd.add_product(a1, step, factor)
+        a2 = simd.add_product(a2, step, factor)
+        a3 = simd.add_product(a3, step, factor)
+        a4 = simd.add_product(a4, step, factor)
+        a5 = simd.add_product(a5, step, factor)
+    simd.store(vectors, 0, simd.add(simd.add(simd.add(a0, a1), simd.add(a2, a3)), simd.add(a4, a5)))
+
+
+def peak_rate() -> float:
+    """Float32 multiply-adds a second on one core."""
+    lanes, rounds = simd.lane_count(np.float32), 2_000_000
+    vectors = np.zeros(7 * lanes, np.float32)
+    return 6 * lanes * rounds / min(timed(lambda: multiply_add(vectors, 0.5, rounds))[0] for _ in range(9))
+
+
+def value_seconds(rows: np.ndarray, kernel: Kernel) -> float:
+    """What one core takes to compute a float32 kernel value and add it to a sum."""
+    alone, chosen = Threads(1), np.arange(504)
+    packed = choose_layout(rows, kernel, alone).pack(rows, kernel, np.float32, alone)
+    sources, panels, weights = Sources(packed), Panels(packed, np.arange(len(rows)), alone), np.ones((len(chosen), 1))
+    return min(timed(lambda: panels.product(sources, chosen, weights))[0] for _ in range(9)) / len(chosen) / len(rows)
+
+
+def value_rows(peak: float) -> Iterator[list[str]]:
+    for name in ("measurements 768", "measurements 100", "mailing 4250", "ijcnn1", "a9a", "a9a standardised"):
         task = problem(name).stored_as("dense")
-        ours, peer = (Measured(kind(**task.parameters), task) for kind in (SVC, svm.SVC))
-        yield [name, *(f"{1000 * seconds:.2f}" for seconds in (ours.fit, peer.fit, ours.predict, peer.predict))]
+        seconds = value_seconds(task.rows[:4096], Kernel("rbf", task.parameters["gamma"]))
+        yield [name, f"{seconds * 1e9:.2f}", f"{task.rows.shape[1] / seconds / peak:.0%}"]
 
 
 def libsvm_seconds(task: Problem) -> float:
@@ -95,13 +109,13 @@ def libsvm_seconds(task: Problem) -> float:
     return timed(lambda: libsvm.svm_train(prepared, flags))[0]
 
 
-def slow_peer_rows() -> Iterator[list[str]]:
-    for name in LARGE:
+def slow_peer_rows(names: Iterable[str]) -> Iterator[list[str]]:
+    for name in names:
         task = problem(name).stored_as("CSR" if name == "enron" else "dense")
         task = task._replace(test_rows=task.test_rows[:1000])
         ours = Measured(SVC(**task.parameters), task)
-        peer, libsvm = Measured(svm.SVC(cache_size=PEER_CACHE_MB, **task.parameters), task), libsvm_seconds(task)
-        ratios = [f"{seconds:.1f} ({seconds / ours.fit:.0f}x)" for seconds in (libsvm, peer.fit)]
+        peer = Measured(svm.SVC(cache_size=PEER_CACHE_MB, **task.parameters), task)
+        ratios = [f"{seconds:.1f} ({seconds / ours.fit:.0f}x)" for seconds in (libsvm_seconds(task), peer.fit)]
         yield [name, f"{ours.fit:.3f}", *ratios, f"{np.abs(ours.margins - peer.margins).max():.4f}"]
 
 
@@ -114,11 +128,13 @@ def first_use_rows() -> Iterator[list[str]]:
 
 def run(full: bool) -> None:
     print_table("First fit and prediction, 2,000 x 200", ["Cache", "Seconds"], first_use_rows())
-    headers = ["Problem", "Fit", "scikit-learn", "Predict", "scikit-learn"]
-    print_table("Small problems, milliseconds", headers, small_rows())
-    headers = ["Fit", "intelex", "Ratio", "Predict", "intelex", "Ratio", "Largest margin difference"]
-    print_table("RBF kernel, seconds", ["Problem", "Input", *headers], rbf_rows())
-    print_table("Other kernels, seconds", ["Problem", "Kernel", *headers], other_kernel_rows())
+    peak = peak_rate()
+    title = f"One kernel value on one core, whose peak is {peak / 1e9:.0f} billion multiply-adds a second"
+    print_table(title, ["Problem", "Nanoseconds", "Columns a second, as a share of the peak"], value_rows(peak))
+    headers = ["Problem", *Measured.headers("intelex")]
+    print_table("RBF kernel, seconds", headers, rbf_rows(LARGE, "dense"))
     if full:
+        print_table("RBF kernel on CSR rows, seconds", headers, rbf_rows(("mailing 4250", "a9a", "enron"), "CSR"))
+        print_table("Other kernels, seconds", headers, other_kernel_rows())
         headers = ["Problem", "Mailmargin", "LIBSVM", "scikit-learn", "Largest margin difference"]
-        print_table("RBF fits, seconds", headers, slow_peer_rows())
+        print_table("RBF fits, seconds", headers, slow_peer_rows(("mailing 4250", "ijcnn1", "a9a", "enron")))

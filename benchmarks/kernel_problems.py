@@ -1,6 +1,8 @@
-"""The problems that the kernel benchmarks share."""
+"""The problems that the kernel benchmarks share, and how they are timed."""
 
 import functools
+import importlib
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +11,12 @@ from sklearn.datasets import make_classification
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import data
+from benchmarks.harness import timed
 from benchmarks.mailing_shape import mailing
 
 FULL_ROWS = 250_994
+PEER_CACHE_MB = 2048
+TEST_ROWS = 5000
 _PUBLIC = {  # Columns, C and gamma.
     "ijcnn1": (22, 32, 2),
     "a9a": (123, 1, 1 / 123),
@@ -33,6 +38,39 @@ class Problem(NamedTuple):
         return self._replace(rows=convert(self.rows), test_rows=convert(self.test_rows))
 
 
+class Measured:
+    """The seconds of a fit and of a prediction."""
+
+    def __init__(self, model: Any, task: Problem) -> None:
+        answer = getattr(model, "decision_function", model.predict)
+        model.fit(task.rows[::8], task.labels[::8])  # Loads the code, and starts any threads.
+        answer(task.test_rows[:100])
+        self.fit, _ = steadily_timed(lambda: model.fit(task.rows, task.labels))
+        self.predict, self.margins = steadily_timed(lambda: answer(task.test_rows))
+
+    @staticmethod
+    def headers(peer: str) -> list[str]:
+        return ["Fit", peer, "Ratio", "Predict", peer, "Ratio", "Largest difference"]
+
+    def beside(self, peer: "Measured") -> list[str]:
+        fits = [f"{self.fit:.3f}", f"{peer.fit:.2f}", f"{peer.fit / self.fit:.1f}x"]
+        predictions = [f"{self.predict:.3f}", f"{peer.predict:.3f}", f"{peer.predict / self.predict:.1f}x"]
+        return [*fits, *predictions, f"{np.abs(self.margins - peer.margins).max():.4f}"]
+
+
+def steadily_timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    """Once if it takes over a second; otherwise the median of three more."""
+    once = timed(work)
+    return once if once[0] > 1 else timed(work, 3)
+
+
+def peer_module(name: str, package: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise data.Unavailable(f"needs the Python package {package}") from error
+
+
 @functools.cache
 def problem(name: str) -> Problem:
     """A problem by name.
@@ -50,18 +88,20 @@ def problem(name: str) -> Problem:
         return task._replace(rows=scaler.transform(task.rows), test_rows=scaler.transform(task.test_rows))
     if name.startswith("mailing"):
         rows = int(name.split()[1])
-        return Problem(*mailing(rows, 1, 0.5), *mailing(10_000, 2, 0.5), {"C": 1, "gamma": 1 / 577})
+        return Problem(*mailing(rows, 1, 0.5), *mailing(TEST_ROWS, 2, 0.5), {"C": 1, "gamma": 1 / 577})
     if name == "enron":
         return _enron()
     columns, cost, gamma = _PUBLIC[name]
     rows, labels = data.svm_set(name, "train", columns)
     test_rows, test_labels = data.svm_set(name, "train" if name == "heart_scale" else "test", columns)
-    return Problem(_int32(rows), labels, _int32(test_rows[:20_000]), test_labels[:20_000], {"C": cost, "gamma": gamma})
+    return Problem(
+        _int32(rows), labels, _int32(test_rows[:TEST_ROWS]), test_labels[:TEST_ROWS], {"C": cost, "gamma": gamma}
+    )
 
 
 def synthetic_classes(count: int, width: int, classes: int) -> Problem:
-    """Standardised measurements in overlapping clusters, with 5,000 more rows to test on."""
-    rows, labels = make_classification(count + 5000, width, n_informative=16, n_classes=classes, random_state=0)
+    """Standardised measurements in overlapping clusters, with more rows to test on."""
+    rows, labels = make_classification(count + TEST_ROWS, width, n_informative=16, n_classes=classes, random_state=0)
     rows = StandardScaler().fit_transform(rows)
     return Problem(rows[:count], labels[:count], rows[count:], labels[count:], {"C": 1, "gamma": 1 / width})
 

@@ -11,7 +11,7 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.metrics import cohen_kappa_score, make_scorer
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -139,3 +139,10 @@ def test_a_candidate_that_cannot_be_fitted_gets_the_error_score():
     assert search.cv_results_["mean_test_score"][0] == 0
     with pytest.raises(ValueError, match="'C' must be"):
         search.set_params(error_score="raise").fit(*data())
+
+
+def test_a_linear_kernel_among_others_still_learns_beside_a_timestamp():
+    X, y = data(count=600)
+    stamped = np.column_stack([X, np.random.default_rng(0).uniform(1.6e9, 1.7e9, 600)])
+    search = GridSearchSVC(SVC(), {"kernel": ["rbf", "linear"]}).fit(stamped, y)
+    assert search.best_score_ == pytest.approx(cross_val_score(reference.SVC(kernel="linear"), X, y).mean(), abs=0.02)

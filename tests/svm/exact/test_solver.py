@@ -8,11 +8,13 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import dump_svmlight_file
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from benchmarks.data import svm_set
 from benchmarks.harness import program
 from mailmargin.support.errors import InputError
+from mailmargin.svm.compute import stored
 from mailmargin.svm.exact.solver import solve_kernel
 from mailmargin.svm.expansion import Expansion
 from mailmargin.svm.kernels import Kernel
@@ -84,6 +86,19 @@ def test_the_row_cache_does_not_change_the_answer(cache_mb):
     solution = solve_kernel(rows, signs, costs, kernel, cache_mb=cache_mb)
 
     assert_optimal(solution, kernel_values(kernel, rows, rows), signs, costs)
+
+
+@pytest.mark.parametrize("rare", [0, 300], ids=["dense", "sparse"])
+def test_a_dear_kernel_that_needs_most_rows_is_computed_once_from_one_triangle(rare, monkeypatch):
+    rows, signs = mixed(3050, numbers=400, flags=0, rare=rare, noise=2)
+    kernel, costs, mirrored = Kernel("rbf", 1 / 400), np.full(3050, 3.0), []
+    mirror = stored.mirror
+    monkeypatch.setattr(stored, "mirror", lambda *band: mirrored.append(mirror(*band)))
+
+    solution = solve_kernel(rows, signs, costs, kernel)
+
+    assert mirrored
+    assert_optimal(solution, rbf_kernel(rows, gamma=kernel.gamma), signs, costs)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

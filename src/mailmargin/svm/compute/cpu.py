@@ -10,7 +10,7 @@ import numpy as np
 
 from mailmargin.support import progress
 from mailmargin.support.threads import Threads, slices
-from mailmargin.svm.compute import tiles
+from mailmargin.svm.compute import stored, tiles
 from mailmargin.svm.compute.packing import WORD_COST, Packed, compressed, listing_cost
 from mailmargin.svm.compute.simd import aligned_empty, lane_count
 
@@ -84,6 +84,23 @@ class Sources:
                     sums[: len(some)] += some
                     bar.advance(len(some))
         return sums
+
+    def whole_matrix(self, threads: Threads) -> np.ndarray:
+        """The kernel among all the rows, from one triangle, with some spare columns at the end."""
+        count = len(self.packed.table)
+        width = lane_count(self.packed.table.dtype)
+        values = aligned_empty((count, math.ceil(count / width) * width), self.packed.table.dtype)
+        everyone = np.arange(count)
+
+        def band(part: slice) -> None:
+            stretch = _lay_out(self.packed, everyone[part], part.start)
+            _sweep(self, everyone[: part.stop], stretch, values_only(everyone, values), threads)
+            stored.mirror(values, part.start, part.stop)
+
+        seconds = count * count * self.pair_cost / _COST_OF_A_SECOND
+        threads.map(band, slices(count, min(_BAND_ROWS, count // 16), multiple=64)[::-1], seconds)
+        values[:, count:] = 0
+        return values
 
 
 def _pair_cost(packed: Packed) -> float:

@@ -13,6 +13,8 @@ _SCATTERED_SLOWDOWN = 3
 _SUMMED_TARGETS = 4096
 # Rows that one compiled call gathers.
 _GATHERED_ROWS = 1024
+# Rows that are transposed together: a cache line of float32.
+_MIRRORED_ROWS = 16
 
 
 def add_rows(kept: np.ndarray, slots: np.ndarray, weights: np.ndarray, sums: np.ndarray, threads: Threads) -> None:
@@ -38,6 +40,15 @@ def sums_by_group(values: np.ndarray, columns: np.ndarray, starts: np.ndarray, w
     sums = np.zeros((len(values), len(starts) - 1, weights.shape[1]))
     _add_by_group(values, columns, starts, weights, sums)
     return sums
+
+
+@compiled(_nrt=False)
+def mirror(values: np.ndarray, first: int, end: int) -> None:
+    """`values[first:end, :first] = values[:first, first:end].T`, in a matrix of [rows, rows or more]."""
+    for left in range(0, first, _MIRRORED_ROWS):
+        for row in range(np.uint64(first), np.uint64(end)):
+            for column in range(np.uint64(left), np.uint64(min(left + _MIRRORED_ROWS, first))):
+                values[row, column] = values[column, row]
 
 
 @compiled(_nrt=False, fastmath={"contract"})

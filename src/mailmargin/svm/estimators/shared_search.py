@@ -122,11 +122,14 @@ class SharedSearch:
 
 
 def _rectangles(points: list[tuple[Machine, Kernel]]) -> list[_Rectangle]:
-    """Group the kernels that are tried with the same machine and the same values of C."""
+    """Group the kernels that are tried with the same machine and the same values of C.
+
+    The linear kernel is in no group with the others, since it has a solver of its own.
+    """
     costs: dict[tuple[Machine, Kernel], set[float]] = {}
     for machine, kernel in points:
         costs.setdefault((machine._replace(cost=1.0), kernel), set()).add(machine.cost)
-    kernels: dict[tuple[Machine, tuple[float, ...]], list[Kernel]] = {}
+    kernels: dict[tuple[Machine, tuple[float, ...], bool], list[Kernel]] = {}
     for (machine, kernel), values in costs.items():
-        kernels.setdefault((machine, tuple(sorted(values))), []).append(kernel)
-    return [(machine, values, tried) for (machine, values), tried in kernels.items()]
+        kernels.setdefault((machine, tuple(sorted(values)), kernel.name == "linear"), []).append(kernel)
+    return [(machine, values, tried) for (machine, values, _), tried in kernels.items()]

@@ -9,7 +9,7 @@ import numpy as np
 from mailmargin.support.errors import InputError
 from mailmargin.support.threads import Threads
 from mailmargin.svm.compute import stored
-from mailmargin.svm.compute.cpu import BLOCK_ROWS
+from mailmargin.svm.compute.cpu import BLOCK_ROWS, Sources
 from mailmargin.svm.compute.devices import Device, check_device
 from mailmargin.svm.compute.inputs import as_matrix, is_sparse, thinned
 from mailmargin.svm.compute.layout import choose_layout
@@ -20,6 +20,8 @@ from mailmargin.svm.kernels import Kernel
 
 # Rows that a cache must hold to be of use: as many as one working set carries over to the next.
 _FEWEST_SLOTS = BLOCK_ROWS // 2
+# Multiply-adds for a kernel value, above which halving them repays storing and transposing the whole matrix.
+_WORTH_MIRRORING = 400
 
 
 class Columns(Protocol):
@@ -115,6 +117,16 @@ class ComputedMatrix:
         if len(support) and len(others):
             products[others] = self.columns(others, 0).product(support, weights, np.zeros(len(support), bool))
         return products
+
+    def stored(self, room: int) -> "StoredMatrix | None":
+        """The whole matrix, if it fits in `room` bytes and its values are dear enough to gain from its symmetry."""
+        sources = self.sources
+        if not isinstance(sources, Sources) or sources.pair_cost < _WORTH_MIRRORING:
+            return None
+        if len(self.rounding) ** 2 * self.packed.table.itemsize > room:
+            return None
+        precise = None if self.is_precise else self.precise
+        return StoredMatrix(sources.whole_matrix(self._threads), self.rounding, precise, self._threads)
 
     def precise(self) -> "ComputedMatrix":
         if self.is_precise:

@@ -1,6 +1,5 @@
 """Columns of a kernel matrix that are computed when they are asked for, with or without a cache of their rows."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ class ComputedColumns:
         self._sources = sources
         self._targets = targets
         self._threads = threads
+        self._all_targets: Any = None
 
     def block(self, places: np.ndarray) -> np.ndarray:
         rows = self._targets[places]
@@ -29,9 +29,11 @@ class ComputedColumns:
     def product(self, sources: np.ndarray, weights: np.ndarray, returning: np.ndarray) -> np.ndarray:
         return self._panels.product(self._sources, sources, weights.reshape(-1, 1))[0]
 
-    @cached_property
+    @property
     def _panels(self) -> Any:
-        return self._laid_out(self._targets)
+        if self._all_targets is None:  # Python 3.11's cached_property would make every other thread wait.
+            self._all_targets = self._laid_out(self._targets)
+        return self._all_targets
 
     def _laid_out(self, rows: np.ndarray) -> Any:
         return self._sources.panels(self._sources.packed, rows, self._threads)

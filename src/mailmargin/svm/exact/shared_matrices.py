@@ -8,7 +8,7 @@ import numpy as np
 
 from mailmargin.support.threads import Threads, slices
 from mailmargin.svm.compute import tiles
-from mailmargin.svm.compute.cpu import Panels, Sources
+from mailmargin.svm.compute.cpu import Sources
 from mailmargin.svm.compute.inputs import thinned
 from mailmargin.svm.compute.layout import choose_layout
 from mailmargin.svm.compute.precision import is_representable, rounding
@@ -90,8 +90,7 @@ class SharedMatrices:
                 return None
             shared = _Arguments(np.empty(0), packed.form, packed.sizes, gamma)
             if all(is_representable(*shared.described(kernel), dtype) for kernel in kernels):
-                everyone = np.arange(count)
-                return shared._replace(arguments=Panels(packed, everyone, self._threads).values(sources, everyone))
+                return shared._replace(arguments=sources.whole_matrix(self._threads))
         return None
 
     def _stored(self, shared: _Arguments, kernel: Kernel, values: np.ndarray) -> Matrix:

@@ -116,7 +116,7 @@ class _Scratch(NamedTuple):
     rounding: np.ndarray
     residuals: np.ndarray
     barriers: np.ndarray  # [SCRATCH_ROWS, variables]
-    batch: np.ndarray  # [STRIP]: the variables whose rows are computed together, and then those rows.
+    batch: np.ndarray  # [STRIP]: the rows that are computed together.
 
 
 def solve_small(kernel: KernelRows, rows: np.ndarray, problems: Problems, limits: Limits, found: Solutions) -> None:
@@ -223,6 +223,7 @@ def _solve_each(
         for k in range(size):
             objective += coefficients[k] * (targets[k] + residuals[k]) / 2
         imbalance = problems.totals[number, 0] - problems.totals[number, 1]
+        # Each step rounds again. Even with none, the error may be only half of the tolerance.
         drift = error_bound(scratch.rounding[:size], coefficients, imbalance) * math.sqrt(4 + steps)
         found.objectives[number] = objective
         found.violations[number] = violation

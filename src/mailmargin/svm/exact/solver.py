@@ -15,7 +15,7 @@ from mailmargin.svm.exact.decomposition import Start, decompose
 from mailmargin.svm.exact.matrices import Matrix, kernel_matrix
 from mailmargin.svm.exact.problem import KernelSolution, Problem, pose
 from mailmargin.svm.exact.small import solve_tiny
-from mailmargin.svm.exact.starts import cold_start, given_start, sampled_start
+from mailmargin.svm.exact.starts import first_start, given_start
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.machines import Machine
 from mailmargin.svm.stopping import Budget
@@ -64,7 +64,8 @@ def solve_matrix(
 ) -> KernelSolution:
     """Solve any kind of machine. `matrix` has a row for each variable."""
     room = int(cache_mb * 2**20)
-    start = start or sampled_start(matrix, problem, budget, room) or cold_start(matrix, problem)
+    if start is None:
+        matrix, start = first_start(matrix, problem, budget, room)
     return decompose(matrix, problem, start, tol, budget, room)
 
 

@@ -2,13 +2,14 @@
 
 import math
 import time
+from typing import NamedTuple
 
 import numpy as np
 
 from mailmargin.support.errors import InputError
 from mailmargin.svm.exact import smo
 from mailmargin.svm.exact.decomposition import Start, decompose
-from mailmargin.svm.exact.matrices import Matrix
+from mailmargin.svm.exact.matrices import ComputedMatrix, Matrix
 from mailmargin.svm.exact.problem import KernelSolution, Problem
 from mailmargin.svm.stopping import Budget, Stop
 
@@ -22,6 +23,36 @@ _ROUGH_TOL = 0.1
 _PILOT_VARIABLES = 500
 # The share of the trial's support vectors that must end at a bound.
 _MOSTLY = 0.85
+# The share of the trial's rows that must be support vectors, to expect that over half of all the rows will be.
+_NEARLY_ALL = 0.9
+
+
+class _Pilot(NamedTuple):
+    """How a trial on one block of variables ended."""
+
+    support: int
+    free: int
+    size: int
+
+
+def first_start(matrix: Matrix, problem: Problem, budget: Budget, room: int) -> tuple[Matrix, Start]:
+    """Where to begin with no earlier solution, and the form of the matrix to go on with.
+
+    The two short cuts each give no model until a long pass is over, so they are not taken if the budget might run out.
+    """
+    count = np.count_nonzero(problem.costs)
+    if count < _FEWEST_VARIABLES or budget.iterations < len(problem.targets):
+        return matrix, cold_start(matrix, problem)
+    draw = np.random.default_rng(0)
+    rough_tol = _ROUGH_TOL * _spread(problem)
+    # Where zero is not feasible, any start costs a pass. Otherwise a guess pays only if most of it is right.
+    pilot = None if problem.totals.any() else _pilot(matrix, problem, rough_tol / 10, draw)
+    if pilot is None or pilot.free < (1 - _MOSTLY) * pilot.support:
+        return matrix, _sampled_start(matrix, problem, rough_tol, budget, room, draw) or cold_start(matrix, problem)
+    needs_most_rows = pilot.support >= _NEARLY_ALL * pilot.size and count == len(problem.targets)
+    if needs_most_rows and isinstance(matrix, ComputedMatrix) and budget.deadline == math.inf:
+        matrix = matrix.stored(2 * room // 3) or matrix  # The share of the room that a first cache has.
+    return matrix, cold_start(matrix, problem)
 
 
 def cold_start(matrix: Matrix, problem: Problem) -> Start:
@@ -57,22 +88,15 @@ def next_cost_start(last: KernelSolution, last_problem: Problem, problem: Proble
     return Start(np.where(at_bound, problem.lower + problem.upper, grown), factor * products)
 
 
-def sampled_start(matrix: Matrix, problem: Problem, budget: Budget, room: int) -> Start | None:
+def _sampled_start(
+    matrix: Matrix, problem: Problem, rough_tol: float, budget: Budget, room: int, draw: np.random.Generator
+) -> Start | None:
     """Put at their bound the variables that a model fitted to a sample of them gets wrong.
 
-    On noisy data that is nearly the answer, and one symmetric pass gives every residual. Where many support vectors
-    end between their bounds it would be a poor guess, so there is no start unless zero is not feasible anyway. Nor is
-    there when the budget might run out first: this gives no model until its pass is over.
+    On noisy data that is nearly the answer, and one symmetric pass gives every residual.
     """
     costs = problem.costs
     count = np.count_nonzero(costs)
-    if count < _FEWEST_VARIABLES or budget.iterations < len(costs):
-        return None
-    draw = np.random.default_rng(0)
-    rough_tol = _ROUGH_TOL * _spread(problem)
-    if not problem.totals.any() and not _ends_mostly_at_bounds(matrix, problem, rough_tol / 10, draw):
-        return None
-
     chances = np.minimum(1, costs * (_SAMPLE_SHARE * count / costs.sum()))
     stands_for = np.divide(1, chances, out=np.zeros(len(costs)), where=draw.random(len(costs)) < chances)
     sample = _reweighted(problem, stands_for)
@@ -118,11 +142,11 @@ def _reweighted(problem: Problem, factors: np.ndarray) -> Problem | None:
     return problem._replace(lower=lower, upper=upper, totals=fits * problem.totals)
 
 
-def _ends_mostly_at_bounds(matrix: Matrix, problem: Problem, tol: float, draw: np.random.Generator) -> bool:
-    """Judged on one block of variables. With more of them, the share at a bound tends to be higher still."""
+def _pilot(matrix: Matrix, problem: Problem, tol: float, draw: np.random.Generator) -> _Pilot:
+    """With more variables than the trial has, the share of support vectors that are at a bound tends to be higher."""
     sides = [np.flatnonzero(problem.upper), np.flatnonzero(problem.lower)]
     share = _PILOT_VARIABLES / (len(sides[0]) + len(sides[1]))
     chosen = np.sort(np.concatenate([draw.choice(side, math.ceil(share * len(side)), replace=False) for side in sides]))
     pilot = smo.Dual(np.zeros(len(problem.targets)), problem.targets, problem.lower, problem.upper, False).take(chosen)
     smo.optimise_block(matrix.columns(chosen, 0).block(np.arange(len(chosen))), pilot, tol, 10 * len(chosen))
-    return bool(np.count_nonzero(pilot.free()) < (1 - _MOSTLY) * np.count_nonzero(pilot.coefficients))
+    return _Pilot(int(np.count_nonzero(pilot.coefficients)), int(np.count_nonzero(pilot.free())), len(chosen))

@@ -30,6 +30,8 @@ _MOST_STEPS = 1000
 _REDUCTION = 0.03
 # Multiply-adds of one step's lasso, between looks at the clock.
 _LASSO_WORK = 3e8
+# Its passes over the columns, however few they are. With a huge C the Gram matrix is singular, and more gain nothing.
+_LASSO_PASSES = 3000
 # The least violation that a unit of error in a weight's slope counts for. With a huge C, margins say little.
 _LEAST_SCALE = 0.01
 # The share of the predicted gain that a step must make (Armijo's rule).
@@ -180,8 +182,7 @@ def _lasso(
         gram[j, j] = max(gram[j, j], floor)
 
     work = 0.0
-    worst = np.inf
-    while worst > enough and work < _LASSO_WORK:
+    for _ in range(_LASSO_PASSES):
         worst = 0.0
         work += 20 * size  # A visit to a column costs about this many multiply-adds.
         for j in range(size):
@@ -196,4 +197,6 @@ def _lasso(
                 for k in range(size):
                     downhill[k] -= change * gram[j, k]
                 work += size
+        if worst <= enough or work >= _LASSO_WORK:
+            break
     return intercept_change

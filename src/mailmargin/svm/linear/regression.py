@@ -14,9 +14,11 @@ from mailmargin.svm.linear.solver import solve_linear
 
 def spread_of(values: np.ndarray, costs: np.ndarray) -> float:
     """The weighted standard deviation of the values or, if they are all the same, 1."""
+    largest = float(np.abs(values).max()) or 1.0
+    scaled = values / largest  # So that no square overflows.
     shares = costs / costs.sum()
-    spread = math.sqrt(shares @ np.square(values - shares @ values))
-    return spread if spread > 1e-12 * np.abs(values[costs > 0]).max() else 1.0
+    spread = math.sqrt(shares @ np.square(scaled - shares @ scaled))
+    return largest * spread if spread > 1e-12 * np.abs(scaled[costs > 0]).max() else 1.0
 
 
 def solve_regression(

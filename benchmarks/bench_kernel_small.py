@@ -1,0 +1,51 @@
+"""Small and many-class fits, and one row's prediction, beside scikit-learn: the worst and best of four kernels."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn import datasets, svm
+from sklearn.preprocessing import scale
+
+from benchmarks.harness import print_table, timed
+from mailmargin.svm import SVC
+
+KERNELS = ("rbf", "poly", "sigmoid", "linear")
+
+
+def problems() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    yield "iris", *datasets.load_iris(return_X_y=True)
+    cancer = datasets.load_breast_cancer()
+    yield "breast cancer", scale(cancer.data), cancer.target
+    yield "1,500 separable rows", *datasets.make_blobs(1500, 5, centers=2, random_state=0)
+    yield "digits", *datasets.load_digits(return_X_y=True)
+    yield "800 rows in 40 classes", *datasets.make_classification(800, n_informative=12, n_classes=40, random_state=0)
+
+
+def milliseconds(work: Callable[[], Any]) -> float:
+    once = timed(work)[0]
+    return 1000 * timed(work, 3 if once > 0.02 else 15)[0]
+
+
+def fit_and_predict(model: Any, rows: Any, labels: np.ndarray) -> tuple[float, float]:
+    one = rows[:1]
+    return milliseconds(lambda: model.fit(rows, labels)), milliseconds(lambda: model.predict(one))
+
+
+def small_rows() -> Iterator[list[str]]:
+    for name, dense, labels in problems():
+        times = np.array([
+            [fit_and_predict(kind(kernel=kernel), rows, labels) for kind in (SVC, svm.SVC)]
+            for rows in (dense, sp.csr_matrix(dense))
+            for kernel in KERNELS
+        ])  # fmt: skip
+        cells = [name]
+        for ours, peer in times.transpose(2, 1, 0):
+            cells += [f"{ours[0]:.2g}", f"{peer[0]:.2g}", f"{min(peer / ours):.1f}x to {max(peer / ours):.1f}x"]
+        yield cells
+
+
+def run(full: bool) -> None:
+    headers = ["Problem", "Fit", "scikit-learn", "Ratios", "One row", "scikit-learn", "Ratios"]
+    print_table("Milliseconds for dense RBF; ratios over four kernels, dense and CSR", headers, small_rows())
