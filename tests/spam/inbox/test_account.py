@@ -65,6 +65,18 @@ def test_another_clients_moves_and_deletions_show(serve, server):
     assert inbox.subjects() == ["yak"] and inbox.get(f"messages/{yak}")["subject"] == [["yak", ""]]
 
 
+def test_a_move_whose_message_was_then_deleted_does_not_jam_undo(serve, server):
+    login = server.new_login("Junk")
+    server.fill(login, [letter("zebra")])
+    inbox = serve(mail=AccountMail(connector(server, login)), lessons=[])
+    moved = inbox.post("move", rows=[0], to="junk")
+    with server.client(login) as client:
+        client.select_folder("Junk")
+        client.delete_messages(client.search())
+        client.expunge()
+    assert inbox.undo(moved)["text"].startswith("Undone in part") and inbox.filter.taught(letter("zebra")) is None
+
+
 def test_an_account_without_junk_says_how_to_name_one(serve, server):
     login = server.new_login("Drafts")
     server.fill(login, [letter("zebra")])

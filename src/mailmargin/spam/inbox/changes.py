@@ -7,7 +7,7 @@ first checks that nobody has changed the same thing since.
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Literal, NamedTuple, TypeVar
 
@@ -132,8 +132,9 @@ class Changes:
             return Outcome("That has been undone already, or is too old to undo.", [], None, None)
         steps = len(change.undo_steps)
         try:
-            while change.undo_steps and change.undo_steps[-1]():
-                change.undo_steps.pop()
+            with suppress(InputError):  # Such as a moved message that has since been deleted.
+                while change.undo_steps and change.undo_steps[-1]():
+                    change.undo_steps.pop()
         finally:  # After a failure of the store or the server, the rest can be tried again.
             if len(change.undo_steps) < steps:
                 self._review.note_own_change(change.rows)

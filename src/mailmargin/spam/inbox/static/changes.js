@@ -55,8 +55,9 @@ export function change(doing, send, show = refresh) {
 }
 
 function nameOf(ids) {
+  if (ids.length > 1) return plural(ids.length, "message");
   const message = [state.message, ...state.list.rows].find((row) => row?.id === ids[0]);
-  return ids.length > 1 ? plural(ids.length, "message") : `“${plainText(message.subject).slice(0, NAME_CHARACTERS)}”`;
+  return `“${plainText(message.subject).slice(0, NAME_CHARACTERS)}”`;
 }
 
 // `whom` is "open" or "ticked" for a button, and nothing for a key.

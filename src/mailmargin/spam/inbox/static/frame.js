@@ -4,7 +4,7 @@ import { byId, fill, html } from "./dom.js";
 import { count, plural } from "./format.js";
 import { GROUPS, keyName } from "./keys.js";
 import { meter } from "./meter.js";
-import { button, choice } from "./parts.js";
+import { button, choice, dialogHeading } from "./parts.js";
 import { VIEWS, state } from "./state.js";
 
 function viewButton(view) {
@@ -87,8 +87,7 @@ export function showHelp() {
   const groups = Object.entries(GROUPS).map(([title, commands]) =>
     html("section", html("h3", title), Object.entries(commands).map(line)),
   );
-  const heading = html("form.heading", { method: "dialog" }, html("h2", "All commands"), html("button.button", "Close"));
-  fill(byId("help"), heading, html("div.groups", groups));
+  fill(byId("help"), dialogHeading("All commands"), html("div.groups", groups));
   byId("help").showModal();
 }
 

@@ -57,5 +57,6 @@ export function commandFor({ key, target, shiftKey, ctrlKey, metaKey, altKey, re
   return command && (!repeat || COMMANDS[command].repeats) ? command : null;
 }
 
-export const keyName = (key) =>
-  key.replace(/Arrow(\w+)/, (_, way) => ({ Up: "↑", Down: "↓", Left: "←", Right: "→" })[way]).replace("Escape", "Esc");
+const ARROWS = { Up: "↑", Down: "↓", Left: "←", Right: "→" };
+
+export const keyName = (key) => key.replace(/Arrow(\w+)/, (_, way) => ARROWS[way]).replace("Escape", "Esc");

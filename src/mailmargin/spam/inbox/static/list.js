@@ -13,11 +13,21 @@ const BANDS = {
   spam: "Surest last",
 };
 
+const NOTHING_IN = {
+  train: ["train", "Nothing left to mark", "The filter has been taught all of this mail."],
+  changed: ["changed", "No verdict has changed", "Those that a mark changes appear here."],
+  unsure: ["ham", "Nothing is unsure", "The filter has a verdict on every message."],
+};
+
 const RULINGS = { ham: "Accepted", spam: "Blocked" };
 
 function row(message) {
   const { id, label } = message;
-  const flags = [id === currentId() && "current", state.flashing.has(id) && "changed", state.pending.has(id) && "pending"];
+  const flags = [
+    id === currentId() && "current",
+    state.flashing.has(id) && "changed",
+    state.pending.has(id) && "pending",
+  ];
   const tags = [
     message.unreadable && "Unreadable",
     MARKS[message.mark],
@@ -49,7 +59,12 @@ function row(message) {
 }
 
 const band = (label, note = BANDS[label]) =>
-  html(`div.band.${label}`, { id: `band-${label}`, "aria-hidden": "true" }, verdict(label), html("span.soft.clipped", note));
+  html(
+    `div.band.${label}`,
+    { id: `band-${label}`, "aria-hidden": "true" },
+    verdict(label),
+    html("span.soft.clipped", note),
+  );
 
 // The headings that stand between two rows of the ranked view.
 function bandsBetween(above, below) {
@@ -62,9 +77,7 @@ function nothing() {
   if (loading) return empty("arrival", "Reading your mail", "Messages appear here as they are scored.");
   if (state.query) return empty("search", "No match", `No message in this view holds “${state.query}”.`);
   if (!Object.values(counts).some(Boolean)) return empty("arrival", "No mail", "Messages appear here as they arrive.");
-  if (state.view === "train") return empty("train", "Nothing left to mark", "The filter has been taught all of this mail.");
-  if (state.view === "changed") return empty("changed", "No verdict has changed", "Those that a mark changes appear here.");
-  return empty("ham", "Nothing is unsure", "The filter has a verdict on every message.");
+  return empty(...(NOTHING_IN[state.view] ?? ["arrival", "Reading your mail", "Messages appear here in a moment."]));
 }
 
 function searchNote({ elsewhere, long, characters, unread }) {

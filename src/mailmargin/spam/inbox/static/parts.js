@@ -48,7 +48,10 @@ export function button(command, options = {}) {
 
 // A button for a command that has no key.
 export const choice = (name, command, argument, attributes = {}) =>
-  html("button.button.small", { type: "button", "data-command": command, "data-argument": argument, ...attributes }, name);
+  html("button.button.small", { "data-command": command, "data-argument": argument, ...attributes }, name);
+
+export const dialogHeading = (title) =>
+  html("form.heading", { method: "dialog" }, html("h2", title), html("button.button", "Close"));
 
 const HIGHLIGHTS = { hit: "Matches the search", spam: "Points to spam", ham: "Points to wanted mail" };
 

@@ -51,9 +51,10 @@ function numbers({ margin, content }) {
 function notes({ label, mark, problem, content }) {
   const note = (picture, text, control) => html("p.note", icon(picture), html("span", text), control);
   const isNews = content?.delivered && content.delivered !== label && !mark;
+  const forget = own("forget", { kind: "small", name: "Forget" });
   return [
     problem && note("warning", problem),
-    mark && note(mark, `${MARKS[mark]}. The filter has learned from it.`, own("forget", { kind: "small", name: "Forget" })),
+    mark && note(mark, `${MARKS[mark]}. The filter has learned from it.`, forget),
     content?.accepted_in_vain &&
       note("sender", "This sender is accepted, but that does not cover this message.", choice("See why", "aboutSender")),
     isNews && note("arrival", `It was delivered as ${content.delivered}. The verdict above is today’s.`),
@@ -92,7 +93,8 @@ function body(content) {
       html("summary", html("bdi", title)),
       html("div.text", { dir: "auto" }, highlighted(pieces)),
     );
-  const tags = (title, names) => names.length > 0 && html("p.files.soft", title, names.map((name) => html("bdi.tag", name)));
+  const tags = (title, names) =>
+    names.length > 0 && html("p.files.soft", title, names.map((name) => html("bdi.tag", name)));
   return [
     text.length ? html("div.text", { dir: "auto" }, highlighted(text)) : html("p.soft.no-text", withoutText(content)),
     is_cut && html("p.soft", "The rest of this long message is not shown."),

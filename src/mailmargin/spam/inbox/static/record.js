@@ -21,17 +21,17 @@ function figures({ ham, spam, prediction, why_no_prediction }) {
 }
 
 function thresholdsInUse({ own }, thresholds) {
-  const line = (label, words) =>
+  const line = (label, words, margin) =>
     html(
       `p.threshold.${label}`,
-      html("b", thresholds[label] === null ? `Nothing is called ${label} yet` : `${words} ${signed(thresholds[label])}`),
+      html("b", margin === null ? `Nothing is called ${label} yet` : `${words} ${signed(margin)}`),
       own[label] ? "Set by you" : "Chosen by the filter",
     );
   const isAutomatic = !own.ham && !own.spam;
   return html(
     "div.thresholds",
-    line("ham", "Ham below"),
-    line("spam", "Spam from"),
+    line("ham", "Ham below", thresholds.ham),
+    line("spam", "Spam from", thresholds.spam),
     choice("Let the filter choose", "threshold", "", { "aria-disabled": `${isAutomatic}` }),
   );
 }

@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { byId, fill, html, icon } from "./dom.js";
-import { choice } from "./parts.js";
+import { choice, dialogHeading } from "./parts.js";
 import { state } from "./state.js";
 
 let about = null; // The message whose sender the dialog explains.
@@ -49,15 +49,15 @@ function entries(title, names, command, whenEmpty) {
 }
 
 function draw(senders) {
-  const field = { id: "new-sender", placeholder: "Address or domain", "aria-label": "Address or domain", maxlength: 200 };
+  const field = { id: "new-sender", placeholder: "Address or domain", "aria-label": "Address or domain" };
   const { text, failed } = state.report === earlierReport ? {} : state.report;
   fill(
     byId("senders"),
-    html("form.heading", { method: "dialog" }, html("h2", "Senders"), html("button.button", "Close")),
+    dialogHeading("Senders"),
     html("div.rules", senders.message && outcome(senders.message), rule(senders)),
     html(
       "div.choices",
-      html("input", { ...field, autocomplete: "off", autocapitalize: "off", spellcheck: "false" }),
+      html("input", { ...field, maxlength: 200, autocomplete: "off", autocapitalize: "off", spellcheck: "false" }),
       choice("Accept", "listTyped", "accepted"),
       choice("Block", "listTyped", "blocked"),
     ),
