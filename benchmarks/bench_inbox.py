@@ -25,7 +25,7 @@ PRESS = """async ([key, watched]) => {
   const [before, start] = [shown(), performance.now()];
   document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
   while (shown() === before) {
-    if (performance.now() - start > 20000) throw new Error(`The key ${key} changed nothing.`);
+    if (performance.now() - start > 20000) throw new Error(`${key}: ${document.querySelector("#status").innerText}`);
     await new Promise(requestAnimationFrame);
   }
   return performance.now() - start;
@@ -123,6 +123,8 @@ def measure(browser, home, path):
 def presses(page, keys, watched, count=PRESSES):
     milliseconds = []
     for key in (keys * count)[:count]:
+        while key == "s" and page.locator(".row.current:has-text('Marked spam')").count():
+            page.keyboard.press("j")
         page.wait_for_timeout(LOOK_MILLISECONDS)
         milliseconds.append(page.evaluate(PRESS, [key, watched]))
     return summarise(milliseconds)
