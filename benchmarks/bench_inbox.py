@@ -16,6 +16,7 @@ from mailmargin.spam.synthetic import SyntheticMessage, as_mbox
 
 LESSONS = 5000
 PRESSES = 10
+SCORED_AT_ONCE = 10_000  # Messages. Fewer are all scored before the keys could be pressed.
 LOOK_MILLISECONDS = 250  # Between keys: the page ignores a mark on a message that it has only just opened.
 TAUGHT = "#meter .taught"  # The count of lessons, which is drawn with the list that follows a mark.
 
@@ -42,10 +43,10 @@ def run(full):
             with Filter(home) as spam_filter:
                 spam_filter.train(mail[:LESSONS])
             (write_mbox if kind == "mbox" else write_maildir)(path, distinct(mail[LESSONS:], size))
-            results.append(measure(browser, home, path))
-    headers = ["", *(f"{kind} of {size:,}" for kind, size in cases)]
-    rows = ([name, *(result.get(name, "") for result in results)] for name in results[-1])
-    print_table("The inbox page. Keys show the median, and the slowest in brackets", headers, rows)
+            results.append(measure(browser, home, path, size))
+        headers = ["", *(f"{kind} of {size:,}" for kind, size in cases)]
+        rows = ([name, *(result.get(name, "") for result in results)] for name in results[-1])
+        print_table("The inbox page. Keys show the median, and the slowest in brackets", headers, rows)
 
 
 def distinct(mail, size):
@@ -82,14 +83,14 @@ def started(home, path):
             server.terminate()
 
 
-def measure(browser, home, path):
+def measure(browser, home, path, size):
     page, start = browser.new_page(viewport={"width": 1440, "height": 900}), time.perf_counter()
     with started(home, path) as server:
         page.goto(server.stdout.readline())
         page.wait_for_selector(".row")
         found = {"First screen, from the command": f"{time.perf_counter() - start:.2f} s"}
         page.keyboard.press("j")
-        if page.locator("#pager .progress").count():
+        if size > SCORED_AT_ONCE:
             found["Mark, while the rest is scored"] = presses(page, "s", TAUGHT)
             found["Page turn, while the rest is scored"] = presses(page, "][", ".range")
         settle(page)
