@@ -18,11 +18,12 @@ LESSONS = 5000
 PRESSES = 10
 SCORED_AT_ONCE = 10_000  # Messages. Fewer are all scored before the keys could be pressed.
 LOOK_MILLISECONDS = 250  # Between keys: the page ignores a mark on a message that it has only just opened.
+MARKED = ".row.spam .tag"  # The tags of rows that are marked as spam.
 TAUGHT = "#meter .taught"  # The count of lessons, which is drawn with the list that follows a mark.
 
 # From the key to the frame that shows its result, by the page's own clock.
 PRESS = """async ([key, watched]) => {
-  const shown = () => document.querySelector(watched)?.outerHTML;
+  const shown = () => [...document.querySelectorAll(watched)].map((node) => node.outerHTML).join();
   const [before, start] = [shown(), performance.now()];
   document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
   while (shown() === before) {
@@ -91,19 +92,20 @@ def measure(browser, home, path, size):
         found = {"First screen, from the command": f"{time.perf_counter() - start:.2f} s"}
         page.keyboard.press("j")
         if size > SCORED_AT_ONCE:
-            found["Mark, while the rest is scored"] = presses(page, "s", TAUGHT)
+            found["Mark, while the rest is scored"] = presses(page, "s", MARKED)
             found["Page turn, while the rest is scored"] = presses(page, "][", ".range")
         settle(page)
         found["All scored"] = f"{time.perf_counter() - start:.1f} s"
         found["Page turn"] = presses(page, "][", ".range")
-        found["Mark"] = presses(page, "s", TAUGHT)
+        found["Mark"] = presses(page, "s", MARKED)
+        found["Mark, until the page's other verdicts and the meter follow"] = presses(page, "s", TAUGHT)
         start = time.perf_counter()
         settle(page)
         found["Every margin up to date, after a mark"] = f"{time.perf_counter() - start:.1f} s"
         found["Undo"] = presses(page, "u", TAUGHT, 3)
         found["Change of view"] = presses(page, "23541", "#title", 5)
         page.evaluate(PRESS, ["4", "#title"])
-        found["Mark in training mode"] = presses(page, "s", TAUGHT)
+        found["Mark in training mode, until the next offer"] = presses(page, "s", TAUGHT)
         page.keyboard.press("*")
         found["Mark of 50 messages"] = presses(page, "h", TAUGHT, 1)
         start = time.perf_counter()
@@ -124,6 +126,7 @@ def measure(browser, home, path, size):
 def presses(page, keys, watched, count=PRESSES):
     milliseconds = []
     for key in (keys * count)[:count]:
+        page.wait_for_selector('#status[aria-busy="false"]')
         while key == "s" and page.locator(".row.current:has-text('Marked spam')").count():
             page.keyboard.press("j")
         page.wait_for_timeout(LOOK_MILLISECONDS)

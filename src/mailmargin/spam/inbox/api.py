@@ -75,7 +75,8 @@ class Api:
         review = self._review
         bands, shifted = review.scores.bands(), review.shifted()
         meter = describe_meter(review)
-        meter["advice"] = _COMMAND.sub(lambda command: command[0] + self._place_options, meter["advice"])
+        for text in ("advice", "why_no_prediction"):
+            meter[text] = _COMMAND.sub(lambda command: command[0] + self._place_options, meter[text])
         in_round = shifted.rounds == (_optional_number(fields, "round") or -1)
         moves = Counter(zip(shifted.before[in_round].tolist(), bands[in_round].tolist(), strict=True))
         return {

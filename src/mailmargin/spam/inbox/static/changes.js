@@ -42,8 +42,9 @@ export function change(doing, send, show = refresh) {
       const outcome = await send();
       if (outcome.number !== null) remember([...state.undoable, { number: outcome.number, text: outcome.text }]);
       report({ text: outcome.text, round: outcome.round, busy: underWay > 1, note: state.report?.note });
+      const opened = currentId();
       await show(outcome);
-      loadMessage();
+      if (opened === currentId()) loadMessage(); // Its reasons may have changed.
     } catch (error) {
       report({ text: error.message, failed: true });
     } finally {
@@ -58,6 +59,12 @@ function nameOf(ids) {
   if (ids.length > 1) return plural(ids.length, "message");
   const message = [state.message, ...state.list.rows].find((row) => row?.id === ids[0]);
   return `“${plainText(message.subject).slice(0, NAME_CHARACTERS)}”`;
+}
+
+// The server has stored the mark, so it is shown without waiting for the list to be scored again.
+function showMark(ids, label) {
+  for (const row of state.list.rows) if (ids.includes(row.id)) Object.assign(row, { mark: label, label });
+  if (state.view === "train") drawList(); // Elsewhere, moving on draws it.
 }
 
 // `whom` is "open" or "ticked" for a button, and nothing for a key.
@@ -78,7 +85,8 @@ async function changeMessages({ whom, clicks = 0 }, doing, path, body, after) {
   await change(
     `${doing} ${nameOf(ids)}`,
     () => post(path, { rows: ids, view, ...body }),
-    () => {
+    ({ rows }) => {
+      if (body.label) showMark(rows, body.label);
       if (forTicks) ids.forEach((id) => state.selected.delete(id));
       // Someone who pressed again, or went elsewhere, while waiting is not looking at what would come next.
       const isStillThere = !wasRepeated && view === state.view && list.order === state.list.order;
