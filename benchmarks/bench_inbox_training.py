@@ -13,9 +13,10 @@ from mailmargin.spam.inbox.mail.base import Delivery
 from mailmargin.spam.inbox.suggestions import most_informative_first, spot_checks
 
 CORPORA = ("spamassassin", "trec06p", "enron1", "enron2", "enron3")
-MAILBOX, LATER = 3000, 1500
-BUDGETS = (200, 500)
-STEP = 10
+MAILBOX = 3000  # Messages to mark.
+LATER = 1500  # Messages that the filter is judged on.
+BUDGETS = (200, 500)  # Marks in arrival order.
+STEP = 10  # Marks between readings.
 
 
 def run(full):
@@ -23,13 +24,15 @@ def run(full):
     headers = ["Corpus"]
     for budget in BUDGETS:
         headers += [f"1-AUC after {budget} marks in arrival order", "Marks that training mode needs"]
-    means = [statistics.geometric_mean(needed[budget][1] for needed, _ in results.values()) for budget in BUDGETS]
+    means = [statistics.geometric_mean(needed[budget][1] for needed, *_ in results.values()) for budget in BUDGETS]
     rows = [
         [name, *(cell for goal, marks in needed.values() for cell in (f"{goal:.3%}", show(marks))), *map(show, ready)]
-        for name, (needed, ready) in results.items()
+        for name, (needed, ready, _) in results.items()
     ]
     rows.append(["Geometric mean", *(cell for mean in means for cell in ("", f"{mean:.0f}")), "", ""])
     print_table("Marks to rank later mail as well", [*headers, "Ready: arrival order", "Ready: training mode"], rows)
+    rows = [[name, *missed] for name, (*_, missed) in results.items()]
+    print_table(f"Spam missed after {BUDGETS[-1]} marks in training mode", ["Corpus", "The meter", "Later mail"], rows)
 
 
 def show(marks):
@@ -39,10 +42,10 @@ def show(marks):
 def compare(name):
     mail = [(path.read_bytes(), label) for label, path in corpus(name)[: MAILBOX + LATER]]
     cut = len(mail) * MAILBOX // (MAILBOX + LATER)
-    arrival, arrival_ready = learn(mail[:cut], mail[cut:], training_mode=False)
-    training, training_ready = learn(mail[:cut], mail[cut:], training_mode=True)
+    arrival, arrival_ready, _ = learn(mail[:cut], mail[cut:], training_mode=False)
+    training, training_ready, missed = learn(mail[:cut], mail[cut:], training_mode=True)
     needed = {budget: (arrival[budget], marks_to_stay_below(training, arrival[budget])) for budget in BUDGETS}
-    return needed, (arrival_ready, training_ready)
+    return needed, (arrival_ready, training_ready), missed
 
 
 def marks_to_stay_below(curve, goal):
@@ -52,7 +55,7 @@ def marks_to_stay_below(curve, goal):
 
 
 def learn(mailbox, later, training_mode):
-    """1-AUC on `later` by the number of marks, and the marks after which the filter first says that it is ready."""
+    """1-AUC on `later` by the number of marks, the marks after which it first says that it is ready, and `missed`."""
     parsed, unseen = ([parse(Delivery(None, 0, raw)) for raw, _ in part] for part in (mailbox, later))
     lots, truth = np.array([each.entry.lot for each in parsed]), [label == "spam" for _, label in later]
     unmarked, curve, ready = np.arange(len(mailbox)), {}, np.inf
@@ -70,4 +73,11 @@ def learn(mailbox, later, training_mode):
             if marks % STEP == 0:
                 curve[marks] = 1 - auc(truth, spam_filter.margins([each.excerpt for each in unseen]))
                 ready = min(ready, marks) if spam_filter.status().ready else ready
-    return curve, ready
+        return curve, ready, missed(spam_filter, [raw for raw, label in later if label == "spam"])
+
+
+def missed(spam_filter, spam):
+    """The share of spam that the meter expects to be missed, and the share of `spam` that is."""
+    prediction = spam_filter.status().prediction
+    said = "{:.1%} ({:.1%} to {:.1%})".format(*prediction.spam_missed) if prediction else "cannot say"
+    return said, f"{statistics.mean(spam_filter.classify(raw).label != 'spam' for raw in spam):.1%}"
