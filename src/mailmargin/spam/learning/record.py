@@ -23,6 +23,7 @@ _YOUNG_HAM_SHARE = 0.25  # this share of the whole stretch.
 
 _ENOUGH_FIRST_HAND = 500  # With this many margins of a label, inferred lessons add none.
 _INFERRED_WINDOW = 2000  # Margins of each label.
+_HARD_HAM = 0.001  # The share of real ham that may outrank the median spam.
 _MOST_DOUBTED = 0.25  # If more of the inferred ham than this looks like spam, the fault may be the filter's.
 
 
@@ -81,16 +82,17 @@ def _read(queries: Queries, origin: Origin, limit: int) -> Evidence:
 def _spam_among(ham: np.ndarray, spam: np.ndarray) -> np.ndarray:
     """Which of the margins of inferred ham to put down to spam that was kept.
 
-    Real ham hardly ever outranks the median spam, and half of the kept spam does. That gives their number. The
-    others are then taken to have margins like the lower half of the spam's, and the nearest to those are chosen.
+    Little real ham outranks the median spam, and half of the kept spam does. That gives their number. The others
+    are then taken to have margins like the lower half of the spam's, and the nearest to those are chosen.
     """
     doubted = np.zeros(len(ham), bool)
-    if len(spam):
-        doubted = ham > np.median(spam)
-    upper = np.count_nonzero(doubted)
-    if not upper or 2 * upper > _MOST_DOUBTED * len(ham):
-        return np.zeros(len(ham), bool)
-    for margin in np.quantile(spam, np.linspace(0.5, 0, upper + round(upper**0.5), endpoint=False)):
+    above = np.count_nonzero(ham > np.median(spam)) if len(spam) else 0
+    upper = int(above) - 1 - round(_HARD_HAM * len(ham))  # One alone proves nothing.
+    if upper <= 0 or 2 * upper > _MOST_DOUBTED * len(ham):
+        return doubted
+    doubted[np.argsort(ham)[-above:]] = True
+    lower = upper + round(upper**0.5)  # One standard deviation more, since any that are left would raise the threshold.
+    for margin in np.quantile(spam, np.linspace(0.5, 0, lower, endpoint=False)):
         doubted[np.argmin(np.where(doubted, np.inf, np.abs(ham - margin)))] = True
     return doubted
 
