@@ -18,6 +18,8 @@ _GATHER_SECONDS = 2.0  # How long fewer wait. Each write makes every process che
 _MAX_MESSAGES = 2000  # Held in memory. Any more are delivered, and not learned from.
 _MAX_COUNTS = 100_000  # Pairs of a user and a verdict held in memory, while the store does not answer.
 _REST = 20  # In a server, each write is followed by a pause this many times as long, which leaves the time to verdicts.
+_CHECK_SECONDS = 0.0005  # A write also costs this for each user: their next message has to check their model again.
+_MOST_CHECKS = 3000  # So that those add at most half a minute to the pause.
 _PACE_SECONDS = 2.0  # A replay of old mail that is a batch ahead waits only for a write that began this recently,
 _PACE_LOCK_SECONDS = 0.02  # and that has not been kept out of the store for longer than this.
 _LOCK_SECONDS = 0.1  # On closing, how long to wait for a store that someone else is writing.
@@ -129,10 +131,12 @@ class DeliveryQueue:
                 self._full.wait(_GATHER_SECONDS)
             self._hurry.clear()
             self._flush_began, cpu_before = time.monotonic(), time.thread_time()
+            checks = min(len(self._counts), _MOST_CHECKS)  # About one for each user who is getting mail.
             self.flush()
             self._flush_began = None
             if self.rests and not self._is_closing:
-                self._hurry.wait(max(_REST * (time.thread_time() - cpu_before), _GATHER_SECONDS))
+                cost = time.thread_time() - cpu_before + checks * _CHECK_SECONDS
+                self._hurry.wait(max(_REST * cost, _GATHER_SECONDS))
             with self._lock:
                 if not self._noted and not self._counts:
                     self._thread = None
