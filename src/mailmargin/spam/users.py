@@ -77,7 +77,7 @@ class Filters:
                 return False
         with self._store.writing(name) as connection:
             Queries(connection, name).delete_owner()
-        self._main.pool.withdraw_unbacked(name)
+        self._main.pool.drop_user(name)
         self._store.erase_deleted()
         with self._lock:
             self._known.pop(name)

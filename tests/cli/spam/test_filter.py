@@ -83,6 +83,7 @@ def test_a_block_holds_for_everyone_but_the_exempt(cli, trained):
 
     assert cli("spam", "senders", "block", "Example.org").stderr == ""
     assert cli("spam", "senders", "list").stdout == "example.org (blocked)\n"
+    assert "names no user" in cli("spam", "users", "exempt", "@home.example", status=1).output
     cli("spam", "users", "exempt", "abuse@", "desk@home.example")
     assert re.search('X-Spam-Flag: YES\n.*"blocked sender pest@example.org"\n', status("ann@home.example"))
     assert "exempt recipient" in status("Abuse@home.example")

@@ -113,3 +113,13 @@ def test_deleting_a_user_erases_their_pooled_text(cli, home):
 def test_a_quorum_of_one_is_refused(site):
     with pytest.raises(InputError, match="teacher"):
         site.pool.set_policy(1, [])
+
+
+def test_a_repair_remembers_whose_a_pooled_lesson_is(cli):
+    cli("spam", "pool", "--teacher", "a")
+    cli("spam", "learn", "--spam", "--user", "a", stdin=copy(0))
+    cli("spam", "repair")
+    assert "1 pooled lesson" in cli("spam", "pool").output
+    assert "is an old store" in cli("spam", "users", "delete", "a").stderr
+    with Filter() as main:
+        assert main.taught(copy(0)) is None

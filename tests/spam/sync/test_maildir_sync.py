@@ -6,8 +6,11 @@ import pytest
 
 from mailmargin.ranking.roc import auc
 from mailmargin.spam import Filter
+from mailmargin.spam.imap.account import Account, save_account
+from mailmargin.spam.results import Verdict
 from mailmargin.spam.sources import MessageRef
 from mailmargin.spam.sync import maildir
+from mailmargin.spam.verdicts.marking import mark
 from tests.spam.mail import TAUGHT, UNSEEN, is_spam, margins
 
 SPAM, HAM = ([raw for raw, label in TAUGHT if label == wanted] for wanted in ("spam", "ham"))
@@ -107,3 +110,73 @@ def test_a_path_whose_folders_would_get_wrong_roles_is_refused(cli, tmp_path):
     ]:
         assert advice in cli("spam", "sync", tmp_path / path, status=1).output
     assert "no --user" in cli("spam", "sync", tmp_path / "site/{user}/Maildir", "--user", "ann", status=2).output
+
+
+def move(files, folder):
+    fill(folder, [])
+    return [file.rename(folder / "cur" / f"{file.parts[-3].lstrip('.')}-{file.name}") for file in files]
+
+
+def labels(messages, user=None):
+    with Filter(user=user) as spam_filter:
+        return {spam_filter.taught(raw) for raw in messages}
+
+
+def test_emptying_junk_into_an_unknown_bin_is_no_rescue(cli, tmp_path):
+    root = tmp_path / "Maildir"
+    fill(root, HAM[:10])
+    junk = fill(root / ".Junk", SPAM[:15])
+    cli("spam", "sync", root)
+    binned = move(junk[:12], root / ".Weg")
+    cli("spam", "learn", "--ham", stdin=SPAM[0])  # As a server's hook would.
+    assert "Most of Junk was moved to Weg, so those 12" in cli("spam", "sync", root).output
+    assert cli("spam", "sync", root).output == "Nothing new.\n"
+    move(binned[1:2], root)
+    assert "with 1 correction" in cli("spam", "sync", root).output
+    cli("spam", "sync", root, "--skip", "Weg")
+    assert (labels(SPAM[:1]), labels(SPAM[1:2]), labels(SPAM[2:15])) == ({None}, {"ham"}, {"spam"})
+
+
+def test_skipping_a_bin_withdraws_what_it_taught_and_is_remembered(cli, tmp_path):
+    root = tmp_path / "ann" / "Maildir"
+    sync = ["spam", "sync", root, "--user", "ann"]
+    fill(root, HAM[:10])
+    junk = fill(root / ".Junk", SPAM[:10])
+    cli(*sync)
+    (truly_rescued,) = move(junk[:1], root)
+    cli(*sync)
+    binned = move([truly_rescued, *junk[1:4]], root / ".Weg") + fill(root / ".Weg", SPAM[10:12])
+    cli(*sync)
+    for purged in (binned[1], binned[-1]):
+        purged.unlink()
+    cli(*sync)
+    wrong = SPAM[1:4] + SPAM[10:12]
+    assert labels(wrong, "ann") == {"ham"}
+    assert "Withdrew 5 lessons" in cli(*sync, "--skip", "Weg").output
+    cli(*sync)
+    cli("spam", "sync", tmp_path / "{user}" / "Maildir", "--skip", "Other")
+    assert (labels(wrong, "ann"), labels(SPAM[:1], "ann")) == ({None}, {"ham"})
+    assert "Ham: Weg." in cli(*sync, "--skip", "").output
+
+
+def test_what_another_filter_put_in_junk_is_no_correction(cli, tmp_path):
+    root = tmp_path / "Maildir"
+    fill(root, HAM[:10])
+    fill(root / ".Junk", SPAM[:10])
+    cli("spam", "sync", root)
+    passed = [mark(raw, Verdict(-1.0, 0.0, "ham", ""), own_headers=True) for raw in SPAM[10:13]]
+    fill(root / ".Junk", [passed[0], *(b"X-Spam-Flag: YES\n" + raw for raw in passed[1:])])
+    assert cli("spam", "sync", root).output == "Learnt from 3 spam and 0 ham, with 1 correction.\n"
+
+
+def test_nothing_in_the_home_names_a_deleted_user_or_their_folders(cli, tmp_path, home):
+    cli("spam", "pool", "--agree", "2", "--teacher", "zelda")
+    for user in ("zelda", "ann", "bo"):
+        fill(tmp_path / user / "Maildir", HAM[:3])
+        cli("spam", "learn", "--spam", "--user", user, stdin=SPAM[0])
+    fill(tmp_path / "zelda" / "Maildir" / ".Zeldas", HAM[3:5])
+    cli("spam", "sync", tmp_path / "{user}" / "Maildir")
+    save_account(Account("imap.example.org", "zelda"), home, "zelda")
+    cli("spam", "users", "delete", "Zelda")
+    assert [file for file in home.rglob("*") if file.is_file() and b"zelda" in file.read_bytes().lower()] == []
+    assert cli("spam", "sync", tmp_path / "ann" / "Maildir", "--user", "ann").stdout == "Nothing new.\n"

@@ -49,6 +49,11 @@ def describe_findings(findings: "Findings", dry_run: bool, *, with_advice: bool 
         )
     if findings.withdrawn:
         lines.append(f"{withdrew} {count(findings.withdrawn, 'lesson')} that the folders no longer bear out.")
+    for folder, messages in findings.emptied_into.items():
+        lines.append(
+            f"Most of Junk was moved to {folder}, so those {messages:,} messages were not learnt as ham. "
+            "If it is a bin, name it with --skip. If they are wanted, move them to the Inbox."
+        )
     if findings.sent:
         lines.append(f"{noted} {count(findings.sent, 'sent message')}, so that replies are ham.")
     if findings.passed_over:

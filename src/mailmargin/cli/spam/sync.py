@@ -18,7 +18,7 @@ from mailmargin.support.text import count, printable
 
 if TYPE_CHECKING:
     from mailmargin.spam import Filter
-    from mailmargin.spam.sync.maildir import MaildirMailbox
+    from mailmargin.spam.sync.mailbox import Folder
     from mailmargin.spam.sync.survey import Findings
 
 
@@ -36,6 +36,8 @@ def sync(
 
     It needs no training first, never alters the mail, and reads only what has changed since the last run. On a site,
     a pattern such as '/var/vmail/{domain}/{user}/Maildir' teaches each user's own model.
+
+    --junk, --sent and --skip are saved for each Maildir that is named without a pattern. '' clears one.
     """
     choices = Choices(junk=junk, sent=sent, skip=skip)
     patterns = [path for path in maildirs if is_site_pattern(path)]
@@ -52,16 +54,16 @@ def _sync_owner(place: Place, roots: Sequence[str], choices: Choices, dry_run: b
 
     for root in roots:
         check_is_one_mailbox(root)
-    mailboxes = {root: MaildirMailbox(root, choices) for root in roots}
-    require_folders([folder for mailbox in mailboxes.values() for folder in mailbox.folders], choices.names)
+    require_folders([folder for root in roots for folder in MaildirMailbox(root, choices).folders], choices.names)
     surveys = []
     with ExitStack() as stack:
         spam_filter = stack.enter_context(place.open())
         if dry_run:
             spam_filter = stack.enter_context(spam_filter.copy_in_memory())
-        for root, mailbox in mailboxes.items():
-            surveys.append(findings := _survey(root, mailbox, spam_filter, dry_run))
-            lines = describe_folders(mailbox.folders, findings, every=dry_run)
+        for root in roots:
+            folders, findings = _survey(root, choices, spam_filter, dry_run, on_site=False)
+            surveys.append(findings)
+            lines = describe_folders(folders, findings, every=dry_run)
             for line in lines + (describe_findings(findings, dry_run) or ["Nothing new."]):
                 click.echo(printable(f"{root}: {line}" if len(roots) > 1 else line))
         if any(findings.first_run for findings in surveys):
@@ -99,16 +101,15 @@ def _sync_site(place: Place, patterns: Sequence[str], choices: Choices, dry_run:
 
 
 def _sync_user(spam_filter: "Filter", root: str, pattern: str, choices: Choices, dry_run: bool) -> "Findings":
-    from mailmargin.spam.sync.maildir import MaildirMailbox, check_holds_an_inbox
+    from mailmargin.spam.sync.maildir import check_holds_an_inbox
 
     _refuse_users_links(root, pattern)
     check_holds_an_inbox(root)
-    mailbox = MaildirMailbox(root, choices, follow_links=False)
     if not dry_run:
-        return _survey(root, mailbox, spam_filter, dry_run)
+        return _survey(root, choices, spam_filter, dry_run, on_site=True)[1]
     with spam_filter.copy_in_memory() as rehearsal:
-        findings = _survey(root, mailbox, rehearsal, dry_run)
-    click.echo(printable(f"{spam_filter.user}: {' '.join(describe_folders(mailbox.folders, findings, every=True))}"))
+        folders, findings = _survey(root, choices, rehearsal, dry_run, on_site=True)
+    click.echo(printable(f"{spam_filter.user}: {' '.join(describe_folders(folders, findings, every=True))}"))
     return findings
 
 
@@ -121,10 +122,19 @@ def _refuse_users_links(root: str, pattern: str) -> None:
         path = os.path.dirname(path)
 
 
-def _survey(root: str, mailbox: "MaildirMailbox", spam_filter: "Filter", dry_run: bool) -> "Findings":
+def _survey(
+    root: str, given: Choices, spam_filter: "Filter", dry_run: bool, *, on_site: bool
+) -> tuple[Sequence["Folder"], "Findings"]:
     from mailmargin.spam.sync.journal_file import open_journal
-    from mailmargin.spam.sync.maildir import journal_path
+    from mailmargin.spam.sync.maildir import MaildirMailbox, journal_path
     from mailmargin.spam.sync.survey import Survey
 
     with open_journal(journal_path(root, spam_filter.home, spam_filter.user), rehearsal=dry_run) as journal:
-        return Survey(mailbox, spam_filter, journal).run()
+        saved = journal.choices
+        choices = given.laid_over(saved)
+        if on_site:  # A pattern's options are for everyone, and must not displace what was saved for this user.
+            choices = choices._replace(skip=[*given.skip, *saved.skip])
+        else:
+            journal.keep_choices(choices)
+        mailbox = MaildirMailbox(root, choices, follow_links=not on_site)
+        return mailbox.folders, Survey(mailbox, spam_filter, journal).run()

@@ -9,6 +9,7 @@ from mailmargin.cli.spam.options import Place, place_options
 from mailmargin.spam.user_names import user_name
 from mailmargin.spam.verdicts.senders import Senders
 from mailmargin.support.errors import InputError
+from mailmargin.support.text import printable
 
 if TYPE_CHECKING:
     from mailmargin.spam import Filters
@@ -23,8 +24,8 @@ _ACTIONS = ["list", "delete", "exempt", "unexempt"]
 def users(place: Place, action: str, names: tuple[str, ...]) -> None:
     """List the users who have a model of their own, delete one, or exempt some from filtering.
 
-    A user's first lesson creates their model. Deleting it erases their lessons, settings and accepted senders for
-    good, and the main model answers for them again.
+    A user's first lesson creates their model. Deleting it erases their lessons, settings, senders, counts, journals
+    and saved IMAP account for good, and the main model answers for them again.
 
     All of an exempt user's mail is ham. Write abuse@ for that name in every domain.
     """
@@ -71,6 +72,14 @@ def _change_exemptions(filters: "Filters", action: str, names: tuple[str, ...]) 
 
 
 def _delete(filters: "Filters", name: str) -> None:
-    if not filters.delete(name):
+    from mailmargin.spam.imap.account import delete_account
+    from mailmargin.spam.store.sqlite_file import side_folders
+    from mailmargin.spam.sync.maildir import delete_journals
+
+    home = filters.home
+    deleted = [filters.delete(name), delete_journals(home, user_name(name)), delete_account(home, name)]
+    if not any(deleted):
         raise InputError(f"There is no user {name!r}. See 'mailmargin spam users list'.")
     click.echo(f"Deleted {name!r}.")
+    for folder in side_folders(home):
+        click.echo(printable(f"{folder} is an old store, and may still hold their mail."), err=True)

@@ -116,6 +116,15 @@ def save_account(account: Account, home: StrPath, user: str | None) -> None:
         scratch.write_text(json.dumps({"format": FORMAT, "account": dataclasses.asdict(account)}, indent=2) + "\n")
 
 
+def delete_account(home: StrPath, user: str) -> bool:
+    """Erase a user's saved settings, and that account's journal. Returns whether there were any."""
+    if (account := saved_account(home, user)) is None:
+        return False
+    journal_path(account, home, user).unlink(missing_ok=True)
+    _settings_path(home, user).unlink()
+    return True
+
+
 def resolve_account(saved: Account | None, **options: Any) -> Account:
     """`options` laid over the saved account. Another host or login starts afresh, so no secret goes astray."""
     given = {name: value for name, value in options.items() if value is not None}

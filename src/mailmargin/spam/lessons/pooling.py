@@ -110,6 +110,14 @@ class Pool:
             session.forget_all([entry for entry in entries if entry.origin == Origin.PICKED])
             site_queries.delete_backings(session.queries.connection, unbacked)
 
+    def drop_user(self, user: str) -> None:
+        """The user has been deleted. Whoever is given their name next must not inherit the right to teach everyone."""
+        self.withdraw_unbacked(user)
+        if user in self.policy().teachers:
+            Facts(self._main).delete(_TEACHERS, [user])
+        with self._main.store.writing(self._main.owner) as connection:
+            site_queries.delete_backer(connection, user)
+
     def _agreeing(self, vote: Vote, quorum: int) -> list[Vote]:
         """One unspent vote from each user who agrees with `vote`, oldest first; none if those users are too few."""
         with self._main.store.reading() as connection:

@@ -1,4 +1,7 @@
-"""What can still be read of a damaged SQLite store: its lessons and facts. All else in it is a cache or a log."""
+"""What can still be read of a damaged SQLite store: its lessons, who backs the pooled ones, and its facts.
+
+All else in it is a cache or a log.
+"""
 
 import json
 from collections.abc import Callable, Iterator
@@ -7,7 +10,7 @@ from pathlib import Path
 
 from mailmargin.spam.store import pages
 from mailmargin.spam.store.base import SqlConnection
-from mailmargin.spam.store.queries import Manifest, Origin, Queries, new_token
+from mailmargin.spam.store.queries import MAIN, Manifest, Origin, Queries, new_token
 
 _IDENTITY_BYTES = 16
 
@@ -37,6 +40,8 @@ def salvage(path: Path, scratch: Path, empty: SqlConnection, is_excerpt: Callabl
                 empty.execute("INSERT OR IGNORE INTO excerpts VALUES (?, ?, ?)", row)
             case (str(), str(), str(), str()):
                 empty.execute("INSERT OR IGNORE INTO facts VALUES (?, ?, ?, ?)", row)
+            case (bytes(), 0 | 1, str(), bytes()):
+                empty.execute("INSERT OR IGNORE INTO pooled VALUES (?, ?, ?, ?)", row)
             case (str(), str() as manifest):
                 counted += _lessons_counted_by(manifest)
     for row in indexed:
@@ -46,6 +51,7 @@ def salvage(path: Path, scratch: Path, empty: SqlConnection, is_excerpt: Callabl
     ).fetchone()
     for table, other in (("lessons", "excerpts"), ("excerpts", "lessons")):
         empty.execute(f"DELETE FROM {table} WHERE NOT {_HAS_OTHER_HALF.format(table=table, other=other)}")
+    empty.execute("DELETE FROM pooled WHERE identity NOT IN (SELECT identity FROM lessons WHERE owner = ?)", (MAIN,))
     saved = _write_manifests(empty)
     return max(0, (counted or traces) - saved)
 

@@ -119,3 +119,7 @@ def pooled_count(connection: SqlConnection) -> int:
 
 def delete_backings(connection: SqlConnection, identities: Iterable[bytes]) -> None:
     connection.executemany("DELETE FROM pooled WHERE identity = ?", [(identity,) for identity in identities])
+
+
+def delete_backer(connection: SqlConnection, user: str) -> None:
+    connection.execute("DELETE FROM pooled WHERE backer = ?", (user,))

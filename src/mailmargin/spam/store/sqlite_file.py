@@ -79,6 +79,11 @@ def new_side_folder(home: Path, reason: str) -> Path:
     return folder
 
 
+def side_folders(home: Path) -> list[Path]:
+    """Those that still hold a store."""
+    return sorted(store.parent for store in home.glob("*-????-??-??-*/*.sqlite"))
+
+
 @contextmanager
 def folder_lock(folder: Path, *, wait: bool) -> Iterator[bool]:
     """Whether this thread now holds the folder's lock. It needs no right to write, and ends with the process."""

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from typing import NamedTuple
 
 from mailmargin.spam.folders import rules
 from mailmargin.spam.sync.evidence import deserves_another_look
@@ -29,13 +30,17 @@ class Change:
         journal.keep_folder(self.folder, bookmark, surveyed=True)
 
 
+class Misread(NamedTuple):
+    """The identities of the lessons that came from a folder whose role has been put right since."""
+
+    inferred: list[bytes]
+    rescued: list[bytes]  # Moved there from Junk, which is no rescue if the folder is a bin.
+
+
 def list_changes(
     mailbox: Mailbox, journal: Journal, skipping_on_failure: Callable[[str], AbstractContextManager[None]]
-) -> tuple[list[Change], list[bytes]]:
-    """The folders that have changed, and the lessons that came from a folder whose role has been put right since.
-
-    Copies that have left their folders are dropped from the journal.
-    """
+) -> tuple[list[Change], Misread]:
+    """The folders that have changed. Copies that have left their folders are dropped from the journal."""
     misread = _forget_other_folders(mailbox, journal)
     known = journal.folders()
     views = [folder for folder in mailbox.folders if folder.role == "view"]
@@ -53,15 +58,19 @@ def list_changes(
     return changes, misread
 
 
-def _forget_other_folders(mailbox: Mailbox, journal: Journal) -> list[bytes]:
+def _forget_other_folders(mailbox: Mailbox, journal: Journal) -> Misread:
     roles = {folder.name: folder.role for folder in mailbox.folders}
-    misread = []
+    misread = Misread([], [])
     for name, before in journal.folders().items():
         role = roles.get(name)
         if role == before.role:
             continue
         if role is not None and not {role, before.role} <= rules.KEEPING:
-            misread += journal.take_lessons_of(name)
+            for history in journal.take_history_of(name):
+                is_from_junk = history.role == "junk" or (history.rescued and history.taught_in == name)
+                is_rescue = before.role == "filed" and is_from_junk
+                if history.identity is not None:
+                    (misread.rescued if is_rescue else misread.inferred).append(history.identity)
         journal.drop_folder(name)
     return misread
 

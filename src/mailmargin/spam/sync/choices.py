@@ -21,6 +21,10 @@ class Choices(NamedTuple):
     def names(self) -> list[str]:
         return [name for name in (self.inbox, self.junk, self.sent, *self.skip) if name]
 
+    def laid_over(self, saved: "Choices") -> "Choices":
+        """`saved`, with the choices that are made here in place of its own. An empty name clears one."""
+        return saved._replace(**{option: value for option, value in self._asdict().items() if value or value == ""})
+
 
 def with_choices(folders: Sequence[Folder], choices: Choices) -> list[Folder]:
     """`folders` with the chosen roles. A choice that names no folder does nothing."""
@@ -32,7 +36,7 @@ def with_choices(folders: Sequence[Folder], choices: Choices) -> list[Folder]:
                 raise InputError("Inbox, Junk and Sent must be three different folders. Check the folders' options.")
             chosen[folder.name] = role
     for name in choices.skip:
-        if parent := find_folder(folders, name):
+        if name and (parent := find_folder(folders, name)):
             chosen |= {folder.name: "aside" for folder in folders if _is_within(folder, parent)}
     return [folder._replace(role=chosen.get(folder.name, folder.role)) for folder in folders]
 

@@ -9,7 +9,7 @@ from mailmargin.spam.reading.headers import header_end
 from mailmargin.spam.results import Label
 from mailmargin.spam.sync.journal import Copy, History, State
 from mailmargin.spam.sync.mailbox import Mail
-from mailmargin.spam.verdicts.marking import delivered_verdict
+from mailmargin.spam.verdicts.marking import delivered_verdict, was_let_through
 
 MOVED = rules.MOVED.lower()
 
@@ -46,7 +46,7 @@ def find_on_arrival(
             return Finding(State.TAUGHT, label, is_correction=True)
     if role == "junk" and history is not None and history.role == "junk":
         return _IGNORED if history.identity is None else Finding(State.TAUGHT)  # Without a lesson, it is our own move.
-    if role == "junk" and not is_first_survey and delivered_verdict(mail.raw) in ("ham", "unsure"):
+    if role == "junk" and not is_first_survey and was_let_through(mail.raw):
         # We delivered it to the Inbox, and the owner dragged it before we looked.
         return Finding(State.TAUGHT, "spam", is_correction=True)
     return _find_by_place(role, mail, history)

@@ -1,12 +1,14 @@
 """What earlier runs saw and did in a mailbox: the only way to tell the owner's moves from ours. It holds no text."""
 
 import enum
+import json
 import sqlite3
 import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from mailmargin.spam.folders.roles import Role
+from mailmargin.spam.sync.choices import Choices
 from mailmargin.spam.sync.mailbox import Bookmark, Folder, Name
 
 _HISTORY_SECONDS = 400 * 86400  # For a message that has left the mailbox. A bin may give one back a year later.
@@ -46,6 +48,10 @@ class History(NamedTuple):
     rescued: bool = False  # The owner has said, at some time, that it is ham.
     identity: bytes | None = None  # Of its lesson, if it has one.
     on_trial_until: int | None = None  # If it is thrown away before then, it was not kept, and its lesson goes.
+    taught_in: str | None = None  # The folder in which it became a lesson.
+
+
+_HISTORY = ", ".join(History._fields)  # Its columns.
 
 
 class KnownFolder(NamedTuple):
@@ -78,6 +84,14 @@ class Journal:
         row = (folder.name, folder.role, surveyed, *bookmark)
         self._run("INSERT OR REPLACE INTO folders VALUES (?, ?, ?, ?, ?, ?)", row)
 
+    @property
+    def choices(self) -> Choices:
+        """The owner's word on a Maildir's folders. An IMAP account has that in its settings."""
+        return Choices(**json.loads(self._run("SELECT saved FROM choices").fetchone()[0]))
+
+    def keep_choices(self, choices: Choices) -> None:
+        self._run("UPDATE choices SET saved = ?", (json.dumps(choices._asdict()),))
+
     def drop_folder(self, folder: str) -> None:
         self.drop(self.copies_in(folder))
         self._run("DELETE FROM folders WHERE name = ?", (folder,))
@@ -97,6 +111,9 @@ class Journal:
 
     def copies_in(self, folder: str) -> list[Copy]:
         return self._copies("folder = ?", folder)
+
+    def count_in_junk(self) -> int:
+        return self._run("SELECT count(*) FROM copies WHERE role = 'junk'").fetchone()[0]
 
     def copies_of(self, key: bytes) -> list[Copy]:
         return self._copies("key = ?", key)
@@ -131,15 +148,12 @@ class Journal:
     # History
 
     def history(self, key: bytes) -> History | None:
-        row = self._run("SELECT role, rescued, identity, on_trial_until FROM history WHERE key = ?", (key,)).fetchone()
+        row = self._run(f"SELECT {_HISTORY} FROM history WHERE key = ?", (key,)).fetchone()
         return History(*row) if row else None
 
     def note(self, key: bytes, history: History) -> None:
-        self._run(
-            "INSERT OR REPLACE INTO history (key, noted, role, rescued, identity, on_trial_until) "
-            "VALUES (?, ?, ?, ?, ?, ?)",
-            (key, int(time.time()), *history),
-        )
+        row = (key, int(time.time()), *history)
+        self._run(f"INSERT OR REPLACE INTO history (key, noted, {_HISTORY}) VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
     def take_thrown_away(self) -> list[bytes]:
         """The lessons of mail that has left the mailbox while on trial. They are no longer noted as taught."""
@@ -149,12 +163,14 @@ class Journal:
         self._run(f"UPDATE history SET identity = NULL, on_trial_until = NULL WHERE {condition}", now)
         return identities
 
-    def take_lessons_of(self, folder: str) -> list[bytes]:
-        """The lessons of a folder's mail, of which all else is forgotten too."""
-        condition = "key IN (SELECT key FROM copies WHERE folder = ?)"
-        rows = self._run(f"SELECT identity FROM history WHERE {condition} AND identity NOT NULL", (folder,)).fetchall()
-        self._run(f"DELETE FROM history WHERE {condition}", (folder,))
-        return [identity for (identity,) in rows]
+    def take_history_of(self, folder: str) -> list[History]:
+        """Forget the mail that lies in a folder, and the mail that was taught there and has since been deleted."""
+        in_mailbox = "SELECT 1 FROM copies WHERE copies.key = history.key"
+        condition = f"""key IN (SELECT key FROM copies WHERE folder = :folder)
+            OR (taught_in = :folder AND NOT EXISTS ({in_mailbox}))"""
+        rows = self._run(f"SELECT {_HISTORY} FROM history WHERE {condition}", {"folder": folder}).fetchall()
+        self._run(f"DELETE FROM history WHERE {condition}", {"folder": folder})
+        return list(map(History._make, rows))
 
     def expire(self) -> None:
         oldest = int(time.time()) - _HISTORY_SECONDS

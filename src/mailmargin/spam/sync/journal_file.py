@@ -41,8 +41,10 @@ _STEPS = {
         CREATE INDEX copies_by_head ON copies (head_key) WHERE head_key NOT NULL;
         CREATE TABLE old_keys (arrived INTEGER PRIMARY KEY);
         CREATE TABLE stamp (lessons INTEGER);
+        CREATE TABLE choices (saved TEXT);
         ALTER TABLE history ADD COLUMN identity BLOB;
         ALTER TABLE history ADD COLUMN on_trial_until INTEGER;
+        ALTER TABLE history ADD COLUMN taught_in TEXT;
 
         INSERT OR IGNORE INTO folders SELECT name, role, surveyed, validity, 0, NULL FROM old_folders;
         INSERT OR IGNORE INTO copies
@@ -51,6 +53,7 @@ _STEPS = {
             FROM old_copies JOIN old_folders USING (role);
         INSERT OR IGNORE INTO old_keys SELECT arrived FROM old_copies;
         INSERT INTO stamp VALUES (0);
+        INSERT INTO choices VALUES ('{{}}');
         DROP TABLE old_copies;
         DROP TABLE old_folders;
     """,
@@ -65,8 +68,8 @@ def state_file(folder: StrPath, user: str | None, suffix: str, *more: str) -> Pa
 
 
 def make_private_folder(folder: Path) -> None:
-    for level in (folder.parent, folder):
-        level.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for level in reversed([level for level in (folder, *folder.parents) if not level.is_dir()]):
+        level.mkdir(mode=0o700, exist_ok=True)
 
 
 @contextmanager

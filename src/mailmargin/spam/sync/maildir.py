@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -97,7 +98,20 @@ class MaildirMailbox:
 
 
 def journal_path(root: str, home: StrPath, user: str | None) -> Path:
-    return state_file(Path(home, "sync"), user, ".sqlite", os.path.realpath(root))
+    return state_file(_journals_of(user, home), user, ".sqlite", os.path.realpath(root))
+
+
+def delete_journals(home: StrPath, user: str) -> bool:
+    """Returns whether the user had any."""
+    folder = _journals_of(user, home)
+    if not folder.is_dir():
+        return False
+    shutil.rmtree(folder)
+    return True
+
+
+def _journals_of(user: str | None, home: StrPath) -> Path:
+    return state_file(Path(home, "sync"), user, "")
 
 
 def check_is_one_mailbox(root: str) -> None:

@@ -17,6 +17,9 @@ from mailmargin.spam.sync.mailbox import Mail, Name
 from mailmargin.spam.verdicts.senders import PROPOSAL_SAMPLE
 
 _TRIAL_SECONDS = 3 * 86400  # Read mail that is thrown away within a long weekend was not kept.
+# Fewer messages than this, or a smaller share of Junk, may well have been picked out of it one by one.
+_EMPTYING_MESSAGES = 10
+_EMPTYING_SHARE = 0.5
 
 # Told of each message that is noted: its copy, the message, and the label that it was taught, if any.
 Observer = Callable[[Copy, Mail, Label | None], None]
@@ -33,6 +36,9 @@ class Notes:
         self._observer = observer
         self._has_views = has_views
         self._knows_spam = knows_spam
+        self._junk_before = journal.count_in_junk()
+        # Each as it is noted if it teaches nothing, with its identity.
+        self._filed_from_junk: dict[Change, list[tuple[Copy, bytes]]] = defaultdict(list)
         self._new_in_junk: set[bytes] = set()
         self._inferred: dict[bytes | None, Label] = {}  # By identity.
 
@@ -56,6 +62,9 @@ class Notes:
         state, label, is_correction = finding
         if label and is_correction:
             self.corrections[change][mail.name] = label
+            if label == "ham" and role == "filed" and known is None:
+                ignored = self._copy_of(change, mail, State.IGNORED, key, head_key)
+                self._filed_from_junk[change].append((ignored, identity_of(mail.raw)))
             return None
 
         identity = identity_of(mail.raw) if label else None
@@ -68,7 +77,7 @@ class Notes:
         elif known is None and state == State.TAUGHT:
             history = history._replace(role=role, on_trial_until=None if role == "filed" else history.on_trial_until)
         if label:
-            history = History(history.role, history.rescued, identity, _end_of_trial(change, mail))
+            history = History(history.role, history.rescued, identity, _end_of_trial(change, mail), change.folder.name)
         journal.note(key, history)
 
         copy = self._copy_of(change, mail, state, key, head_key)
@@ -81,13 +90,34 @@ class Notes:
         self._count(mail, label)
         return label
 
+    def set_emptied_junk_aside(self) -> dict[str, int]:
+        """Nobody rescues most of Junk at once, so a folder that was given it may be a bin whose name we do not know.
+
+        Those moves are taken out of `corrections`. Returns how many went to each such folder.
+        """
+        emptied = {}
+        for change, moved in self._filed_from_junk.items():
+            if len(moved) < max(_EMPTYING_MESSAGES, _EMPTYING_SHARE * self._junk_before):
+                continue
+            emptied[change.folder.name] = len(moved)
+            for copy, identity in moved:
+                assert copy.key is not None
+                del self.corrections[change][copy.name]
+                change.wanted.discard(copy.name)
+                self._journal.keep(copy)
+                # A server's hook may have taught the move as a rescue, which skipping the folder must withdraw.
+                history = self._journal.history(copy.key) or History("junk")
+                self._journal.note(copy.key, history._replace(identity=identity, taught_in=copy.folder))
+        return emptied
+
     def note_correction(self, change: Change, mail: Mail, label: Label) -> None:
         key, head_key = keys_of(mail.raw)
         before = self._journal.history(key) or History(change.folder.role)
         identity = identity_of(mail.raw)
         if before.identity not in (None, identity):  # That lesson was inferred from the opening alone.
             self.stale_lessons.append(before.identity)
-        self._journal.note(key, History(change.folder.role, before.rescued or label == "ham", identity))
+        rescued = before.rescued or label == "ham"
+        self._journal.note(key, History(change.folder.role, rescued, identity, taught_in=change.folder.name))
         self._count(mail, label)
         self.corrected += 1
         self._keep_and_tell(change, self._copy_of(change, mail, State.TAUGHT, key, head_key), mail, label)

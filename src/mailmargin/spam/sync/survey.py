@@ -47,6 +47,7 @@ class Findings:
     withdrawn: int = 0
     sent: int = 0
     passed_over: int = 0
+    emptied_into: dict[str, int] = dataclasses.field(default_factory=dict)  # Junk's messages, by where they went.
     failed_folders: list[str] = dataclasses.field(default_factory=list)
     proposed_server: str | None = None
 
@@ -87,11 +88,13 @@ class Survey:
         findings.first_run = not any(folder.surveyed for folder in journal.folders().values())
         changes, misread = list_changes(self._mailbox, journal, self._skipping_on_failure)
         findings.new_folders = [change.folder for change in changes if change.is_first]
-        self._withdraw(misread)
+        self._withdraw(misread.inferred)
+        self._withdraw_rescues(misread.rescued)
         findings.sent = Senders(self._filter).record_sent(self._until_failure(self._note_other_mail(changes)))
         n_jobs = None if sum(len(change.wanted) for change in changes) >= _WORTH_WORKERS else 1
         if lessons := _unless_empty(self._until_failure(self._inferred_lessons(changes))):
             self._filter.infer(lessons, n_jobs=n_jobs)
+        findings.emptied_into = self._notes.set_emptied_junk_aside()
         if corrections := _unless_empty(self._until_failure(self._read_corrections())):
             self._filter.learn_many(corrections, n_jobs=n_jobs)
         findings.learned, findings.corrected = self._notes.learned, self._notes.corrected
@@ -115,6 +118,13 @@ class Survey:
     def _withdraw(self, identities: Sequence[bytes]) -> None:
         if identities:
             self.findings.withdrawn += self._filter.forget_inferred(identities)
+
+    def _withdraw_rescues(self, identities: Sequence[bytes]) -> None:
+        """Except those that the owner has since taught as spam."""
+        labels = self._filter.taught_labels() if identities else {}
+        for identity in identities:
+            if labels.get(identity) == "ham" and self._filter.relabel(identity, b"", None):
+                self.findings.withdrawn += 1
 
     # Reading
 

@@ -98,6 +98,11 @@ def other_filters_verdict(head: bytes) -> "Label | None":
     return "ham" if words.isdisjoint(_OTHER_WORDS_FOR_SPAM) else "spam"
 
 
+def was_let_through(raw: bytes) -> bool:
+    """Whether we marked this message, and no filter called it spam. If it lies in Junk, a person put it there."""
+    return delivered_verdict(raw) in ("ham", "unsure") and other_filters_verdict(raw[: header_end(raw)]) != "spam"
+
+
 def is_marked_as_spam(raw: bytes) -> bool:
     return delivered_verdict(raw) == "spam"
 

@@ -64,7 +64,10 @@ class Senders:
 
     def exempt(self, recipients: Iterable[str]) -> list[str]:
         """On the main model: call all of these users' mail ham. `abuse@` stands for that name in every domain."""
-        return self._add(EXEMPT, map(user_name, recipients))
+        names = list(map(user_name, recipients))
+        if domains := [name for name in names if name.startswith(("@", "*"))]:
+            raise InputError(f"{domains[0]!r} names no user. Write abuse@example.org, or abuse@ for every domain.")
+        return self._add(EXEMPT, names)
 
     def unexempt(self, recipients: Iterable[str]) -> list[str]:
         return self._delete(EXEMPT, map(user_name, recipients))
