@@ -77,8 +77,8 @@ def _on_one_core(
     home: str, peer: Rspamd, lessons: Sequence[tuple[bytes, str]], mail: list[bytes]
 ) -> Iterator[list[str]]:
     def measure(port: int, process_ids: Iterable[int], verb: str, users: Sequence[str]) -> tuple[_Throughput, Load]:
-        with _pinned(process_ids):
-            found = _flat_out(port, process_ids, verb, mail, users)
+        with pinned(process_ids):
+            found = flat_out(port, process_ids, verb, mail, users)
             requests = _new_mail(verb, mail, users, int(SECONDS * found.rate / 2))
             return found, send_load(port, requests, len(requests), rate=found.rate / 2)
 
@@ -97,7 +97,7 @@ def _on_one_core(
                 *found.cells(baseline),
                 *_latencies(steady),
             ]
-        with _pinned(process):  # On a shared host, the machine's own pauses can be most of a p99.
+        with pinned(process):  # On a shared host, the machine's own pauses can be most of a p99.
             floor = send_load(port, [b"PING SPAMC/1.5\r\n\r\n"], int(found.rate), rate=found.rate / 2)
         yield ["The machine's floor: PING at the same rate", "", "", "", "", *_latencies(floor)]
     with Filter(home) as spam_filter:
@@ -106,19 +106,19 @@ def _on_one_core(
 
 
 def _on_all_cores(home: str, peer: Rspamd, mail: list[bytes]) -> Iterator[list[str]]:
-    baseline = _flat_out(peer.port, peer.process_ids, "CHECK", mail, USERS)
+    baseline = flat_out(peer.port, peer.process_ids, "CHECK", mail, USERS)
     yield ["rspamd and Redis, CHECK, a worker a core", *baseline.cells(baseline)]
     for workers in ("1", "all"):
         with _serve(home, "--workers", workers) as ours:
-            found = _flat_out(ours.spamd[0][1], [ours.process.pid], "CHECK", mail, USERS)
+            found = flat_out(ours.spamd[0][1], [ours.process.pid], "CHECK", mail, USERS)
         yield [f"Mailmargin, CHECK, the same users, `--workers {workers}`", *found.cells(baseline)]
 
 
-def _flat_out(port: int, process_ids: Iterable[int], verb: str, mail: list[bytes], users: Sequence[str]) -> _Throughput:
+def flat_out(port: int, process_ids: Iterable[int], verb: str, mail: list[bytes], users: Sequence[str]) -> _Throughput:
     send_load(port, _new_mail(verb, mail, users, 500), 500)
     count = int(SECONDS * send_load(port, _new_mail(verb, mail, users, 500), 500).rate)
     requests = _new_mail(verb, mail, users, count)
-    processes = _with_children(process_ids)
+    processes = with_children(process_ids)
     before = _cpu_seconds(processes)
     load = send_load(port, requests, count, clients=CLIENTS)
     return _Throughput(load.rate, (_cpu_seconds(processes) - before) / load.seconds)
@@ -130,17 +130,17 @@ def _new_mail(verb: str, mail: list[bytes], users: Sequence[str], count: int) ->
     return [spamd_request(verb, mail[n % len(mail)] + b"%d\n" % n, users[n % len(users)]) for n in serials]
 
 
-def _with_children(process_ids: Iterable[int]) -> list[psutil.Process]:
+def with_children(process_ids: Iterable[int]) -> list[psutil.Process]:
     parents = [psutil.Process(number) for number in process_ids]
     return [process for parent in parents for process in (parent, *parent.children(recursive=True))]
 
 
 @contextmanager
-def _pinned(process_ids: Iterable[int]) -> Iterator[None]:
+def pinned(process_ids: Iterable[int]) -> Iterator[None]:
     """Put a server's every process and thread on the first core, and this process on the last."""
 
     def move(cores: list[int]) -> None:
-        for process in _with_children(process_ids):
+        for process in with_children(process_ids):
             for thread in process.threads():
                 with suppress(ProcessLookupError):  # The thread that writes deliveries comes and goes.
                     os.sched_setaffinity(thread.id, cores)

@@ -11,6 +11,7 @@ from benchmarks.harness import forget_user_settings
 from mailmargin.cli.main import main
 
 forget_user_settings()
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Or ONNX Runtime reports to its maker whenever a test imports it.
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=50, suppress_health_check=list(HealthCheck)
 )

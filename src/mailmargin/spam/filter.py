@@ -10,10 +10,11 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self, overload
 
-from mailmargin.spam.learning.record import RECORD_WINDOW, read_evidence
+from mailmargin.spam.learning.record import RECORD_WINDOW
 from mailmargin.spam.lessons import bulk, provisional, retention, teaching
 from mailmargin.spam.lessons.delivery_queue import DeliveryQueue
 from mailmargin.spam.lessons.facts import Facts
+from mailmargin.spam.lessons.meaning import Meaning
 from mailmargin.spam.lessons.pooling import Pool
 from mailmargin.spam.lessons.replica import Replica
 from mailmargin.spam.lessons.settings import SETTINGS, checked_settings
@@ -38,6 +39,7 @@ from mailmargin.spam.store.queries import MAIN, Origin
 from mailmargin.spam.streams import Screen, Source, is_spam, read_lessons, score_messages
 from mailmargin.spam.user_names import user_name
 from mailmargin.spam.verdicts.judge import Judge
+from mailmargin.spam.verdicts.two_views import make_judge
 from mailmargin.support.files import StrPath
 
 if TYPE_CHECKING:
@@ -66,12 +68,12 @@ class Filter:
         self._owns_store = not isinstance(store, Store)
         self._owns_deliveries = True
         self._store = store if isinstance(store, Store) else open_store(self.home, store)
-        self._bind(Replica(self._store, MAIN, bulk.rebuild), DeliveryQueue(self._store))
+        self._bind(Replica(self._store, MAIN, bulk.rebuild, home=self.home), DeliveryQueue(self._store))
 
     @classmethod
-    def in_memory(cls) -> Self:
-        """An empty filter that leaves no trace."""
-        spam_filter = cls(store=MemoryStore())
+    def in_memory(cls, home: StrPath | None = None) -> Self:
+        """An empty filter that leaves no trace. `home` is only where it would keep a sentence model."""
+        spam_filter = cls(home, store=MemoryStore())
         spam_filter._owns_store = True
         return spam_filter
 
@@ -133,14 +135,14 @@ class Filter:
 
     def margins(self, excerpts: Sequence[bytes]) -> "np.ndarray":
         """The margins of messages whose `excerpt` was kept, with no parsing."""
-        return self.judge().margins(excerpts)
+        return self.judge().ready_for().margins(excerpts)
 
     def ruling(self, message: Message) -> Ruling | None:
         """What a rule, such as an accepted or blocked sender, says of the message, if one does."""
         return self.judge().ruling(message)
 
     def verdict(self, margin: float, ruling: Ruling | None = None) -> Verdict:
-        return self.judge().verdict(float(margin), ruling)
+        return self.judge().ready_for().verdict(float(margin), ruling)
 
     def explain(self, raw: bytes) -> Explanation:
         from mailmargin.spam.verdicts.explaining import explain
@@ -251,6 +253,7 @@ class Filter:
         """Solve again from the lessons alone, to convergence."""
         bulk.rebuild(self._own)
         retention.apply_limits(self._own)
+        self.meaning.catch_up(afresh=True)
 
     def taught(self, raw: bytes) -> Label | None:
         return self._label(identity_of(raw))
@@ -271,13 +274,15 @@ class Filter:
         """Add what `export_lessons` wrote. A file of all users gives each their own."""
         from mailmargin.spam.lessons.importing import import_lessons
 
-        return import_lessons(self._own, path)
+        training = import_lessons(self._own, path)
+        self.meaning.catch_up(everyone=self.user is None)
+        return training
 
     # State
 
     @property
     def thresholds(self) -> Thresholds:
-        return self.judge().thresholds
+        return self.judge().ready_for().thresholds
 
     @property
     def revision(self) -> str:
@@ -326,13 +331,13 @@ class Filter:
 
         self._own.check_store()  # A status must not hide that the store is out of reach.
         self.expire()
-        return report(self.judge(), self._own)
+        return report(self.judge().ready_for(), self._own)
 
     def predict(self, thresholds: Thresholds) -> Prediction | None:
         """What `status` would predict at other thresholds."""
         from mailmargin.spam.verdicts.status import predict_at
 
-        return predict_at(self.judge(), self._own, thresholds)
+        return predict_at(self.judge().ready_for(), self._own, thresholds)
 
     def why_unfit_to_move(self) -> str | None:
         """Why its verdicts should not yet be trusted to move mail to Junk; None if they can be."""
@@ -341,13 +346,16 @@ class Filter:
         return why_unfit_to_move(self.judge(), self.status())
 
     def record(self, limit: int = RECORD_WINDOW) -> Record:
+        judge = self.judge().ready_for()
         with self._own.reading() as queries:
-            return read_evidence(queries, limit).record
+            return judge.evidence(queries, limit).record
 
     def _teach(
         self, identity: bytes, excerpt: bytes, label: Label, typical: bool | None, changes: list[Change] | None = None
     ) -> bool:
-        spam, thresholds = is_spam(label), self.thresholds
+        spam = is_spam(label)
+        self.meaning.read_ahead(excerpt)
+        thresholds = self.judge().plain_thresholds(excerpt)
         changed = teaching.teach(self._own, identity, excerpt, spam, _ORIGINS[typical], thresholds, changes)
         if changed:
             retention.apply_limits(self._own)
@@ -373,6 +381,7 @@ class Filter:
         training = bulk.store_lessons(self._own, screen(read_lessons(lessons, origin, n_jobs)))
         bulk.solve_pending(self._own)
         retention.apply_limits(self._own)
+        self.meaning.catch_up(n_jobs=n_jobs)
         if self.user is None:
             self._main.refit_users()
         if training.relabelled:
@@ -384,6 +393,7 @@ class Filter:
         self._own = main if self.user is None else main.of_owner(self.user)
         self._cut_off = False
         self.facts = Facts(self._own)
+        self.meaning = Meaning(self._own, self.home)
         self.pool = Pool(main)
         self.deliveries = deliveries
 
@@ -393,8 +403,8 @@ class Filter:
         if judge is None or judge.own is not own or judge.main is not main:
             note = partial(self.deliveries.note, self._own)
             count = partial(self.deliveries.count, self._own.owner)
-            judge = judges[self] = Judge(own, main, self.user, note, count)
-        return judge
+            judge = judges[self] = make_judge(own, main, self.user, note, count, self.home)
+        return judge.in_force()
 
     def _label(self, identity: bytes) -> Label | None:
         with self._own.reading() as queries:

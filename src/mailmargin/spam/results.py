@@ -56,7 +56,7 @@ class Training(NamedTuple):
 
 
 class Contribution(NamedTuple):
-    place: str  # "subject", "text", "structure" or the name of a header.
+    place: str  # "subject", "text", "structure", "meaning" or the name of a header.
     text: str
     weight: float
 
@@ -67,6 +67,22 @@ class Explanation(NamedTuple):
     verdict: Verdict
     base: float
     contributions: list[Contribution]
+
+
+class Resemblance(NamedTuple):
+    """A taught message that is near another in meaning."""
+
+    label: Label
+    likeness: float  # The cosine of their vectors: 1 for the same text.
+    sender: str
+    subject: str
+
+
+class MeaningStatus(NamedTuple):
+    model: str  # A name on the Hugging Face hub, or a folder.
+    revision: str  # The hub's commit, or a hash of the folder's files.
+    unread: int  # Lessons that were taught while the model could not be used, and so have no vector.
+    trouble: str  # Why verdicts are the plain filter's. Empty if they are not.
 
 
 class Record(NamedTuple):

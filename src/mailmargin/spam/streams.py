@@ -30,6 +30,8 @@ def is_spam(label: str) -> bool:
 
 
 def score_messages(judge: Judge, messages: Iterable[Source], n_jobs: int | None) -> Iterator[Scored | OSError]:
+    judge = judge.ready_for()  # Before any fork, so that the workers share one sentence model.
+
     def summarise(raw: bytes) -> tuple[float, str, str, str, Ruling | None]:  # A plain tuple crosses a pipe fastest.
         message = read_message(raw)
         return judge.margin(message.excerpt), message.sender, message.subject, message.date, judge.ruling(message)

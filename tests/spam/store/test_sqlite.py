@@ -67,7 +67,7 @@ def test_lessons_survive_kill_9():
 
 def test_lessons_survive_a_full_disk():
     """A limit on the size of files makes writes fail part way, as a full disk does, and needs no root."""
-    with teacher(0, 999, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (500_000,) * 2)") as process:
+    with teacher(0, 999, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (700_000,) * 2)") as process:
         printed, complaint = process.communicate()
     acknowledged = list(map(int, printed.split()))
     assert 0 < len(acknowledged) < 999

@@ -35,6 +35,7 @@ class _SpamGroup(LazyGroup):
         "compare": "spam.compare:compare",
         "digest": "spam.digest:digest",
         "settings": "spam.upkeep:settings",
+        "meaning": "spam.meaning:meaning",
         "rebuild": "spam.upkeep:rebuild",
         "export": "spam.upkeep:export",
         "import": "spam.upkeep:import_lessons",

@@ -46,6 +46,8 @@ def repair(place: Place) -> None:
 
     with _whole_store(place) as (store, home):
         _report("Saved", repair(store, home))
+    with place.open() as spam_filter:  # Sentence vectors are not salvaged, since the lessons give them again.
+        spam_filter.meaning.catch_up(everyone=True)
 
 
 @contextmanager

@@ -64,7 +64,7 @@ def evaluate(
     plot: str | None,
     form: str,
 ) -> None:
-    """Try a new filter on labelled mail. Your own filter lends its thresholds, and is not changed.
+    """Try a new filter on labelled mail. Your own filter lends its thresholds and sentence model, and is not changed.
 
     INDEX has a line a message, in the order of delivery: "spam data/000001".
     """
@@ -79,15 +79,15 @@ def evaluate(
     if plot:
         _check_plot(plot, [*spam, *ham, *filter(None, [index])])
     with place.open() as spam_filter:
-        settings = spam_filter.settings
+        setup = protocols.Setup.of(spam_filter)
     corpus = _read_corpus(index, spam, ham, seed)
     if protocol == "online":
-        judged = protocols.judge_online(corpus, settings)
+        judged = protocols.judge_online(corpus, setup)
     elif protocol == "life":
         habit = habit or "typical"
-        judged = protocols.judge_life(corpus, settings, life.HABITS[habit], seed)
+        judged = protocols.judge_life(corpus, setup, life.HABITS[habit], seed)
     else:
-        judge = _paper_learner(learner, corpus, seed) if learner else protocols.filter_learner(corpus, settings, None)
+        judge = _paper_learner(learner, corpus, seed) if learner else protocols.filter_learner(corpus, setup, None)
         is_cv = protocol == "cv"
         splits = protocols.fold_splits(corpus, folds, seed) if is_cv else [protocols.holdout_split(corpus, train_share)]
         judged = protocols.judge_splits(splits, judge)

@@ -11,12 +11,12 @@ from mailmargin.cli.spam.inputs import read_piped
 from mailmargin.cli.spam.options import Place, place_options, report_format
 from mailmargin.cli.spam.ranked_lines import COLOURS
 from mailmargin.spam.sources import scan
-from mailmargin.spam.verdicts.as_json import verdict_json
+from mailmargin.spam.verdicts.as_json import json_safe, verdict_json
 from mailmargin.support.errors import InputError
 from mailmargin.support.text import printable
 
 if TYPE_CHECKING:
-    from mailmargin.spam.results import Explanation
+    from mailmargin.spam.results import Explanation, Resemblance
     from mailmargin.spam.verdicts.reasons import Reasons
 
 _TEXT_WIDTH = 50  # Characters of a word or header in the table, so that a row fits a terminal.
@@ -40,12 +40,14 @@ def explain(place: Place, path: str | None, top: int, form: str) -> None:
     with place.open() as spam_filter:
         explanation = spam_filter.explain(raws[0])
         reasons = in_plain_words(spam_filter.judge(), explanation)
+        resembles = spam_filter.meaning.resembles(raws[0])
     if form == "json":
         contributions = [found._asdict() | {"topic": topic_of(found)} for found in explanation.contributions]
         details = {"sentence": reasons.sentence, "base": explanation.base, "contributions": contributions}
-        click.echo(json.dumps(verdict_json(explanation.verdict) | details))
+        click.echo(json.dumps(verdict_json(explanation.verdict) | details | {"resembles": json_safe(resembles)}))
     else:
         _print_reasons(explanation, reasons)
+        _print_resemblances(resembles)
         _print_contributions(explanation, top)
 
 
@@ -60,6 +62,16 @@ def _print_reasons(explanation: "Explanation", reasons: "Reasons") -> None:
     ]
     print_table(["Evidence", "Mainly", "Towards", "Weight"], cells, left=3)
     click.echo()
+
+
+def _print_resemblances(resembles: "list[Resemblance]") -> None:
+    if resembles:
+        cells = [
+            (_shortened(found.subject), _shortened(found.sender), found.label, f"{found.likeness:.2f}")
+            for found in resembles
+        ]
+        print_table(["Most resembles", "From", "Taught as", "Likeness"], cells, left=3)
+        click.echo()
 
 
 def _print_contributions(explanation: "Explanation", top: int) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mailmargin.cli.spam.meaning import describe_meaning
 from mailmargin.cli.spam.options import Place, place_options, report_format
 from mailmargin.cli.spam.printing import describe_thresholds, percent, print_facts
 from mailmargin.spam.verdicts.as_json import json_safe
@@ -25,6 +26,7 @@ def status(place: Place, form: str) -> None:
 
     with place.open() as spam_filter:
         state, senders = spam_filter.status(), Senders(spam_filter)
+        meaning = spam_filter.meaning.status()
         if form == "json":
             in_force = senders.in_force()
             rules = {
@@ -34,11 +36,12 @@ def status(place: Place, form: str) -> None:
                 "blocked_senders": len(in_force.blocked),
                 "sent_messages": len(in_force.sent),
             }
-            click.echo(json.dumps(json_safe(state) | rules))
+            click.echo(json.dumps(json_safe(state) | rules | {"meaning": json_safe(meaning)}))
             return
         click.secho("Ready." if state.ready else "Not ready.", fg="green" if state.ready else "yellow", bold=True)
         click.echo(f"{printable(state.advice)}\n")
-        print_facts([*_describe_lessons(state), *_describe_rules(senders)])
+        about_meaning = [] if meaning is None else [("Meaning", describe_meaning(meaning))]
+        print_facts([*_describe_lessons(state), *about_meaning, *_describe_rules(senders)])
     if (prediction := state.prediction) is not None:
         click.echo(f"\nPredicted for new mail, from {prediction.messages:,} lessons scored without their labels:")
         print_facts(

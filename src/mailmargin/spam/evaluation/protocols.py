@@ -1,6 +1,7 @@
 """Ways to get a verdict on each message from a learner that has not been told its label."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from mailmargin.ranking.folds import assign_folds
 from mailmargin.spam.evaluation.corpus import Corpus
 from mailmargin.spam.evaluation.life import Habit, days, opening_length
 from mailmargin.spam.filter import Filter
+from mailmargin.spam.lessons.meaning import NOT_READY
+from mailmargin.spam.meaning.choice import Choice
 from mailmargin.spam.results import Label, Settings, Verdict
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
@@ -27,13 +30,29 @@ class Split(NamedTuple):
     test: np.ndarray
 
 
+class Setup(NamedTuple):
+    """What a new filter takes over from someone's own."""
+
+    settings: Settings
+    home: Path
+    sentence_model: Choice | None
+
+    @classmethod
+    def of(cls, spam_filter: Filter) -> "Setup":
+        """A trial must not pass off the plain filter's figures as those with meaning."""
+        status = spam_filter.meaning.status()
+        if status is not None and status.trouble not in ("", NOT_READY):
+            raise InputError(f"Meaning is on, but {status.trouble}. Run `mailmargin spam meaning on`, or `off`.")
+        return cls(spam_filter.settings, spam_filter.home, spam_filter.meaning.choice)
+
+
 Learner = Callable[[Split], Judged]
 
 
-def judge_online(corpus: Corpus, settings: Settings) -> Judged:
+def judge_online(corpus: Corpus, setup: Setup) -> Judged:
     """Score each message and then teach it, from an empty filter: what a user who corrects everything would see."""
     verdicts = []
-    with _empty_filter(settings) as spam_filter:
+    with _empty_filter(setup) as spam_filter:
         for row, ref in enumerate(progress.track(corpus.refs, "Scoring and teaching")):
             raw = ref.read()
             verdicts.append(spam_filter.classify(raw))
@@ -41,10 +60,10 @@ def judge_online(corpus: Corpus, settings: Settings) -> Judged:
     return _judged(np.arange(len(verdicts)), verdicts)
 
 
-def judge_life(corpus: Corpus, settings: Settings, habit: Habit, seed: int) -> Judged:
+def judge_life(corpus: Corpus, setup: Setup, habit: Habit, seed: int) -> Judged:
     """What an owner would see who trains on the opening mail, and then corrects only some mistakes."""
     opening = opening_length(corpus.truth)
-    with _empty_filter(settings) as spam_filter:
+    with _empty_filter(setup) as spam_filter:
         spam_filter.train((corpus.refs[row], _label(corpus, row)) for row in range(opening))
         verdicts: list[Verdict] = []
         for day in progress.track(days(corpus.truth, opening, habit, seed), "Delivering"):
@@ -61,9 +80,9 @@ def judge_splits(splits: Sequence[Split], learner: Learner) -> Judged:
     return Judged(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def filter_learner(corpus: Corpus, settings: Settings, n_jobs: int | None = 1) -> Learner:
+def filter_learner(corpus: Corpus, setup: Setup, n_jobs: int | None = 1) -> Learner:
     def judge(split: Split) -> Judged:
-        with _empty_filter(settings) as spam_filter:
+        with _empty_filter(setup) as spam_filter:
             spam_filter.train(((corpus.refs[row], _label(corpus, row)) for row in split.train), n_jobs=n_jobs)
             verdicts = []
             for scored in spam_filter.classify_many((corpus.refs[row] for row in split.test), n_jobs=n_jobs):
@@ -97,9 +116,11 @@ def fold_splits(corpus: Corpus, folds: int, seed: int) -> list[Split]:
     return splits
 
 
-def _empty_filter(settings: Settings) -> Filter:
-    spam_filter = Filter.in_memory()
-    spam_filter.configure(**settings._replace(keep_days=None, keep_lessons=None)._asdict())
+def _empty_filter(setup: Setup) -> Filter:
+    spam_filter = Filter.in_memory(setup.home)
+    spam_filter.configure(**setup.settings._replace(keep_days=None, keep_lessons=None)._asdict())
+    if setup.sentence_model is not None:
+        spam_filter.meaning.use(setup.sentence_model)
     return spam_filter
 
 

@@ -72,7 +72,7 @@ class BulkSolver:
         """One pass over `labelled`, which come after `known` other lessons."""
         blocks = [HeldOut(np.zeros(0, np.int64), np.zeros(0, bool), np.zeros(0))]
         with progress.task("Solving", len(labelled)) as bar:
-            for ids in _blocks(labelled, known):
+            for ids in blocks_of(labelled, known):
                 if len(blocks) > 1:
                     self.improve(TOLERANCE, _BLOCK_SWEEPS)
                 views = self._fetch(ids)
@@ -127,7 +127,7 @@ def _by_lesson(views: Views, margins: np.ndarray) -> HeldOut:
     return HeldOut(ids, np.array(views.spam, bool)[first], np.bincount(lesson, margins))
 
 
-def _blocks(labelled: np.ndarray, known: int) -> Iterator[np.ndarray]:
+def blocks_of(labelled: np.ndarray, known: int, largest: int = _LARGEST_BLOCK) -> Iterator[np.ndarray]:
     """The ids in growing blocks, each with the next stretch of the spam and the next stretch of the ham."""
     ids, spam = labelled[:, 0], labelled[:, 1] > 0
     share_seen = np.empty(len(ids))
@@ -135,6 +135,6 @@ def _blocks(labelled: np.ndarray, known: int) -> Iterator[np.ndarray]:
         share_seen[members] = (np.arange(members.sum()) + 0.5) / max(members.sum(), 1)
     ids, first = ids[np.argsort(share_seen, kind="stable")], 0
     while first < len(ids):
-        size = min(max(_FIRST_BLOCK, int(_GROWTH * (known + first))), _LARGEST_BLOCK)
+        size = min(max(_FIRST_BLOCK, int(_GROWTH * (known + first))), largest)
         yield ids[first : first + size]
         first += size

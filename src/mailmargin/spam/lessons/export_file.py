@@ -45,6 +45,8 @@ class Fact(NamedTuple):
 class Logged(NamedTuple):
     delivery: Delivery
     features: bytes
+    sentence_model: str = ""  # The fingerprint of the model that `vector` is from.
+    vector: bytes = b""
 
 
 Item = bulk.NewLesson | Fact | Logged
@@ -73,6 +75,11 @@ def delivery_row(delivery: Delivery, features: bytes | None) -> dict[str, Any]:
     if features is not None:
         row |= {"recipe": RECIPE, "features": base64.b64encode(features).decode()}
     return row
+
+
+def vector_fields(sentence_model: str, vector: bytes | None) -> dict[str, Any]:
+    """For a delivery's row. It has no text, so unlike a lesson's its vector cannot be made again."""
+    return {} if vector is None else {"sentence_model": sentence_model, "vector": base64.b64encode(vector).decode()}
 
 
 def item_of(row: dict[str, Any]) -> Item | None:
@@ -146,7 +153,8 @@ def _logged(row: dict[str, Any]) -> Logged:
         raise ValueError("not a delivery")
     delivered, stage = _seconds(row["delivered"]), Stage[row["stage"].upper()]
     delivery = Delivery(0, _identity(row), delivered, _margin(row), row["verdict"], row["taught_spam"], stage)
-    return Logged(delivery, b"" if stage == Stage.LOGGED else features)
+    sentence_model, vector = str(row.get("sentence_model", "")), base64.b64decode(row.get("vector", ""))
+    return Logged(delivery, b"" if stage == Stage.LOGGED else features, sentence_model, vector)
 
 
 def _identity(row: dict[str, Any]) -> bytes:

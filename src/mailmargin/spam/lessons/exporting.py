@@ -8,7 +8,16 @@ from contextlib import suppress
 from typing import Any
 
 from mailmargin.spam.lessons.backup import salvaged
-from mailmargin.spam.lessons.export_file import FORMAT, VERSION, Fact, delivery_row, item_of, lesson_row, line_of
+from mailmargin.spam.lessons.export_file import (
+    FORMAT,
+    VERSION,
+    Fact,
+    delivery_row,
+    item_of,
+    lesson_row,
+    line_of,
+    vector_fields,
+)
 from mailmargin.spam.lessons.fact_kinds import JOURNAL_STAMPS
 from mailmargin.spam.store import SqliteStore, Store
 from mailmargin.spam.store.base import DamagedStore
@@ -100,10 +109,13 @@ def _delivery_rows(store: Store, owner: str) -> Iterator[dict[str, Any]]:
     last = 0
     while True:
         with store.reading() as connection:
-            queries = Queries(connection, owner).deliveries
-            deliveries = queries.after(last, _ROWS_AT_ONCE)
-            features = queries.features([delivery.id for delivery in deliveries])
+            queries = Queries(connection, owner)
+            deliveries = queries.deliveries.after(last, _ROWS_AT_ONCE)
+            features = queries.deliveries.features([delivery.id for delivery in deliveries])
+            vectors = {-row.id: row.vector for row in queries.vectors.rows([-id for id in features])}
+            sentence_model = queries.manifest().sentence_model
         if not deliveries:
             return
         last = deliveries[-1].id
-        yield from (delivery_row(delivery, features.get(delivery.id)) for delivery in deliveries)
+        for each in deliveries:
+            yield delivery_row(each, features.get(each.id)) | vector_fields(sentence_model, vectors.get(each.id))

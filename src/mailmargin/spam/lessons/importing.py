@@ -4,13 +4,15 @@ import itertools
 import logging
 import time
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from mailmargin.spam.lessons import bulk, provisional, retention
 from mailmargin.spam.lessons.export_file import Fact, Item, Logged, read_items
 from mailmargin.spam.lessons.facts import Facts
 from mailmargin.spam.lessons.replica import Replica
+from mailmargin.spam.lessons.session import Session
 from mailmargin.spam.lessons.settings import SETTINGS
+from mailmargin.spam.meaning.choice import MEANING
 from mailmargin.spam.results import Training
 from mailmargin.spam.store.queries import MAIN, manifests
 from mailmargin.support import progress
@@ -98,6 +100,12 @@ def _check_room(part: _Part, path: StrPath) -> None:
         )
 
 
+def _take_vectors(session: Session, imported: Sequence[Logged]) -> None:
+    stored = session.queries.deliveries.find([each.delivery.identity for each in imported])
+    for each in imported:
+        session.meaning.add(each.sentence_model, {-stored[each.delivery.identity].id: each.vector})
+
+
 def _take(part: _Part, *, with_settings: bool) -> Training:
     replica = part.replica
     training = bulk.store_lessons(replica, part.new_lessons())
@@ -105,12 +113,15 @@ def _take(part: _Part, *, with_settings: bool) -> Training:
         own_settings = Facts(replica).read(SETTINGS)
         if unused := sum(value != own_settings.get(name, "null") for name, value in settings.items()):
             part.left_out["settings, since this filter keeps its own"] += unused
+    if not with_settings and part.facts.pop(MEANING, {}) not in ({}, Facts(replica).read(MEANING)):
+        part.left_out["its sentence model, since this filter keeps its own choice"] += 1
     for kind, named in part.facts.items():
         present = Facts(replica).read(kind)
         Facts(replica).write(kind, {name: value for name, value in named.items() if name not in present})
     bulk.solve_pending(replica, record=not part.has_record)
     if part.deliveries and replica.current().settings.learn_from_silence:
         with replica.session(with_model=False) as session:
-            provisional.import_deliveries(session, part.deliveries)
+            provisional.import_deliveries(session, [(each.delivery, each.features) for each in part.deliveries])
+            _take_vectors(session, [each for each in part.deliveries if each.vector])
         bulk.rebuild(replica, record=False)
     return training.plus(Training(known=part.known))

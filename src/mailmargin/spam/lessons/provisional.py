@@ -68,6 +68,8 @@ def log_deliveries(session: Session, messages: Sequence[Delivered]) -> None:
         deliveries = _with_copies_marked(deliveries, queries.deliveries.latest_sketched(_RECENT_SKETCHES))
     queries.deliveries.save(deliveries)
     queries.deliveries.save_features({new.id: features[new.id].to_bytes() for new in deliveries if new.has_features})
+    logged = zip(deliveries, distinct.values(), strict=True)
+    session.meaning.keep_deliveries({new.id: message.excerpt for new, message in logged if new.has_features})
 
 
 def import_deliveries(session: Session, imported: Sequence[tuple[Delivery, bytes]]) -> None:
@@ -197,6 +199,7 @@ def _labelled(
     features = session.queries.deliveries.features([delivery.id for delivery in ripe])
     rows = rows_of([Hashed.from_bytes(features[delivery.id]) for delivery in ripe])
     margins = row_margins(rows, session.model.weights.dense_copy(), n_jobs=1).reshape(-1, PARTS).sum(axis=1)
+    margins = session.meaning.joint_margins([delivery.id for delivery in ripe], margins)
     sketches = sketch_table([delivery.sketch for delivery in (*earlier, *ripe)])
     is_lesson = np.arange(len(sketches)) < len(earlier)
     labelled = []

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -13,6 +14,10 @@ from mailmargin.spam.lessons.chores import Chores
 from mailmargin.spam.lessons.fact_kinds import KINDS
 from mailmargin.spam.lessons.session import Session
 from mailmargin.spam.lessons.settings import SETTINGS, stored_settings
+from mailmargin.spam.meaning import view as views
+from mailmargin.spam.meaning.choice import MEANING
+from mailmargin.spam.meaning.revision import Revision
+from mailmargin.spam.meaning.view import NO_VIEW, SecondView
 from mailmargin.spam.results import Settings, StoreError
 from mailmargin.spam.store import MemoryStore, Store
 from mailmargin.spam.store.base import DamagedStore
@@ -31,6 +36,7 @@ class State(NamedTuple):
     manifest: Manifest
     model: Model
     facts: Mapping[str, dict[str, str]]  # The kinds that a verdict depends on.
+    second_view: SecondView = NO_VIEW
 
     @property
     def settings(self) -> Settings:
@@ -38,18 +44,27 @@ class State(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return self.model.nbytes + 150 * sum(map(len, self.facts.values()))
+        return self.model.nbytes + self.second_view.nbytes + 150 * sum(map(len, self.facts.values()))
 
 
 NOTHING = State(Manifest(), models.EMPTY, {})
 
 
 class Replica:
-    """`rebuild` solves afresh when the stored weights are unusable. A user's `main` is the main model's replica."""
+    """`rebuild` solves afresh when the stored weights are unusable. A user's `main` is the main model's replica.
+
+    `home` is where the sentence model lies, if there is one.
+    """
 
     def __init__(
-        self, store: Store, owner: str, rebuild: Callable[["Replica"], None], main: "Replica | None" = None
+        self,
+        store: Store,
+        owner: str,
+        rebuild: Callable[["Replica"], None],
+        main: "Replica | None" = None,
+        home: Path | None = None,
     ) -> None:
+        self._home = home
         self._rebuild = rebuild
         self.store, self.owner, self.main = store, owner, main
         self.state = NOTHING
@@ -64,7 +79,7 @@ class Replica:
 
     def of_owner(self, owner: str) -> "Replica":
         """Of the main replica: itself, or a new one for a user."""
-        return self if owner == self.owner else Replica(self.store, owner, self._rebuild, self)
+        return self if owner == self.owner else Replica(self.store, owner, self._rebuild, self, self._home)
 
     @property
     def is_loaded(self) -> bool:
@@ -83,12 +98,12 @@ class Replica:
                 return self.state
             self._is_stand_in = True
             self.seen = token
-        if self._is_outgrown(_FAR_OUTGROWN):
+        if self._is_outgrown(self.state, _FAR_OUTGROWN):
             # Weights that were fitted to quite another main model could junk good mail. That model alone is safer.
             with self._loading:
                 self._adopt(self.state._replace(model=models.EMPTY), token)
                 self._is_stand_in = True
-        if self._is_stand_in or self._is_outgrown():
+        if self._is_stand_in or self._is_outgrown(self.state):
             self.chores.start(self._repair)
         return self.state
 
@@ -120,15 +135,18 @@ class Replica:
         with self._writing, self.store.writing(self.owner) as connection:
             queries = Queries(connection, self.owner)
             before = _caught_up(queries, self.state) if with_model else NOTHING._replace(manifest=queries.manifest())
-            session = Session(queries, before.manifest, before.model, main.model, main.manifest.lessons)
+            known = before if with_model else self.state
+            meaning = Revision(queries, before.manifest, known.manifest, known.second_view, self._home)
+            session = Session(queries, before.manifest, before.model, main.model, main.manifest.lessons, meaning)
             yield session
+            session.manifest = meaning.finish(session.manifest)
             if session.manifest == before.manifest:
                 return
             manifest = queries.save_manifest(session.manifest)
             facts = before.facts if with_model and manifest.facts == before.manifest.facts else _read_facts(queries)
         if with_model or manifest.snapshot != before.manifest.snapshot:
             with self._loading:
-                self._adopt(State(manifest, session.model, facts), _UNCHECKED)
+                self._adopt(State(manifest, session.model, facts, meaning.view), _UNCHECKED)
         if session.erased:
             self.store.erase_deleted()
 
@@ -145,15 +163,17 @@ class Replica:
         with self._loading, self.reading() as queries:
             self._adopt(_caught_up(queries, NOTHING if self._is_stand_in else self.state), token)
 
-    def _is_outgrown(self, factor: int = _OUTGROWN) -> bool:
+    def _is_outgrown(self, state: State, factor: int = _OUTGROWN) -> bool:
         main_lessons = self.main_state().manifest.lessons
-        return bool(self.state.model.support) and _has_drifted(self.state.manifest, main_lessons, factor)
+        return bool(state.model.support) and _has_drifted(state.manifest, main_lessons, factor)
 
     def _repair(self) -> None:
         """Solve again and store the weights, unless another thread or process has done so meanwhile."""
         try:
-            self._catch_up(self.store.changes())
-            if not self._is_outgrown():
+            with self.reading() as queries:  # Not adopted, or verdicts would come from weights that were set aside.
+                stored = _caught_up(queries, NOTHING if self._is_stand_in else self.state)
+            if not self._is_outgrown(stored):
+                self._catch_up(self.store.changes())
                 return
         except StaleWeights:
             logging.getLogger("mailmargin").info("The stored weights are out of date; solving from the lessons.")
@@ -198,7 +218,8 @@ def _caught_up(queries: Queries, state: State) -> State:
     if manifest.revision == state.manifest.revision:
         return state
     facts = state.facts if manifest.facts == state.manifest.facts else _read_facts(queries)
-    return State(manifest, models.load(queries, manifest, state.manifest, state.model), facts)
+    model = models.load(queries, manifest, state.manifest, state.model)
+    return State(manifest, model, facts, views.load(queries, manifest, state.manifest, state.second_view))
 
 
 def _has_drifted(manifest: Manifest, main_lessons: int, factor: int) -> bool:
@@ -208,4 +229,4 @@ def _has_drifted(manifest: Manifest, main_lessons: int, factor: int) -> bool:
 
 
 def _read_facts(queries: Queries) -> dict[str, dict[str, str]]:
-    return {kind: queries.facts(kind) for kind in (SETTINGS, *KINDS)}
+    return {kind: queries.facts(kind) for kind in (SETTINGS, MEANING, *KINDS)}

@@ -11,6 +11,7 @@ from mailmargin.spam.learning.model import UNDO_LESSONS, Model
 from mailmargin.spam.learning.record import read_evidence
 from mailmargin.spam.learning.thresholds import LEAST_OF_EACH, calibrate
 from mailmargin.spam.learning.weights import ZERO
+from mailmargin.spam.meaning.revision import Revision
 from mailmargin.spam.results import Settings, Thresholds
 from mailmargin.spam.store.queries import Entry, Manifest, Origin, Queries
 
@@ -28,11 +29,14 @@ def confirmed(inferred: Entry) -> Entry:
 class Session:
     """Works on its own `manifest` and `model`, which become the filter's only if the transaction commits."""
 
-    def __init__(self, queries: Queries, manifest: Manifest, model: Model, main: Model, main_lessons: int) -> None:
+    def __init__(
+        self, queries: Queries, manifest: Manifest, model: Model, main: Model, main_lessons: int, meaning: Revision
+    ) -> None:
         self.queries = queries
         self.manifest = manifest
         self.model = model
-        self.erased = False  # Whether something was deleted that the database's files must not keep.
+        self.meaning = meaning
+        self.erased = meaning.erased  # Whether something was deleted that the database's files must not keep.
         self._main = main
         self._main_lessons = main_lessons
 

@@ -9,6 +9,7 @@ from mailmargin.spam.learning import steps
 from mailmargin.spam.learning.model import Model
 from mailmargin.spam.learning.weights import Weights
 from mailmargin.spam.lessons.session import Session
+from mailmargin.spam.meaning.revision import Earlier
 from mailmargin.spam.results import Label
 from mailmargin.spam.store.delivery_queries import Delivery, Stage
 from mailmargin.spam.store.queries import Entry, Manifest
@@ -25,6 +26,7 @@ class Change(NamedTuple):
     manifest: Manifest
     coefficients: Mapping[int, float]  # Those that it changed.
     leaning_weights: bytes  # For a user who leans, since coefficients do not give those.
+    meaning: Earlier | None
     entry_after: Entry | None
     fingerprint_after: int
 
@@ -54,12 +56,13 @@ def noting(session: Session, identity: bytes, changes: list[Change]) -> Iterator
     excerpt = queries.labelled_excerpts([entry.id])[0][2] if entry else b""
     delivery = queries.deliveries.find([identity]).get(identity)
     features = queries.deliveries.features([delivery.id] if delivery else [])
+    meaning = session.meaning.earlier(entry, delivery)
     yield
     coefficients = {
         key: model.support.get(key, 0.0) for key, _ in model.support.items() ^ session.model.support.items()
     }
     leaning_weights = model.weights.to_bytes() if session.leans and session.model is not model else b""
-    before = identity, entry, excerpt, delivery, features, manifest, coefficients, leaning_weights
+    before = identity, entry, excerpt, delivery, features, manifest, coefficients, leaning_weights, meaning
     changes.append(Change(*before, queries.entry(identity), _fingerprint(session)))
 
 
@@ -77,8 +80,10 @@ def take_back(session: Session, changes: Sequence[Change], *, shared: bool = Fal
             raise Superseded
         if not inexact and _fingerprint(session) == change.fingerprint_after:
             _restore_exactly(session, change)
+            session.meaning.put_back(change.meaning, exactly=True)
         else:
             _restore_rows(session, change, exactly=False)
+            session.meaning.put_back(change.meaning, exactly=False)
             inexact.append(change)
     if not inexact or shared:
         if session.model is not stored_model or not shared:

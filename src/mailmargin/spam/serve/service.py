@@ -12,6 +12,7 @@ from mailmargin.spam.filter import Filter
 from mailmargin.spam.lessons import retention
 from mailmargin.spam.reading.headers import header_end, raw_fields
 from mailmargin.spam.results import Label, StoreError
+from mailmargin.spam.serve.close_calls import CloseCalls, is_slow
 from mailmargin.spam.serve.health import Health
 from mailmargin.spam.serve.logs import log
 from mailmargin.spam.serve.metrics import LESSONS, VERDICTS, Metrics
@@ -22,6 +23,7 @@ from mailmargin.spam.user_names import user_name
 from mailmargin.spam.users import Filters
 from mailmargin.spam.verdicts.judge import Judge
 from mailmargin.spam.verdicts.judged import Judged
+from mailmargin.support.cores import usable_cores
 from mailmargin.support.text import printable
 
 T = TypeVar("T")
@@ -50,6 +52,7 @@ class Service:
         # Apart, so that lessons waiting for the store never take the threads that delivery needs.
         self._scoring = ThreadPoolExecutor(_THREADS, "scoring")
         self._teaching = ThreadPoolExecutor(_THREADS, "teaching")
+        self._close_calls = CloseCalls(max(usable_cores() // options.workers, 1))
         self.health = Health(self._store)
 
     def prepare_store(self) -> None:
@@ -69,7 +72,7 @@ class Service:
     def load_model(self) -> None:
         """Have a model in memory before the store can fail. If it has failed already, requests will say so."""
         with suppress(StoreError):
-            self._filters.get(self._default_user).judge()
+            self._filters.get(self._default_user).judge().ready_for()
 
     def uses_own_headers(self, user: str | None) -> bool:
         """Whether this user's mail gets X-Mailmargin-*, and keeps another filter's X-Spam-*."""
@@ -81,6 +84,8 @@ class Service:
         started = time.perf_counter()
         if len(raw) > INLINE_BYTES or (judge := self._filters.ready(user or self._default_user)) is None:
             return None
+        if is_slow(judge, raw):
+            return None
         return self._counted(user, self._judged(judge, user, raw, deliver), started)
 
     async def score(self, user: str | None, raw: bytes, *, deliver: bool) -> Judged:
@@ -90,9 +95,7 @@ class Service:
                 return judged
             try:
                 async with asyncio.timeout(PATIENCE_SECONDS):
-                    judged = await self._run(
-                        self._scoring, user, lambda model: self._judged(model.judge(), user, raw, deliver)
-                    )
+                    judged = await self._score_later(user, raw, deliver)
             except TimeoutError:
                 raise StoreError(f"The model did not load in {PATIENCE_SECONDS} seconds. Try again.") from None
         except StoreError as error:
@@ -149,8 +152,17 @@ class Service:
         """Finish the lessons that were started, and close the store."""
         for threads in (self._scoring, self._teaching):
             threads.shutdown(cancel_futures=True)
+        self._close_calls.close()
         self.health.close()
         self._filters.close()
+
+    async def _score_later(self, user: str | None, raw: bytes, deliver: bool) -> Judged:
+        judge = self._filters.ready(user or self._default_user) or await self._run(self._scoring, user, Filter.judge)
+        if len(raw) > INLINE_BYTES or is_slow(judge, raw):
+            judge = await self._close_calls.prepared(judge, raw)
+        if len(raw) <= INLINE_BYTES:
+            return self._judged(judge, user, raw, deliver)
+        return await asyncio.wrap_future(self._scoring.submit(self._judged, judge, user, raw, deliver))
 
     async def _persist(self, user: str | None, lesson: Callable[[Filter], bool]) -> bool:
         """Outlast a restart of the database, since a Sieve hook never sends a lesson twice. Repeating is harmless."""

@@ -11,6 +11,7 @@ from mailmargin.spam.store.base import DAMAGE_ADVICE, DamagedStore, SqlConnectio
 from mailmargin.spam.store.delivery_queries import DeliveryQueries
 from mailmargin.spam.store.owned_rows import OwnedRows
 from mailmargin.spam.store.schema import stored_version
+from mailmargin.spam.store.vector_queries import VectorQueries
 
 MAIN = ""  # The owner of the main model. No user may have this name.
 _OWNED_TABLES = (
@@ -23,6 +24,8 @@ _OWNED_TABLES = (
     "deliveries",
     "delivery_features",
     "activity",
+    "vectors",
+    "second_views",
 )
 
 
@@ -48,6 +51,8 @@ class Manifest(NamedTuple):
     calibration: Sequence[float] = ()  # The fields of a `Calibration`.
     calibrated_at: int = 0  # What `next_id` was then.
     threshold_shift: float = 0.0  # What the owner's habit of correcting adds to the calibrated spam threshold.
+    sentence_model: str = ""  # The fingerprint of the model that its vectors are from; empty while it has none.
+    second_view: str = ""  # A token for the stored SVM of those vectors.
 
     @property
     def lessons(self) -> int:
@@ -114,6 +119,10 @@ class Queries(OwnedRows):
     @property
     def deliveries(self) -> DeliveryQueries:
         return DeliveryQueries(self._connection, self.owner)
+
+    @property
+    def vectors(self) -> VectorQueries:
+        return VectorQueries(self._connection, self.owner)
 
     def of_main(self) -> "Queries":
         return Queries(self._connection, MAIN)
@@ -219,7 +228,7 @@ class Queries(OwnedRows):
         self._run_many(sql, [(int(origin),) for origin in origins])
 
     def delete_lessons(self, ids: Sequence[int]) -> None:
-        for table in ("lessons", "excerpts"):
+        for table in ("lessons", "excerpts", "vectors"):
             self._run_many(f"DELETE FROM {table} WHERE owner = ? AND id = ?", [(id,) for id in ids])
 
     # The weights: a snapshot, and the steps taken since

@@ -49,6 +49,9 @@ _UPGRADES: dict[int, tuple[str, ...]] = {
         """CREATE TABLE pooled (identity {blob} NOT NULL, spam SMALLINT NOT NULL, backer TEXT NOT NULL,
             backer_identity {blob} NOT NULL, PRIMARY KEY (identity, backer))""",
         "CREATE INDEX pooled_by_backer ON pooled (backer, backer_identity)",
+        """CREATE TABLE vectors (owner TEXT NOT NULL, id BIGINT NOT NULL, spam SMALLINT, margin DOUBLE PRECISION,
+            vector {blob} NOT NULL, PRIMARY KEY (owner, id))""",
+        "CREATE TABLE second_views (owner TEXT PRIMARY KEY, state {blob} NOT NULL)",
     ),
 }
 

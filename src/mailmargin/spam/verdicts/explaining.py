@@ -26,8 +26,12 @@ _PIECE_OF_SECTION = {TEXT: _WORD, STRUCTURE: _ITEM}  # The other sections are he
 
 
 def explain(judge: Judge, message: Message) -> Explanation:
+    judge = judge.ready_for(message.excerpt)
     verdict = judge.classify(message)
     dense = judge.weights.dense_copy() + judge.prior.dense_copy()
+    opinion = judge.second_opinion(message.excerpt)
+    if opinion.share:
+        dense -= opinion.share * (judge.prior if judge.leans else judge.weights).dense_copy()
     totals: dict[tuple[str, str], float] = defaultdict(float)
     spellings: dict[tuple[str, str], str] = {}
     for index, section in enumerate(message.excerpt.split(END)[:SECTIONS]):
@@ -35,6 +39,8 @@ def explain(judge: Judge, message: Message) -> Explanation:
             spellings.setdefault((place, text.lower()), text)
             totals[place, text.lower()] += weight
     contributions = [Contribution(key[0], spellings[key], weight) for key, weight in totals.items() if weight]
+    if opinion.share:
+        contributions.append(Contribution("meaning", "its likeness to taught mail", opinion.share * opinion.margin))
     contributions.sort(key=lambda contribution: -abs(contribution.weight))
     return Explanation(verdict, verdict.margin - sum(item.weight for item in contributions), contributions)
 

@@ -18,6 +18,7 @@ class Judged(NamedTuple):
     def of(cls, judge: Judge, raw: bytes, *, deliver: bool, own_headers: bool) -> Self:
         """`deliver` also counts the message as delivered. With `own_headers`, another filter's verdict files it."""
         message = read_message(raw)
+        judge = judge.ready_for(message.excerpt)
         if not deliver:
             return cls(judge, message, judge.classify(message))
         filed_as = other_filters_verdict(message.head) if own_headers else None

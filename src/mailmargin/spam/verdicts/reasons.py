@@ -14,6 +14,7 @@ from mailmargin.spam.verdicts.judge import Judge
 from mailmargin.support.text import printable
 
 WORDS = "the words"
+MEANING = "its meaning"
 SENDER = "the sender"
 LINKS = "the links"
 SENDING = "how it was sent"
@@ -85,11 +86,16 @@ def main_causes(judge: Judge, message: Message) -> str:
     sender *= math.sqrt(len(sender_lines) / len(sections[FIELDS]))
     totals = {WORDS: text, SENDER: sender, LINKS: 0.0, SENDING: fields - sender + route}
     totals[LINKS if b"://" in sections[STRUCTURE] else SENDING] += structure
+    if (opinion := judge.second_opinion(message.excerpt)).share:
+        totals = {topic: (1 - opinion.share) * weight for topic, weight in totals.items()}
+        totals[MEANING] = opinion.share * opinion.margin
     return _listed(_strongest(totals))
 
 
 def topic_of(contribution: Contribution) -> str:
     place = contribution.place
+    if place == "meaning":
+        return MEANING
     if place in ("subject", "text", "structure") and link_host(contribution.text):
         return LINKS
     if place in ("subject", "text", "Subject"):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mailmargin.spam.learning import silence
-from mailmargin.spam.learning.record import Evidence, read_evidence
+from mailmargin.spam.learning.record import Evidence
 from mailmargin.spam.learning.thresholds import choose_thresholds, has_started
 from mailmargin.spam.lessons.replica import Replica
 from mailmargin.spam.results import Prediction, RecentMail, Settings, Status, Thresholds
@@ -89,10 +89,10 @@ def moment(seconds: float | None) -> datetime | None:
 def _basis(judge: Judge, own: Replica) -> _Basis:
     with own.reading() as queries:
         history = (queries.of_main() if judge.leans else queries).deliveries.history(silence.WINDOW)
-        evidence, model = read_evidence(queries), judge.own.model
+        evidence, model = judge.evidence(queries), judge.own.model
         if judge.main is not None and judge.leans and any(_lacking(evidence)):
             queries, model = queries.of_main(), judge.main.model
-            evidence = read_evidence(queries)
+            evidence = judge.evidence(queries)
         return _Basis(evidence, is_stale(evidence, queries, model), history)
 
 

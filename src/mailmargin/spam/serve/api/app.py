@@ -180,7 +180,8 @@ def _fields(given: list[tuple[str, Any]], names: Collection[str]) -> dict[str, s
 def _explained(spam_filter: Filter, raw: bytes) -> dict[str, Any]:
     explanation = spam_filter.explain(raw)
     sentence = in_plain_words(spam_filter.judge(), explanation).sentence
-    return json_safe(explanation) | _scored_json(explanation.verdict) | {"sentence": sentence}
+    details = {"sentence": sentence, "resembles": json_safe(spam_filter.meaning.resembles(raw))}
+    return json_safe(explanation) | _scored_json(explanation.verdict) | details
 
 
 def _scored_json(verdict: Verdict) -> dict[str, Any]:

@@ -39,6 +39,16 @@ _SCHEMAS = {
         **_VERDICT,
         sentence=_of("string", "The reasons in plain words. It may quote the message."),
         base=_of("number", "With every contribution's weight, it adds up to the margin."),
+        resembles=_of(
+            "array",
+            "With meaning on, this owner's taught messages that are nearest in meaning. Otherwise empty.",
+            items=_object(
+                label=_of("string", "What it was taught as: spam or ham."),
+                likeness=_of("number", "1 for the same text."),
+                sender=_of("string", "Its From header."),
+                subject=_of("string", "Its subject."),
+            ),
+        ),
         contributions=_of(
             "array",
             "Largest first.",
