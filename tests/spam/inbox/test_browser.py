@@ -106,7 +106,9 @@ def test_a_double_click_or_a_stalled_server_marks_one_message(serve, visit):
     inbox = serve()
     page = visit(inbox, "arrival")
     page.wait_for_timeout(300)
-    page.locator("#reader").get_by_role("button", name="Spam", exact=True).dblclick(delay=60)
+    spam = page.locator("#reader").get_by_role("button", name="Spam", exact=True)
+    spam.click()
+    spam.dispatch_event("click", {"detail": 2})  # On a busy machine, Firefox's driver is too slow to click twice.
     expect(page.locator("#status")).to_contain_text(re.compile("Marked .* ignored"))
     page.locator(".row").nth(3).click()
     with inbox.review.turn():

@@ -167,7 +167,7 @@ export function step(by, byHand = true) {
   return open(place, byHand);
 }
 
-export async function showBand(label = "unsure") {
+export async function showBand(label) {
   await showView("ranked", { label });
   revealCurrent("start");
 }

@@ -67,8 +67,9 @@ function showMark(ids, label) {
   if (state.view === "train") drawList(); // Elsewhere, moving on draws it.
 }
 
-// `whom` is "open" or "ticked" for a button, and nothing for a key.
-async function changeMessages({ whom, clicks = 0 }, doing, path, body, after) {
+// `whom` is "open" or "ticked" for a button, and nothing for a key. A busy page handles a press late,
+// so `pressedAt` is the time of the event itself.
+async function changeMessages({ whom, clicks = 0, pressedAt }, doing, path, body, after) {
   const forTicks = whom ? whom === "ticked" : keysAreForTicks();
   const ids = forTicks ? [...state.selected] : [currentId()];
   if ((ids[0] ?? null) === null) return;
@@ -76,7 +77,7 @@ async function changeMessages({ whom, clicks = 0 }, doing, path, body, after) {
     wasRepeated = true;
     return ignore("A repeated press was ignored.");
   }
-  const isUnseen = performance.now() - state.appearedAt < UNSEEN_MILLISECONDS[clicks ? "pointer" : "key"];
+  const isUnseen = pressedAt - state.appearedAt < UNSEEN_MILLISECONDS[clicks ? "pointer" : "key"];
   if (clicks > 1 || (isUnseen && !forTicks)) return ignore("A press that came too soon was ignored.");
   const { view, list } = state;
   wasRepeated = false;

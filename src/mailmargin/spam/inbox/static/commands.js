@@ -102,7 +102,7 @@ const ANYWHERE = {
   undo,
   threshold: setThreshold,
   addJunk: () => change("Adding the Junk folder", () => post("add-junk")),
-  band: showBand,
+  band: (label) => showBand(label ?? "unsure"),
   search: () => byId("search").select(),
   find: search,
   theme: switchTheme,

@@ -18,14 +18,14 @@ const ONCE_A_DOUBLE_CLICK = ["undo", "unlist", "distrust", "threshold"]; // The 
 
 const reportingProblems = (work) => work.catch((error) => showProblem(error.message));
 
-function onClick({ target, shiftKey, detail }) {
+function onClick({ target, shiftKey, detail, timeStamp }) {
   const [control, row] = [target.closest("[data-command]"), target.closest(".row")];
   if (row) return run("clickRow", { id: Number(row.dataset.id), onTick: !!target.closest(".tick"), shiftKey });
   if (!control || control.getAttribute("aria-disabled") === "true") return;
   const { command, argument } = control.dataset;
   if (detail > 1 && ONCE_A_DOUBLE_CLICK.includes(command)) return;
   control.closest("#help")?.close();
-  run(command, argument, { clicks: detail });
+  run(command, argument, { clicks: detail, pressedAt: timeStamp });
 }
 
 function onKey(event) {
@@ -33,7 +33,7 @@ function onKey(event) {
   const command = commandFor(event);
   if (!command) return;
   event.preventDefault();
-  run(command);
+  run(command, null, { pressedAt: event.timeStamp });
 }
 
 function onHistory() {
