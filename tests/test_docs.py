@@ -1,5 +1,6 @@
 """Runs the `sh` and `python` blocks of each page in order, as a reader would, and follows every link."""
 
+import importlib
 import os
 import re
 import shutil
@@ -37,3 +38,23 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def public_names():
+    rows = re.findall(r"^\| `(mailmargin[\w.]*)` \|(.*?)\|", (ROOT / "docs/python-api.md").read_text(), re.MULTILINE)
+    return {module: set(re.findall(r"`(\w+)`", names)) - {"ValueError"} for module, names in rows}
+
+
+def test_the_public_names_exist_and_include_all_that_the_main_packages_export():
+    public = public_names()
+    for module, names in public.items():
+        assert all(hasattr(importlib.import_module(module), name) for name in names), module
+    for package in ("spam", "campaign", "svm", "learners"):
+        assert set(importlib.import_module(f"mailmargin.{package}").__all__) == public[f"mailmargin.{package}"]
+
+
+def test_the_pages_import_only_public_names():
+    public = public_names()
+    for page in PAGES:
+        for module, names in re.findall(r"from (mailmargin[\w.]*) import (.*)", page.read_text(encoding="utf-8")):
+            assert set(names.partition("#")[0].replace(",", " ").split()) <= public.get(module, set()), page.name
