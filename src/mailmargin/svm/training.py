@@ -12,9 +12,11 @@ from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 from mailmargin.support.threads import Threads
 from mailmargin.svm.compute.devices import check_device
+from mailmargin.svm.compute.inputs import is_sparse
 from mailmargin.svm.exact import small
 from mailmargin.svm.exact.matrices import ComputedMatrix, DoubledMatrix, Matrix, StoredMatrix, kernel_matrix
 from mailmargin.svm.exact.problem import KernelSolution, Problem, Problems, pose, variables_a_row
+from mailmargin.svm.exact.smo import LARGEST_BLOCK
 from mailmargin.svm.exact.solver import CACHE_MB, single_suffices, solve_matrix
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.linear_kernel import solve_linear_kernel, suits_linear_solver
@@ -29,6 +31,12 @@ _SMALL_VARIABLES = 1000
 _SMALL_NARROW_VARIABLES = 2048
 # Columns up to which rows are narrow: their kernel values cost little, even in float64.
 _NARROW_COLUMNS = 64
+# Rows of the sample that says whether a somewhat larger problem is so easy that it, too, needs only a few kernel rows.
+_PROBE_ROWS = 256
+# Support vectors that such a sample has at most.
+_EASY_SUPPORT = 48
+# SMO steps that it takes at most.
+_EASY_STEPS = 200
 # Rows of all the pairs in one call to the small solver, between looks at the clock.
 _BATCH_ROWS = 8000
 # Rows of a pair up to which each thread takes its own pairs. Larger ones are solved in turn, by all the threads.
@@ -135,13 +143,31 @@ class _Fitter:
         self.solving = alone if self.side_by_side else threads
         is_narrow = data.rows.shape[1] <= _NARROW_COLUMNS
         self.most_small_variables = _SMALL_NARROW_VARIABLES if is_narrow else _SMALL_VARIABLES
-        self.is_small = variables_a_row(machine) * self.pair_sizes <= self.most_small_variables
+        variables = variables_a_row(machine) * self.pair_sizes
+        if is_exact_on_cpu and self.most_small_variables < variables.max() <= LARGEST_BLOCK and self._looks_easy():
+            self.most_small_variables = LARGEST_BLOCK
+        self.is_small = variables <= self.most_small_variables
 
         self.coefficients = np.zeros((self.class_count - 1, len(data.weights)))
         self.intercepts, self.half_widths, self.objectives, self.violations = np.empty((4, len(self.pairs)))
         self.iterations = np.empty(len(self.pairs), np.int64)
         self.linear_weights: dict[int, np.ndarray] = {}
         self.stops: set[Stop] = set()
+
+    def _looks_easy(self) -> bool:
+        """Judged on a sample of the largest pair. Thin rows never do, since the small solver has no inverted index."""
+        rows = self.data.rows
+        is_thin = is_sparse(rows) and 2 * rows.nnz < rows.shape[0] * rows.shape[1]
+        if is_thin or self.machine.kind not in ("c_svc", "epsilon_svr"):
+            return False
+        first, second = self.pairs[self.pair_sizes.argmax()]
+        stride = self.largest_pair // _PROBE_ROWS
+        chosen = np.sort(np.append(self._members[first][::stride], self._members[second][::stride]))
+        sample = self.data.take(chosen, self.kernel)
+        if self.machine.classifies:
+            sample = sample._replace(labels=np.where(sample.labels == first, 0, 1))
+        fit = fit_machines(sample, self.kernel, self.machine, self.method, Budget(iterations=_EASY_STEPS))
+        return fit.stop is Stop.CONVERGED and len(fit.support) <= _EASY_SUPPORT
 
     def run(self) -> Fit:
         self.small_rows = self._small_rows()

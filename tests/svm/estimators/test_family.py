@@ -104,6 +104,12 @@ def test_many_classes_give_libsvms_answer_on_any_number_of_threads(kind, count, 
     np.testing.assert_array_equal(ours.n_support_, np.bincount(labels[ours.support_]))
 
 
+@pytest.mark.parametrize("kind", [SVC, SVR])
+def test_an_easy_problem_of_middling_size_needs_no_working_sets(kind, monkeypatch):
+    monkeypatch.setattr("mailmargin.svm.training.solve_matrix", None)
+    assert_agrees(kind, {}, *make_blobs(1800, 100, centers=2, random_state=0))
+
+
 def test_one_large_class_among_small_ones():
     rows, labels = make_blobs([2100, 20, 30, 1], 70, cluster_std=15, random_state=0)
     assert_agrees(SVC, {"decision_function_shape": "ovo"}, rows, labels)

@@ -235,6 +235,13 @@ def test_an_unscaled_column_among_wide_sparse_ones_is_solved():
     np.testing.assert_allclose(harsh @ found.weights, mild @ expected.weights, atol=0.01)
 
 
+def test_descent_on_wide_rows_is_not_interrupted_while_it_gains_steadily(monkeypatch):
+    monkeypatch.setattr("mailmargin.svm.linear.solver._WIDE_PASSES", 5)
+    monkeypatch.setattr("mailmargin.svm.linear.solver.Newton", None)
+    rows, signs = words()
+    assert_optimal(rows, signs, 5.0, solve_linear(rows, signs, 5.0, tol=1e-8), "hinge", True, 1e-8)
+
+
 def test_a_seed_gives_the_same_model_on_any_number_of_cores():
     rows, signs = words()
     first, second = (solve_linear(rows, signs, 1.0, seed=7, n_jobs=jobs) for jobs in (1, 2))

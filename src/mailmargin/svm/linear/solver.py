@@ -37,6 +37,8 @@ _MAX_NEWTON_STEPS = 1000
 _FEWEST_PASSES = 12
 # Passes that descent gets on rows too wide for a factored Hessian, where Newton's steps are slow.
 _WIDE_PASSES = 200
+# Passes that it may go on for there, while its rate so far would finish within them.
+_STEADY_WIDE_PASSES = 5000
 # The share of the cost of Newton's method that descent may spend first.
 _DESCENT_SHARE = 0.3
 # A squared length. If every sparse row is longer, some column is far from zero and is worth centring.
@@ -87,7 +89,7 @@ def solve_linear(
     stop = None
     with progress.task("Fitting the linear SVM") as bar:
         while not method.converged and not stop:
-            if isinstance(method, Descent) and method.passes >= patience:
+            if isinstance(method, Descent) and method.passes >= patience and not _is_on_course(method):
                 method = Newton(problem, state)
                 last_iteration = iterations + _MAX_NEWTON_STEPS
             method.advance(budget)
@@ -206,3 +208,10 @@ def _descent_patience(problem: LinearProblem) -> float:
     one_pass = 25 * count + 0.7 * entries
     passes = _DESCENT_SHARE * (newton_steps * one_step + all_hessians) / one_pass
     return passes if passes > _FEWEST_PASSES * overhead else 0
+
+
+def _is_on_course(descent: Descent) -> bool:
+    """Whether descent on wide rows will soon be done, if the violation goes on falling geometrically from 1."""
+    if descent.problem.rows.width <= FACTORED_WIDTH or not 0 < descent.violation < 1:
+        return False
+    return descent.passes * math.log(descent.problem.tol) / math.log(descent.violation) <= _STEADY_WIDE_PASSES
