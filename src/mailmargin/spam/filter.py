@@ -263,6 +263,11 @@ class Filter:
         with self._own.reading() as queries:
             return {identity: "spam" if spam else "ham" for identity, spam in queries.labels().items()}
 
+    def inferred_identities(self) -> set[bytes]:
+        """Of the lessons that came from `infer`, and that no person has confirmed."""
+        with self._own.reading() as queries:
+            return queries.inferred_identities()
+
     def export_lessons(self, path: StrPath, *, all_users: bool = False) -> int:
         """Write the lessons, senders and settings to a file that only its owner can read. Returns the lesson count."""
         from mailmargin.spam.lessons.exporting import export_lessons

@@ -96,3 +96,9 @@ def test_no_junk_of_the_users_own_is_no_digest(cli, trained, tmp_path):
     (tmp_path / "Maildir/.Junk/new").symlink_to(tmp_path / "other/cur")
     (tmp_path / "Maildir/.Junk/cur/link").symlink_to(next((tmp_path / "other/cur").iterdir()))
     assert cli("spam", "digest", tmp_path / "Maildir").output == ""
+
+
+def test_a_digest_lists_junk_that_sync_has_only_inferred_to_be_spam(cli, trained, tmp_path):
+    put(tmp_path / "Maildir", ".Junk", SPAMASSASSIN + trained.new_ham, flags="")
+    cli("spam", "sync", tmp_path / "Maildir")
+    assert "1 message in Junk" in cli("spam", "digest", tmp_path / "Maildir").output

@@ -203,3 +203,22 @@ def test_marking_the_top_of_a_sorted_view_does_not_flatter_the_record(serve):
     assert all(text_of(row["subject"]) and row["label"] == "ham" for row in surest)
     inbox.post("mark", rows=[row["id"] for row in surest], label="ham", view="ranked")
     assert len(inbox.filter.record().truth) == recorded
+
+
+def test_a_block_outranks_what_a_folder_taught_but_not_a_mark(serve):
+    inbox = serve(*NEWSLETTERS[:2])
+    inbox.filter.infer([(NEWSLETTERS[0], "ham")])
+    inbox.filter.learn(NEWSLETTERS[1], "ham")
+    until(lambda: inbox.find('"club news 0"')["inferred"] and inbox.find('"club news 1"')["mark"])
+    inbox.post("list-senders", rows=[inbox.find('"club news 0"')["id"]], **{"as": "blocked"})
+    inbox.settled()
+    rows = [inbox.find(f'"club news {number}"') for number in (0, 1)]
+    assert [(row["label"], row["mark"]) for row in rows] == [("spam", None), ("ham", "ham")]
+
+
+def test_an_undone_mark_is_not_counted_as_a_drag(serve, cli):
+    inbox = serve(*NEWSLETTERS[:1])
+    outcome = inbox.post("mark", rows=[inbox.find('"club news 0"')["id"]], label="spam")
+    assert '"drags": 1' in cli("spam", "stats", "--format", "json").output
+    inbox.undo(outcome)
+    assert '"drags": 1' not in cli("spam", "stats", "--format", "json").output

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from mailmargin.spam import Filter, Training
+from mailmargin.spam.verdicts.senders import Senders
 from mailmargin.support.errors import InputError
 from tests.spam.mail import TAUGHT, margins, message, odd, trained
 
@@ -136,3 +137,12 @@ def test_a_plain_export_names_the_users_that_it_left_out(tmp_path, caplog):
     assert not caplog.text
     site.export_lessons(tmp_path / "main.gz")
     assert "Left out 1 user (ann)" in caplog.text
+
+
+def test_an_import_accepts_no_sender_whom_the_importer_blocks(tmp_path):
+    theirs, mine = Filter.in_memory(), Filter.in_memory()
+    Senders(theirs).allow(["pest@example.org", "desk@example.org"])
+    Senders(mine).block(["pest@example.org"])
+    theirs.export_lessons(tmp_path / "lessons.gz")
+    mine.import_lessons(tmp_path / "lessons.gz")
+    assert (Senders(mine).accepted(), Senders(mine).blocked()) == (["desk@example.org"], ["pest@example.org"])

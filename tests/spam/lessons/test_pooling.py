@@ -123,3 +123,19 @@ def test_a_repair_remembers_whose_a_pooled_lesson_is(cli):
     assert "is an old store" in cli("spam", "users", "delete", "a").stderr
     with Filter() as main:
         assert main.taught(copy(0)) is None
+
+
+def test_a_site_that_is_moved_remembers_whose_a_pooled_lesson_is(site, tmp_path):
+    site.pool.set_policy(None, ["a"])
+    for number in (1, 2):
+        site.for_user("a").learn(odd(number), "spam")
+    site.export_lessons(tmp_path / "site.gz", all_users=True)
+    new, in_use = Filter.in_memory(), Filter.in_memory()
+    in_use.learn(odd(2), "spam")
+    for importer in (new, in_use):
+        importer.import_lessons(tmp_path / "site.gz")
+    assert (new.pool.policy().is_on, in_use.pool.policy().is_on) == (True, False)
+    for importer in (new, in_use):
+        for number in (1, 2):
+            importer.for_user("a").forget(odd(number))
+    assert [importer.taught(odd(number)) for importer in (new, in_use) for number in (1, 2)] == [None] * 3 + ["spam"]

@@ -63,6 +63,15 @@ def status(place: Place, form: str) -> None:
                 ("Dragged to Junk", f"{state.recent.dragged:,}"),
             ]
         )
+        if place.user is None and _has_users(place):
+            click.echo("Users' drags and rescues teach their own models, and are counted by: mailmargin spam stats")
+
+
+def _has_users(place: Place) -> bool:
+    from mailmargin.spam import Filters
+
+    with Filters(place.home, store=place.store) as filters:
+        return bool(filters.users())
 
 
 def _describe_lessons(state: "Status") -> Iterable[tuple[str, str]]:

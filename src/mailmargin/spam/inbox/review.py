@@ -194,10 +194,10 @@ class Review:
         if self._labels_due is None or time.monotonic() < self._labels_due:
             return
         own_changes, revision = self._own_changes, self._revision
-        taught = self.filter.taught_labels()
+        taught, inferred = self.filter.taught_labels(), self.filter.inferred_identities()
         with self._workers_turn():
             if own_changes == self._own_changes:
-                self.scores.note_marks(taught)
+                self.scores.note_marks(taught, inferred)
                 self.version += 1
             is_current = own_changes == self._own_changes and revision == self._revision
             self._labels_due = None if is_current else time.monotonic() + _LABELS_WAIT_SECONDS

@@ -32,11 +32,13 @@ class Scoreboard:
         self._filter = spam_filter
         self._catalog = catalog
         self._taught = spam_filter.taught_labels()
+        self._inferred = spam_filter.inferred_identities()
         self._rules_version = self._current_rules_version()
         self.thresholds = spam_filter.thresholds
         self.margins = np.empty(0)
         self.readable = np.empty(0, bool)
         self._marks = np.empty(0, np.int8)
+        self.is_inferred = np.empty(0, bool)  # Its mark comes from where it lay, and not from the user.
         self._rulings = np.empty(0, np.int8)
         self._stale = np.empty(0, bool)
         self._ruling_is_stale = np.empty(0, bool)
@@ -48,9 +50,12 @@ class Scoreboard:
 
     @property
     def marked(self) -> np.ndarray:
-        return self._marks != _NO_BAND
+        """A lesson that was only inferred gives way to a rule, so that blocking a sender shows on their read mail."""
+        return (self._marks != _NO_BAND) & ~(self.is_inferred & (self._rulings != _NO_BAND))
 
     def mark(self, row: int) -> Label | None:
+        if self.is_inferred[row] and self._rulings[row] != _NO_BAND:
+            return None
         return self._taught.get(self._catalog.entries[row].identity or b"")
 
     def ruling(self, row: int) -> str | None:
@@ -69,8 +74,11 @@ class Scoreboard:
 
     def score_new_rows(self) -> None:
         rows = np.arange(len(self.margins), len(self._catalog))
-        readable = np.array([self._catalog.entries[row].identity is not None for row in rows], bool)
-        marks = np.array([_band_of(self.mark(row)) for row in rows.tolist()], np.int8)
+        identities = [self._catalog.entries[row].identity for row in rows.tolist()]
+        readable = np.array([identity is not None for identity in identities], bool)
+        marks = np.array([_band_of(self._taught.get(identity or b"")) for identity in identities], np.int8)
+        is_inferred = np.array([identity in self._inferred for identity in identities], bool)
+        self.is_inferred = np.append(self.is_inferred, is_inferred)
         self.readable = np.append(self.readable, readable)
         self.margins = np.append(self.margins, np.zeros(len(rows)))
         self._marks = np.append(self._marks, marks)
@@ -79,18 +87,22 @@ class Scoreboard:
         self._ruling_is_stale = np.append(self._ruling_is_stale, readable)
         self.freshen(rows)
 
-    def note_mark(self, identity: bytes, label: Label | None) -> None:
+    def note_mark(self, identity: bytes, label: Label | None, *, is_inferred: bool = False) -> None:
         if label is None:
             self._taught.pop(identity, None)
         else:
             self._taught[identity] = label
-        self._marks[self._catalog.copies.get(identity, [])] = _band_of(label)
+        (self._inferred.add if is_inferred else self._inferred.discard)(identity)
+        copies = self._catalog.copies.get(identity, [])
+        self._marks[copies] = _band_of(label)
+        self.is_inferred[copies] = is_inferred
 
-    def note_marks(self, taught: dict[bytes, Label]) -> None:
-        """Take `taught` as all the lessons that there are."""
-        if taught != self._taught:
-            for identity, _ in taught.items() ^ self._taught.items():
-                self.note_mark(identity, taught.get(identity))
+    def note_marks(self, taught: dict[bytes, Label], inferred: set[bytes]) -> None:
+        """Take `taught` as all the lessons that there are, and `inferred` as those that no person gave."""
+        if taught != self._taught or inferred != self._inferred:
+            relabelled = {identity for identity, _ in taught.items() ^ self._taught.items()}
+            for identity in relabelled | (inferred ^ self._inferred):
+                self.note_mark(identity, taught.get(identity), is_inferred=identity in inferred)
 
     def make_stale(self, touched: Sequence[int]) -> None:
         """Queue every row: `touched`, then those like them, then the rest from the boundary outwards."""

@@ -1,7 +1,8 @@
 """The export's format: lines of JSON, compressed with gzip, and the one place where older versions are read.
 
 The first line names the format. Each owner then has a line of their own, followed by their facts, their lessons and
-the log of their deliveries. Weights are left out, since they can be solved again.
+the log of their deliveries. In a file of all users, the main model's lessons follow the backings of those that were
+pooled. Weights are left out, since they can be solved again.
 """
 
 import base64
@@ -24,12 +25,13 @@ from mailmargin.spam.message import IDENTITY_BYTES
 from mailmargin.spam.reading.excerpt import END, MAX_EXCERPT_BYTES, SECTIONS
 from mailmargin.spam.store.delivery_queries import Delivery, Stage
 from mailmargin.spam.store.queries import MAIN, Entry, Origin
+from mailmargin.spam.store.site_queries import PooledRow
 from mailmargin.spam.user_names import user_name
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath
 
 FORMAT = "mailmargin-lessons"
-VERSION = 2  # Version 1 had no deliveries, and its lessons no origin or margin.
+VERSION = 2  # Version 1 had no deliveries or backings, and its lessons no origin or margin.
 MAX_LINE_BYTES = 1 << 20  # The longest that we write is a fact of 300 KB.
 _LARGEST_MARGIN = 1000  # Real ones are under 10.
 _LATEST_TIME = 1e11  # Seconds since 1970: the year 5138.
@@ -49,7 +51,7 @@ class Logged(NamedTuple):
     vector: bytes = b""
 
 
-Item = bulk.NewLesson | Fact | Logged
+Item = bulk.NewLesson | Fact | Logged | PooledRow
 
 
 def lesson_row(entry: Entry, excerpt: bytes) -> dict[str, Any]:
@@ -77,6 +79,15 @@ def delivery_row(delivery: Delivery, features: bytes | None) -> dict[str, Any]:
     return row
 
 
+def backing_row(backing: PooledRow) -> dict[str, Any]:
+    return {
+        "pooled": backing.identity.hex(),
+        "spam": backing.spam,
+        "backer": backing.backer,
+        "backer_identity": backing.backer_identity.hex(),
+    }
+
+
 def vector_fields(sentence_model: str, vector: bytes | None) -> dict[str, Any]:
     """For a delivery's row. It has no text, so unlike a lesson's its vector cannot be made again."""
     return {} if vector is None else {"sentence_model": sentence_model, "vector": base64.b64encode(vector).decode()}
@@ -87,6 +98,8 @@ def item_of(row: dict[str, Any]) -> Item | None:
     try:
         if "label" in row:
             return _lesson(row)
+        if "pooled" in row:
+            return _backing(row)
         return _logged(row) if "delivered" in row else _fact(row)
     except _BAD_VALUES:
         return None
@@ -157,8 +170,14 @@ def _logged(row: dict[str, Any]) -> Logged:
     return Logged(delivery, b"" if stage == Stage.LOGGED else features, sentence_model, vector)
 
 
-def _identity(row: dict[str, Any]) -> bytes:
-    if len(identity := bytes.fromhex(row["identity"])) != IDENTITY_BYTES:
+def _backing(row: dict[str, Any]) -> PooledRow:
+    if not isinstance(row["spam"], bool):
+        raise ValueError("not a label")
+    return PooledRow(_identity(row, "pooled"), row["spam"], user_name(row["backer"]), _identity(row, "backer_identity"))
+
+
+def _identity(row: dict[str, Any], field: str = "identity") -> bytes:
+    if len(identity := bytes.fromhex(row[field])) != IDENTITY_BYTES:
         raise ValueError("not an identity")
     return identity
 

@@ -12,6 +12,7 @@ from mailmargin.spam.lessons.export_file import (
     FORMAT,
     VERSION,
     Fact,
+    backing_row,
     delivery_row,
     item_of,
     lesson_row,
@@ -19,7 +20,7 @@ from mailmargin.spam.lessons.export_file import (
     vector_fields,
 )
 from mailmargin.spam.lessons.fact_kinds import JOURNAL_STAMPS
-from mailmargin.spam.store import SqliteStore, Store
+from mailmargin.spam.store import SqliteStore, Store, site_queries
 from mailmargin.spam.store.base import DamagedStore
 from mailmargin.spam.store.queries import MAIN, Queries, manifests
 from mailmargin.support import progress
@@ -62,7 +63,7 @@ def _export(store: Store, owner: str | None, path: StrPath) -> int:
         for name in everyone if owner is None else [owner]:
             if owner is None:
                 packed.write(line_of({"user": name}))
-            for row in progress.track(_rows(store, name), "Exporting"):
+            for row in progress.track(_rows(store, name, with_backings=owner is None and name == MAIN), "Exporting"):
                 kind = "lesson" if "label" in row else "other row"
                 if item_of(row) is None:
                     tally[f"damaged {kind}"] += 1
@@ -82,12 +83,14 @@ def _export(store: Store, owner: str | None, path: StrPath) -> int:
     return tally["lesson"]
 
 
-def _rows(store: Store, owner: str) -> Iterator[dict[str, Any]]:
+def _rows(store: Store, owner: str, *, with_backings: bool) -> Iterator[dict[str, Any]]:
     with store.reading() as connection:
         queries = Queries(connection, owner)
         kinds = [kind for kind in queries.fact_kinds() if kind != JOURNAL_STAMPS]
         facts = [Fact(kind, *fact) for kind in kinds for fact in sorted(queries.facts(kind).items())]
+        backings = site_queries.pooled_rows(connection) if with_backings else []
     yield from (fact._asdict() for fact in facts)
+    yield from map(backing_row, backings)
     yield from _lesson_rows(store, owner)
     yield from _delivery_rows(store, owner)
 

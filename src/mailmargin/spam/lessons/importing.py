@@ -8,19 +8,23 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from mailmargin.spam.lessons import bulk, provisional, retention
 from mailmargin.spam.lessons.export_file import Fact, Item, Logged, read_items
+from mailmargin.spam.lessons.fact_kinds import ACCEPTED, BLOCKED, QUORUM, TEACHERS
 from mailmargin.spam.lessons.facts import Facts
 from mailmargin.spam.lessons.replica import Replica
 from mailmargin.spam.lessons.session import Session
 from mailmargin.spam.lessons.settings import SETTINGS
 from mailmargin.spam.meaning.choice import MEANING
 from mailmargin.spam.results import Training
+from mailmargin.spam.store import site_queries
 from mailmargin.spam.store.queries import MAIN, manifests
+from mailmargin.spam.store.site_queries import PooledRow
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath
 from mailmargin.support.text import count
 
 _LESSONS_AT_ONCE = 1000  # Looked up together, to see which the importer has.
+_OPPOSITE_LISTS = {ACCEPTED: BLOCKED, BLOCKED: ACCEPTED}
 
 log = logging.getLogger("mailmargin")
 
@@ -33,6 +37,7 @@ class _Part:
         self._items = items
         self.facts: dict[str, dict[str, str]] = {}
         self.deliveries: deque[Logged] = deque(maxlen=provisional.MAX_ROWS)
+        self.backings: list[PooledRow] = []  # Of lessons that the importer lacks, since its own are not the pool's.
         self.has_record = False
         self.known = 0
         self.left_out: Counter[str] = Counter()  # By the reason.
@@ -61,6 +66,10 @@ class _Part:
                 self.facts.setdefault(item.kind, {})[item.name] = item.value
             elif isinstance(item, Logged):
                 self.deliveries.append(item)
+            elif isinstance(item, PooledRow):
+                with self.replica.reading() as queries:
+                    if queries.owner == MAIN and queries.entry(item.identity) is None:
+                        self.backings.append(item)
             else:
                 yield item
 
@@ -106,18 +115,36 @@ def _take_vectors(session: Session, imported: Sequence[Logged]) -> None:
         session.meaning.add(each.sentence_model, {-stored[each.delivery.identity].id: each.vector})
 
 
-def _take(part: _Part, *, with_settings: bool) -> Training:
+def _take_backings(replica: Replica, backings: Sequence[PooledRow]) -> None:
+    with replica.session(with_model=False) as session:
+        stored = session.queries.find([backing.identity for backing in backings])
+        site_queries.add_pooled_rows(session.queries.connection, (row for row in backings if row.identity in stored))
+
+
+def _take_facts(part: _Part, *, with_settings: bool) -> None:
     replica = part.replica
-    training = bulk.store_lessons(replica, part.new_lessons())
     if not with_settings and (settings := part.facts.pop(SETTINGS, None)):
         own_settings = Facts(replica).read(SETTINGS)
         if unused := sum(value != own_settings.get(name, "null") for name, value in settings.items()):
             part.left_out["settings, since this filter keeps its own"] += unused
     if not with_settings and part.facts.pop(MEANING, {}) not in ({}, Facts(replica).read(MEANING)):
         part.left_out["its sentence model, since this filter keeps its own choice"] += 1
+    for kind in () if with_settings else (QUORUM, TEACHERS):
+        if part.facts.pop(kind, {}).items() - Facts(replica).read(kind).items():
+            part.left_out["its pooling, since this filter keeps its own choice"] += 1
     for kind, named in part.facts.items():
         present = Facts(replica).read(kind)
+        if kind in _OPPOSITE_LISTS:
+            present |= Facts(replica).read(_OPPOSITE_LISTS[kind])
         Facts(replica).write(kind, {name: value for name, value in named.items() if name not in present})
+
+
+def _take(part: _Part, *, with_settings: bool) -> Training:
+    replica = part.replica
+    training = bulk.store_lessons(replica, part.new_lessons())
+    if part.backings:
+        _take_backings(replica, part.backings)
+    _take_facts(part, with_settings=with_settings)
     bulk.solve_pending(replica, record=not part.has_record)
     if part.deliveries and replica.current().settings.learn_from_silence:
         with replica.session(with_model=False) as session:

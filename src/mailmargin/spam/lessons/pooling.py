@@ -14,6 +14,7 @@ import numpy as np
 
 from mailmargin.spam.learning.features import GRAMS, LAYOUT, PARTS, WIDTH, feature_rows
 from mailmargin.spam.lessons import provisional, retention
+from mailmargin.spam.lessons.fact_kinds import QUORUM, TEACHERS
 from mailmargin.spam.lessons.facts import Facts
 from mailmargin.spam.lessons.replica import Replica
 from mailmargin.spam.reading.excerpt import TEXT
@@ -23,10 +24,6 @@ from mailmargin.spam.store.queries import Origin
 from mailmargin.spam.store.site_queries import Backing, Vote
 from mailmargin.spam.user_names import user_name
 from mailmargin.support.errors import InputError
-
-# The kinds of the main model's facts that hold the policy. The names are stored.
-_QUORUM = "pooling"
-_TEACHERS = "pooling-teachers"
 
 _VOTE_SECONDS = 30 * 86400  # How long a vote waits for others. Few campaigns last longer.
 _MOST_VOTES = 1000  # The latest that are compared. It bounds the cost of a correction.
@@ -54,8 +51,8 @@ class Pool:
 
     def policy(self) -> Policy:
         with self._main.reading() as queries:
-            quorum = queries.facts(_QUORUM).get("quorum", "")
-            return Policy(int(quorum) if quorum.isdecimal() else None, frozenset(queries.facts(_TEACHERS)))
+            quorum = queries.facts(QUORUM).get("quorum", "")
+            return Policy(int(quorum) if quorum.isdecimal() else None, frozenset(queries.facts(TEACHERS)))
 
     def set_policy(self, quorum: int | None, teachers: Iterable[str]) -> None:
         """Lessons that the new policy would not have pooled are withdrawn."""
@@ -63,9 +60,9 @@ class Pool:
             raise InputError("At least 2 users must agree. To let one user teach everyone, name them as a teacher.")
         names = set(map(user_name, teachers))
         facts = Facts(self._main)
-        facts.delete(_TEACHERS, self.policy().teachers - names)
-        facts.write(_TEACHERS, dict.fromkeys(names, ""))
-        facts.write(_QUORUM, {"quorum": "" if quorum is None else str(quorum)})
+        facts.delete(TEACHERS, self.policy().teachers - names)
+        facts.write(TEACHERS, dict.fromkeys(names, ""))
+        facts.write(QUORUM, {"quorum": "" if quorum is None else str(quorum)})
         self.withdraw_unbacked()
 
     def size(self) -> int:
@@ -114,7 +111,7 @@ class Pool:
         """The user has been deleted. Whoever is given their name next must not inherit the right to teach everyone."""
         self.withdraw_unbacked(user)
         if user in self.policy().teachers:
-            Facts(self._main).delete(_TEACHERS, [user])
+            Facts(self._main).delete(TEACHERS, [user])
         with self._main.store.writing(self._main.owner) as connection:
             site_queries.delete_backer(connection, user)
 

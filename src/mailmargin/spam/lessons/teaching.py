@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from datetime import date
 
 from mailmargin.spam.lessons import provisional
 from mailmargin.spam.lessons.replica import Replica
@@ -30,9 +31,12 @@ def teach(
     with own.session() as session, nullcontext() if changes is None else noting(session, identity, changes):
         provisional.withdraw(session, {identity: spam})
         changed = session.teach(identity, excerpt, spam, origin, thresholds)
+        counted = None
         if changed and origin == Origin.TAUGHT:
-            site_queries.add_counts(session.queries.connection, {(own.owner, "drags" if spam else "rescues"): 1})
+            counted = site_queries.Occasion(own.owner, date.today().isoformat(), "drags" if spam else "rescues")
+            site_queries.add_counts(session.queries.connection, {(counted.owner, counted.event): 1})
     if changes is not None:
+        changes[-1] = changes[-1]._replace(counted=counted)
         changes += shared
     return changed
 

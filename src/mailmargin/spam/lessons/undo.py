@@ -13,10 +13,11 @@ from mailmargin.spam.meaning.revision import Earlier
 from mailmargin.spam.results import Label
 from mailmargin.spam.store.delivery_queries import Delivery, Stage
 from mailmargin.spam.store.queries import Entry, Manifest
+from mailmargin.spam.store.site_queries import Occasion, take_back_count
 
 
 class Change(NamedTuple):
-    """What one transaction did about one message, to one owner's filter. All but the last two are from before it."""
+    """What one transaction did about one message, to one owner's filter. Until `entry_after`, all is from before it."""
 
     identity: bytes
     entry: Entry | None
@@ -29,6 +30,7 @@ class Change(NamedTuple):
     meaning: Earlier | None
     entry_after: Entry | None
     fingerprint_after: int
+    counted: Occasion | None = None  # As a drag or a rescue.
 
 
 class Receipt(NamedTuple):
@@ -78,6 +80,8 @@ def take_back(session: Session, changes: Sequence[Change], *, shared: bool = Fal
             if shared:  # The main model has since been given a real lesson, which outranks a provisional one.
                 continue
             raise Superseded
+        if change.counted:
+            take_back_count(session.queries.connection, change.counted)
         if not inexact and _fingerprint(session) == change.fingerprint_after:
             _restore_exactly(session, change)
             session.meaning.put_back(change.meaning, exactly=True)

@@ -33,11 +33,13 @@ class Junked(NamedTuple):
 def rank_junk(spam_filter: Filter, mail: Iterable[Delivered]) -> list[Junked]:
     """Likeliest ham first, by the model as it is now. What the user has taught as spam or deleted is left out."""
     judge = spam_filter.judge()
+    inferred = spam_filter.inferred_identities()  # Nobody may have seen these: another filter junked some.
     ranked = []
     for delivered in mail:
-        if DELETED in delivered.flags or spam_filter.taught(delivered.raw) == "spam":
-            continue
         message = read_message(delivered.raw)
+        is_dragged = spam_filter.taught(delivered.raw) == "spam" and message.identity not in inferred
+        if is_dragged or DELETED in delivered.flags:
+            continue
         verdict = judge.classify(message)
         ruling = judge.ruling(message)
         band = 0 if ruling is None else {"ham": -1, "spam": 1}[ruling.label]

@@ -193,6 +193,10 @@ class Queries(OwnedRows):
         rows = self._run("SELECT identity, spam FROM lessons WHERE owner = ?")
         return {bytes(identity): bool(spam) for identity, spam in rows}
 
+    def inferred_identities(self) -> set[bytes]:
+        sql = "SELECT identity FROM lessons WHERE owner = ? AND origin IN (?, ?)"
+        return {bytes(identity) for (identity,) in self._run(sql, int(Origin.INFERRED), int(Origin.WATCHED))}
+
     def record(self, origin: Origin, spam: bool, limit: int) -> list[tuple[int, float]]:
         """(id, margin) of the latest lessons of one origin and label that have a margin."""
         sql = "SELECT id, margin FROM lessons WHERE owner = ? AND origin = ? AND spam = ? AND margin IS NOT NULL"

@@ -40,6 +40,15 @@ class Backing(NamedTuple):
     stands: bool  # The user still has their lesson, with that label.
 
 
+class PooledRow(NamedTuple):
+    """A backing as it is stored."""
+
+    identity: bytes
+    spam: bool
+    backer: str
+    backer_identity: bytes
+
+
 def add_counts(connection: SqlConnection, counts: Mapping[tuple[str, str], int]) -> None:
     """Add to today's count of each (owner, event)."""
     today = date.today().isoformat()
@@ -47,6 +56,12 @@ def add_counts(connection: SqlConnection, counts: Mapping[tuple[str, str], int])
         "INSERT INTO activity VALUES (?, ?, ?, ?)"
         " ON CONFLICT (day, owner, event) DO UPDATE SET total = activity.total + excluded.total",
         [(owner, today, event, total) for (owner, event), total in counts.items()],
+    )
+
+
+def take_back_count(connection: SqlConnection, occasion: Occasion) -> None:
+    connection.execute(
+        "UPDATE activity SET total = total - 1 WHERE owner = ? AND day = ? AND event = ? AND total > 0", occasion
     )
 
 
@@ -87,10 +102,19 @@ def latest_votes(connection: SqlConnection, since: float, most_each: int, most: 
 
 
 def add_backings(connection: SqlConnection, identity: bytes, votes: Iterable[Vote]) -> None:
+    add_pooled_rows(connection, [PooledRow(identity, vote.spam, vote.user, vote.identity) for vote in votes])
+
+
+def add_pooled_rows(connection: SqlConnection, rows: Iterable[PooledRow]) -> None:
     connection.executemany(
         "INSERT INTO pooled VALUES (?, ?, ?, ?) ON CONFLICT (identity, backer) DO NOTHING",
-        [(identity, int(vote.spam), vote.user, vote.identity) for vote in votes],
+        [(row.identity, int(row.spam), row.backer, row.backer_identity) for row in rows],
     )
+
+
+def pooled_rows(connection: SqlConnection) -> list[PooledRow]:
+    rows = connection.execute("SELECT identity, spam, backer, backer_identity FROM pooled")
+    return [PooledRow(bytes(identity), bool(spam), backer, bytes(theirs)) for identity, spam, backer, theirs in rows]
 
 
 def backings(connection: SqlConnection, user: str | None) -> list[Backing]:

@@ -48,13 +48,14 @@ function numbers({ margin, content }) {
   );
 }
 
-function notes({ label, mark, problem, content }) {
+function notes({ label, mark, inferred, problem, content }) {
   const note = (picture, text, control) => html("p.note", icon(picture), html("span", text), control);
   const isNews = content?.delivered && content.delivered !== label && !mark;
   const forget = own("forget", { kind: "small", name: "Forget" });
+  const basis = inferred ? ", going by its folder" : "";
   return [
     problem && note("warning", problem),
-    mark && note(mark, `${MARKS[mark]}. The filter has learned from it.`, forget),
+    mark && note(mark, `${MARKS[mark]}${basis}. The filter has learned from it.`, forget),
     content?.accepted_in_vain &&
       note("sender", "This sender is accepted, but that does not cover this message.", choice("See why", "aboutSender")),
     isNews && note("arrival", `It was delivered as ${content.delivered}. The verdict above is today’s.`),

@@ -68,6 +68,7 @@ def describe_rows(review: Review, rows: Sequence[int], terms: Sequence[str]) -> 
             "was": None if shifted.rounds[row] == NEVER else Band(shifted.before[row]).name,
             "margin": scores.margins[row],
             "mark": scores.mark(row),
+            "inferred": bool(scores.is_inferred[row]),
             "ruling": scores.ruling(row),
             "unreadable": entry.unreadable,
             "gone": not catalog.present[row],
