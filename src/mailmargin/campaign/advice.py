@@ -28,10 +28,12 @@ def advise(performance: Performance) -> Advice:
     if not performance.beats_chance:
         return Advice(NO_BETTER_THAN_CHANCE, chance_sentences(past))
     if performance.profit is None:
-        depth = past.share(past.chance > np.average(past.chance, weights=past.weights))
+        least = max(np.average(past.chance, weights=past.weights), 0)  # Below 0, a piece puts the customer off.
+        depth = past.share(past.chance > least)
         aim = "be persuaded" if past.is_caused else "respond"
         how = f"With no cost or revenue given, the cut takes everyone likelier than average to {aim}."
-        return Advice(_headline(depth), [reach_sentence(performance, depth), how, *cautions(performance)])
+        reach = [reach_sentence(performance, depth)] if depth else []
+        return Advice(_headline(depth), [*reach, how, *cautions(performance)])
     cut = performance.profit.cut
     reach = [reach_sentence(performance, cut.depth)] if cut.depth and not cut.instead else []
     sentences = [*reach, *trial_sentences(cut), *cautions(performance)]
@@ -40,6 +42,10 @@ def advise(performance: Performance) -> Advice:
 
 def chance_sentences(past: Past) -> list[str]:
     why = "Its ranking cannot be told from chance. More responders or other columns may help."
+    if past.is_caused:
+        why = (
+            "The mailing is not shown to bring responses, nor the ranking to find the persuadable. Test on more people."
+        )
     return [why] if past.profit is None else [why, f"Mailing everyone {_would_have_made(past.mean(past.profit))}."]
 
 

@@ -14,6 +14,7 @@ FEATURES = ("all", "pca", "pca-no-squares", "stepwise")
 KERNELS = ("rbf", "linear", "poly", "sigmoid")
 DECIMALS = (".", ",")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+HIDDEN_ROWS = ("use", "skip")
 MOST_FOLDS = 20  # More take longer, and tell no more.
 
 

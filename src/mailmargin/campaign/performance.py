@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mailmargin.campaign.cause.uplift import UpliftFigures, measure_uplift
-from mailmargin.campaign.profit import Past, Prices, ProfitCurve, merit_of, past_rows, profit_curve
+from mailmargin.campaign.profit import Past, Prices, ProfitCurve, merit_of, past_rows, profit_curve, try_cut
 from mailmargin.campaign.results import HeldOut
 from mailmargin.ranking import lift, roc
 from mailmargin.ranking.intervals import Estimate
@@ -133,7 +133,7 @@ def uplift_figures(held_out: HeldOut, prices: Prices | None, true_rate: float | 
 def beats_chance(held_out: HeldOut, past: Past) -> bool:
     """Whether the ranking surely finds responders, or else surely finds money, as it may by knowing who spends."""
     if past.is_caused:
-        return True  # Uplift that shows nothing shrinks to its mean, which still says whether to mail. It has `doubts`.
+        return _shows_an_effect(held_out, past)
     if roc.auc_interval(held_out.truth, held_out.score, held_out.weight).low > 0.5:
         return True
     if past.profit is None:
@@ -141,3 +141,10 @@ def beats_chance(held_out: HeldOut, past: Past) -> bool:
     surplus = past.profit - past.mean(past.profit).value
     best_half_lead = past.weights * surplus * (past.down_to(0.5) - 0.5)
     return bool(best_half_lead.sum() > _SURE_ERRORS * np.linalg.norm(best_half_lead))
+
+
+def _shows_an_effect(held_out: HeldOut, past: Past) -> bool:
+    """A sure effect on the whole list is enough, since uplift then shrinks to the ranking by response."""
+    if past.mean(past.responses).low > 0 or (past.profit is not None and try_cut(past).profit.low > 0):
+        return True
+    return measure_uplift(held_out, past.sampling).area.low > 0

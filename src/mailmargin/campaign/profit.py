@@ -16,6 +16,11 @@ from mailmargin.support.errors import InputError
 CURVE_DEPTHS = np.linspace(0, 1, 101)
 
 
+def check_price(option: str, price: float | None) -> None:
+    if price is not None and not 0 < price < math.inf:
+        raise InputError(f"--{option} must be a number above 0, not {price:g}.")
+
+
 @dataclass(frozen=True)
 class Prices:
     """The cost of one piece, and the revenue from one response. Without `revenue`, a learnt amount stands in."""
@@ -26,9 +31,8 @@ class Prices:
     order_cost: float = 0.0  # Of handling one response.
 
     def __post_init__(self) -> None:
-        for option, price in (("cost", self.cost), ("revenue", self.revenue)):
-            if price is not None and not 0 < price < math.inf:
-                raise InputError(f"--{option} must be a number above 0, not {price:g}.")
+        check_price("cost", self.cost)
+        check_price("revenue", self.revenue)
         if not 0 < self.margin <= 1:
             raise InputError(f"--margin is a share of sales, such as 0.4 for 40%, not {self.margin:g}.")
         if not 0 <= self.order_cost < math.inf:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from mailmargin.campaign.columns.drift import find_drift
+from mailmargin.campaign.columns.drift import DRIFT_ROWS, find_drift
 from mailmargin.campaign.columns.outcome import read_amount
 from mailmargin.campaign.columns.schema import Encoded, Spelling
 from mailmargin.campaign.columns.scored_list import ranked
@@ -32,7 +32,6 @@ from mailmargin.ranking.calibration import logistic
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath, check_output
 
-_DRIFT_ROWS = 20_000  # A sample of this many shows any shift that matters.
 _LOG = logging.getLogger(__name__)
 
 
@@ -140,7 +139,7 @@ class ResponseModel:
     def drift(self, frame: Any, spelling: Spelling | None = None) -> list[Drift]:
         """The columns in which these rows differ from the training rows, worst first."""
         table = as_polars(frame)
-        values = self._encode(table[some_rows(table.height, _DRIFT_ROWS)], spelling or self.spelling(table)).values
+        values = self._encode(table[some_rows(table.height, DRIFT_ROWS)], spelling or self.spelling(table)).values
         return find_drift(self._parts.bands, values, self.options.true_rate)
 
     def judge(self, frame: Any, spelling: Spelling | None = None) -> HeldOut:

@@ -7,6 +7,7 @@ from benchmarks.bench_uplift import qini_area
 from benchmarks.data import data_path
 from benchmarks.experiments import hillstrom, synthetic
 from mailmargin.campaign import ResponseModel
+from mailmargin.campaign.advice import MAIL_NOBODY, NO_BETTER_THAN_CHANCE, advise, share
 from mailmargin.campaign.cause.uplift import measure_uplift
 from mailmargin.campaign.performance import measure
 from mailmargin.campaign.profit import Prices
@@ -62,6 +63,36 @@ def test_the_deciles_add_up_to_the_plain_difference():
     assert figures.everyone.uplift.value == pytest.approx(rates[True] - rates[False])
     responders = sum(band.mailed * band.mailed_rate + band.control * band.control_rate for band in figures.deciles)
     assert responders == pytest.approx(SURE_THINGS.train["responded"].sum())
+
+
+def test_a_weighted_sample_is_no_surer_than_its_rows():
+    table = SURE_THINGS.train.filter(pl.col("responded").cast(bool) | (pl.int_range(pl.len()) % 4 == 0))
+    weighted = table.with_columns(weight=pl.when(pl.col("responded").cast(bool)).then(1).otherwise(4))
+    whole, sample = (
+        measure_uplift(model.held_out).everyone.uplift
+        for model in (fit(SURE_THINGS.train), fit(weighted, weight="weight"))
+    )
+    assert 1.05 < (sample.high - sample.low) / (whole.high - whole.low) < 2
+
+
+def test_a_mailing_that_shows_no_effect_gets_no_cut_and_no_forecast(cli, tmp_path):
+    table = synthetic("proportional", 3000, 0.5, 1).train.with_columns(pl.col("mailed").shuffle(1))
+    table.write_csv(tmp_path / "past.csv")
+    model = fit(table)
+    assert advise(measure(model.held_out)).headline == NO_BETTER_THAN_CHANCE
+    model.save(tmp_path / "model")
+    words = ["campaign", "score", tmp_path / "past.csv", "--model", tmp_path / "model", "--out", tmp_path / "list.csv"]
+    priced = cli(*words, "--cost", 0.1, "--revenue", 50).output
+    assert "wrote 0 " in priced
+    assert "profit of" not in priced
+    assert f"wrote {table.height:,} " in cli(*words).output
+
+
+def test_those_whom_a_piece_puts_off_are_never_advised():
+    held_out = fit(SURE_THINGS.train.with_columns(~pl.col("mailed"))).held_out
+    depth = share(np.mean(held_out.uplift > 0))
+    assert held_out.uplift.mean() < 0
+    assert advise(measure(held_out)).headline in (MAIL_NOBODY, f"Mail the best {depth} of the list.")
 
 
 def test_groups_that_were_chosen_are_named_and_adjusted_for():

@@ -8,6 +8,8 @@ from mailmargin.campaign import FitOptions, ResponseModel
 from mailmargin.campaign.fit.against import compare_against
 from mailmargin.campaign.fit.dataset import prepare
 from mailmargin.campaign.fit.large_amounts import limit_pull
+from mailmargin.campaign.performance import measure
+from mailmargin.campaign.profit import Prices
 from mailmargin.campaign.synthetic import synthetic_customers
 from mailmargin.ranking import lift, roc
 from mailmargin.support.errors import InputError
@@ -120,3 +122,12 @@ def test_the_model_is_compared_with_the_analysts_score(cli, tmp_path, sign):
     table.write_csv(tmp_path / "past.csv")
     words = ["--target", "responded", "--against", "rfm", "--method", "svm", "--model", tmp_path / "model"]
     assert "The model leads 'rfm' by more than noise." in cli("campaign", "fit", tmp_path / "past.csv", *words).output
+
+
+def test_the_comparison_uses_the_lists_own_ranking():
+    model = fit(CUSTOMERS, amount="amount", against="orders")
+    performance = measure(model.held_out, prices=Prices(2), depths=[0.1])
+    _, top_lift, profit = compare_against("orders", model.held_out, None, [0.1], Prices(2)).matches
+    assert top_lift.ours == performance.lifts[0.1]
+    assert profit.ours.value == pytest.approx(1000 * performance.profit.profits[10].value)
+    assert profit.lead.value == pytest.approx(profit.ours.value - profit.theirs.value)

@@ -1,4 +1,5 @@
 import datetime
+import json
 import os
 import signal
 import subprocess
@@ -86,6 +87,39 @@ def test_the_mail_house_gets_its_columns_and_separator(score, tmp_path):
     assert read_table("list.csv").columns == ["URN", "region", "rank"]
     assert (tmp_path / "list.csv").read_text().startswith("URN|region|rank\n")
     assert "probability" in read("list-control.csv").columns
+
+
+def test_results_can_be_had_of_a_list_that_went_to_the_mail_house(score, cli):
+    score("--columns", "customer_id=URN", "--control", 100)
+    assert read("list-record.csv")["customer_id"].to_list() == read_table("list.csv")["URN"].to_list()
+    PROSPECTS.head(60).select("customer_id").write_csv("responses.csv")
+    tables = ["--mailed", "list-record.csv", "--control", "list-control.csv", "--responses", "responses.csv"]
+    found = json.loads(cli("campaign", "results", *tables, "--id", "customer_id", "--format", "json").output)
+    assert (found["mailed"], found["control"], len(found["deciles"])) == (500, 100, 10)
+    assert "list-record.csv.stale" in score()
+
+
+def test_rows_that_a_filter_hides_are_mailed_only_when_asked(cli, model_path, tmp_path):
+    PROSPECTS.head(10).write_excel(tmp_path / "filtered.xlsx")
+    book = openpyxl.load_workbook(tmp_path / "filtered.xlsx")
+    book.active.row_dimensions[3].hidden = True
+    book.save(tmp_path / "filtered.xlsx")
+    words = ["campaign", "score", tmp_path / "filtered.xlsx", "--model", model_path, "--out", tmp_path / "list.csv"]
+    assert "has hidden 1 row. Pass --hidden-rows" in cli(*words, status=1).output
+    for choice, left_out in (("use", set()), ("skip", {"0000002"})):
+        cli(*words, "--hidden-rows", choice)
+        assert set(PROSPECTS["customer_id"][:10]) - set(read(tmp_path / "list.csv")["customer_id"]) == left_out
+
+
+def test_a_mailing_on_another_day_holds_back_other_people(score):
+    def held_back(*options):
+        score("--control", "20%", *options)
+        return set(read("list-control.csv")["customer_id"])
+
+    spring = held_back("--as-of", "2025-03-01")
+    assert held_back("--as-of", "1 March 2025") == spring
+    assert len(held_back("--as-of", "2025-09-01") & spring) < 0.4 * len(spring)
+    assert held_back("--as-of", "2025-09-01", "--seed", 0) == held_back()
 
 
 def test_the_control_group_survives_another_cut_and_another_order(score):

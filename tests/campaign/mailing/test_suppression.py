@@ -63,8 +63,9 @@ def test_a_postcode_covers_its_zip_plus_four(suppress):
     assert suppress("zip\n2003\n")[0] == {6, 7}
 
 
-def test_a_list_of_nothing_but_regions_removes_them(suppress):
-    suppress("Region\n NORTH \n")
+def test_a_list_of_nothing_but_regions_removes_them_only_when_asked(suppress):
+    assert "pass --suppress-on 'region'" in suppress("Region\n NORTH \n", status=1)[1]
+    suppress("Region\n NORTH \n", "--suppress-on", "region")
     assert set(read()["region"]) == {"east", "south", "west"}
 
 

@@ -62,6 +62,21 @@ def test_without_a_control_the_cause_is_unknown(results):
     assert (found["extra_profit"], found["cause_known"], found["unmatched_responses"]) == (None, False, 10)
 
 
+def test_revenue_needs_no_cost(results):
+    found = json.loads(results("--revenue", 40, "--format", "json"))
+    assert (found["extra_revenue"]["value"], found["extra_profit"]) == (pytest.approx(4000), None)
+
+
+def test_ids_are_no_amounts():
+    with pytest.raises(InputError, match="cannot also be the --amount"):
+        join_mailing(MAILED, CONTROL, RESPONSES, "id", "ID")
+
+
+def test_those_who_were_removed_are_no_control_group():
+    with pytest.raises(InputError, match="not a random group"):
+        join_mailing(MAILED, CONTROL.with_columns(removed_because=pl.lit("On a list")), RESPONSES, "id")
+
+
 def test_every_odd_line_is_accounted_for():
     odd = pl.DataFrame({"id": [1, 777_777, None, 1199], "amount": [10.0, 99.0, 1.0, -5.0]})
     twice = pl.concat([MAILED, MAILED.head(5)])

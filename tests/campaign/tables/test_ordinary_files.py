@@ -83,7 +83,10 @@ def test_a_workbook_with_only_a_header_has_no_rows(tmp_path):
 def test_hidden_rows_are_counted_aloud(workbook):
     table = workbook(lambda sheet, _: [sheet.set_row(row, options={"hidden": True}) for row in (2, 9)])
     assert table.read().height == 3
-    assert "hidden 1 row." in table.notes[0]
+    assert "Used 1 hidden row of" in table.notes[0]
+    visible = open_table(table.path, ReadOptions(hidden_rows="skip"))
+    assert visible.read()["id"].to_list() == ["C1", "C3"]
+    assert "Left out 1 hidden row of" in visible.notes[0]
 
 
 def test_a_workbook_s_footer_is_no_customer(workbook):

@@ -7,12 +7,13 @@ import numpy as np
 from mailmargin.campaign.cause.contrast import Group, difference
 from mailmargin.campaign.results import HeldOut
 from mailmargin.ranking.intervals import Estimate, normal_interval
-from mailmargin.ranking.lift import DECILE_EDGES, population_weights, top_totals
+from mailmargin.ranking.lift import DECILE_EDGES, Sampling, population_weights, top_totals
 from mailmargin.ranking.ties import group_ties
 
 QINI_DEPTHS = np.linspace(0, 1, 51)
 # Times the 95% interval's reach. Over folds that share their training rows, a lead of none is skewed downwards.
 _TRAILING_REACH = 1.5
+_TINY = 1e-12  # Stands in for 0 as a divisor, where a band lacks one of the groups.
 UPLIFT_HEADERS = ("Decile", "Mailed", "Responded", "Control", "Responded", "Uplift", "Forecast")
 
 
@@ -25,6 +26,19 @@ class UpliftBand(NamedTuple):
     control_rate: float
     uplift: Estimate | None  # None if one of the groups is empty.
     forecast: float
+
+
+class _Arm(NamedTuple):
+    """The mailed of one band, or its control group."""
+
+    rows: float
+    rate: float
+    effective_rows: float
+
+    @property
+    def group(self) -> Group:
+        responses = self.rate * self.effective_rows
+        return Group(self.effective_rows, responses, responses, responses)
 
 
 class UpliftFigures(NamedTuple):
@@ -90,7 +104,7 @@ def caused(held_out: HeldOut, values: np.ndarray, usual: np.ndarray, weights: np
 
 
 def measure_uplift(
-    held_out: HeldOut, true_rate: float | None = None, merit: np.ndarray | None = None, rival: np.ndarray | None = None
+    held_out: HeldOut, true_rate: Sampling = None, merit: np.ndarray | None = None, rival: np.ndarray | None = None
 ) -> UpliftFigures:
     """For held-out rows with a control group, ranked by `merit` and by `rival`: by default, uplift and response."""
     assert held_out.arms is not None
@@ -131,19 +145,23 @@ def _bands(held_out: HeldOut, merit: np.ndarray, weights: np.ndarray, edges: np.
     def sums(values: np.ndarray) -> np.ndarray:
         return np.diff(np.interp(edges, depths, ties.running_sums(values)))
 
-    def groups(members: np.ndarray) -> list[Group]:
+    def groups(members: np.ndarray) -> list[_Arm]:
         rows = sums(members)
         own = np.where(members, balanced, 0)
-        scales = rows / np.maximum(sums(own), 1e-12)  # Each band's weights get a mean of 1.
-        responses = scales * sums(own * held_out.truth)
-        return list(map(Group, rows, responses, responses, scales**2 * sums(own**2 * held_out.truth)))
+        totals = sums(own)
+        rates = sums(own * held_out.truth) / np.maximum(totals, _TINY)
+        yes = sums(own**2 * held_out.truth)
+        no = sums(own**2 * ~held_out.truth)
+        # As many unweighted rows as would give the rate this variance (Korn and Graubard's effective sample size).
+        odds = np.where((yes > _TINY) & (no > _TINY), rates / np.maximum(1 - rates, _TINY), 1)
+        sizes = totals**2 / np.maximum(yes / odds + no * odds, _TINY)
+        return list(map(_Arm, rows, rates, sizes))
 
     forecasts = sums(weights * held_out.arms.uplift) / sums(weights)
     bands = []
     for ours, theirs, forecast in zip(groups(mailed), groups(~mailed), forecasts, strict=True):
-        uplift = difference(ours, theirs) if min(ours.customers, theirs.customers) >= 1 else None
-        rates = [group.total / max(group.customers, 1e-12) for group in (ours, theirs)]
-        bands.append(UpliftBand(ours.customers, rates[0], theirs.customers, rates[1], uplift, float(forecast)))
+        uplift = difference(ours.group, theirs.group) if min(ours.rows, theirs.rows) >= 1 else None
+        bands.append(UpliftBand(ours.rows, ours.rate, theirs.rows, theirs.rate, uplift, float(forecast)))
     return bands
 
 

@@ -6,9 +6,12 @@ import numpy as np
 
 from mailmargin.campaign.columns.bands import GAP_LABEL, OTHER_LABEL, Bands
 from mailmargin.campaign.results import Drift
+from mailmargin.campaign.tables.names import listed
 
 _SHIFTED = 0.1  # The index at which credit scoring speaks of a shift.
 _SHIFTED_A_LOT = 0.25  # And of a large one.
+DRIFT_ROWS = 20_000  # A sample of this many shows any shift that matters.
+_MOST_DESCRIBED = 5  # Columns. Those made from one order log shift together, and a sentence for each buries the rest.
 _FEWEST_ROWS = 30  # Fewer show only noise.
 _PLAIN_WORDS = {GAP_LABEL: "missing or unreadable", OTHER_LABEL: "new or rare values"}
 
@@ -19,6 +22,13 @@ def find_drift(columns: Sequence[Bands], values: np.ndarray, true_rate: float | 
         return []
     drifts = [_drift(bands, cells, true_rate) for bands, cells in zip(columns, values.T, strict=True)]
     return sorted(filter(None, drifts), key=lambda drift: -drift.stability)
+
+
+def drift_sentences(drift: Sequence[Drift]) -> list[str]:
+    """The worst shifts in full, and the names of the others."""
+    others = [shift.column for shift in drift[_MOST_DESCRIBED:]]
+    rest = [f"Shifted less: {listed(others)}."] if others else []
+    return [*(shift.message for shift in drift[:_MOST_DESCRIBED]), *rest]
 
 
 def _drift(bands: Bands, cells: np.ndarray, true_rate: float | None) -> Drift | None:

@@ -1,11 +1,17 @@
 """The columns that scoring adds to a table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
 from mailmargin.campaign.results import Prediction
+from mailmargin.campaign.tables.names import optional_column
+
+REMOVED_BECAUSE = "removed_because"
+_OUR_PREFIX = "mailmargin_"
+_ON_EVERY_LIST = ("row", "score", "probability", "rank", "decile")
+_ON_SOME_LISTS = ("uplift", "expected_amount", "expected_profit", "reason_1", "reason_2", "reason_3")
 
 
 def best_first(merit: np.ndarray) -> np.ndarray:
@@ -33,8 +39,23 @@ def with_added(frame: pl.DataFrame, added: Mapping[str, np.ndarray | pl.Series])
 
 def free_name(name: str, taken: list[str]) -> str:
     while name in taken:
-        name = f"mailmargin_{name}"
+        name = _OUR_PREFIX + name
     return name
+
+
+def our_column(columns: Sequence[str], name: str) -> str | None:
+    """What a scored list calls our column `name`, if it has it."""
+    return optional_column(columns, _OUR_PREFIX + name) or optional_column(columns, name)
+
+
+def added_by_score(columns: Sequence[str]) -> list[str]:
+    """Where a list had to call our column `mailmargin_score`, its plain `score` is the user's own."""
+    prefixed = [name for name in columns if name.startswith(_OUR_PREFIX)]
+    present = {name.removeprefix(_OUR_PREFIX) for name in columns} & set(_ON_EVERY_LIST)
+    if len(present) < 3 and present != {"score", "probability"}:  # Many tables have a score or a decile of their own.
+        return prefixed
+    plain = [name for name in (*_ON_EVERY_LIST, *_ON_SOME_LISTS) if _OUR_PREFIX + name not in columns]
+    return prefixed + plain
 
 
 def ranked(frame: pl.DataFrame, prediction: Prediction) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """The model beside the score that the analyst uses now, on the same held-out rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import polars as pl
 from mailmargin.campaign.cause.uplift import measure_uplift
 from mailmargin.campaign.columns.outcome import read_numbers
 from mailmargin.campaign.columns.survey import Habits
+from mailmargin.campaign.profit import Past, Prices, past_rows
 from mailmargin.campaign.results import HeldOut
 from mailmargin.ranking import lift, roc
 from mailmargin.ranking.intervals import Estimate
@@ -22,6 +23,11 @@ class Match(NamedTuple):
     ours: Estimate
     theirs: Estimate
     lead: Estimate  # Paired, so it is surer than either figure.
+    digits: int = 2
+
+    def cells(self) -> list[str]:
+        spec = f",.{self.digits}f"
+        return [self.measure, f"{self.ours:{spec}}", f"{self.theirs:{spec}}", f"{self.lead:+{spec}}"]
 
 
 class Against(NamedTuple):
@@ -34,9 +40,7 @@ class Against(NamedTuple):
         return ["", "This model", self.column, "Lead"]
 
     def rows(self) -> list[list[str]]:
-        return [
-            [match.measure, f"{match.ours:.3f}", f"{match.theirs:.3f}", f"{match.lead:+.3f}"] for match in self.matches
-        ]
+        return [match.cells() for match in self.matches]
 
     @property
     def verdict(self) -> str:
@@ -56,23 +60,36 @@ def read_rival(column: pl.Series, decimal: str | None, habits: Habits) -> np.nda
     return np.where(np.isnan(scores), np.median(known), scores)
 
 
-def compare_against(column: str, held_out: HeldOut, true_rate: float | None, depths: Sequence[float]) -> Against:
-    """For held-out rows that carry the analyst's score."""
+def compare_against(
+    column: str, held_out: HeldOut, true_rate: float | None, depths: Sequence[float], prices: Prices | None = None
+) -> Against:
+    """For held-out rows that carry the analyst's score. Apart from AUC, ours is the list's own ranking."""
     assert held_out.rival is not None
     truth = held_out.truth
-    ours = held_out.score
+    past = past_rows(held_out, prices, true_rate)
     weights = held_out.weight
     low_is_best = roc.auc(truth, held_out.rival, weights) < 0.5
     theirs = -held_out.rival if low_is_best else held_out.rival
     if held_out.arms is not None:
-        model = measure_uplift(held_out, true_rate, rival=theirs)
-        figures = (model.area, measure_uplift(held_out, true_rate, theirs).area, model.lead)
-        return Against(column, low_is_best, [Match("Qini area, per 1,000", *(own.times(1000) for own in figures))])
-    areas = [roc.auc_interval(truth, scores, weights) for scores in (ours, theirs)]
-    matches = [Match("AUC", areas[0], areas[1], roc.paired_auc_interval(truth, ours, theirs, weights))]
-    sampled = true_rate if weights is None else weights
+        model = measure_uplift(held_out, true_rate, past.merit, theirs)
+        their_area = measure_uplift(held_out, true_rate, theirs).area
+        area = Match("Qini area, per 1,000", model.area.times(1000), their_area.times(1000), model.lead.times(1000))
+        return Against(column, low_is_best, [area, *_profits(past, theirs, depths)])
+    areas = [roc.auc_interval(truth, scores, weights) for scores in (held_out.score, theirs)]
+    lead = roc.paired_auc_interval(truth, held_out.score, theirs, weights)
+    matches = [Match("AUC", areas[0], areas[1], lead, digits=3)]
     for depth in depths:
-        lifts = [lift.lift_interval(truth, scores, depth, sampled) for scores in (ours, theirs)]
-        lead = lift.paired_lift_interval(truth, ours, theirs, depth, sampled)
+        lifts = [lift.lift_interval(truth, scores, depth, past.sampling) for scores in (past.merit, theirs)]
+        lead = lift.paired_lift_interval(truth, past.merit, theirs, depth, past.sampling)
         matches.append(Match(f"Lift in the top {100 * depth:g}%", lifts[0], lifts[1], lead))
-    return Against(column, low_is_best, matches)
+    return Against(column, low_is_best, [*matches, *_profits(past, theirs, depths)])
+
+
+def _profits(past: Past, theirs: np.ndarray, depths: Sequence[float]) -> Iterator[Match]:
+    """A ranking by profit may give up responders to find money, which lift alone would count against it."""
+    if past.profit is None:
+        return
+    for depth in depths:
+        made = [1000 * past.profit * own.down_to(depth) for own in (past, past._replace(merit=theirs))]
+        name = f"{past.kind}profit per 1,000 at {100 * depth:g}%".capitalize()
+        yield Match(name, past.mean(made[0]), past.mean(made[1]), past.mean(made[0] - made[1]), digits=0)

@@ -10,6 +10,7 @@ from mailmargin.campaign.columns import mailing_day, screening
 from mailmargin.campaign.columns.bands import Bands, fit_bands
 from mailmargin.campaign.columns.inference import learn_column
 from mailmargin.campaign.columns.schema import DATE, Column, MailingDay, Schema, empty_values
+from mailmargin.campaign.columns.scored_list import added_by_score
 from mailmargin.campaign.columns.survey import Habits, Survey, table_habits
 from mailmargin.campaign.fit.outcomes import Outcomes
 from mailmargin.campaign.options import FitOptions
@@ -20,9 +21,6 @@ from mailmargin.support.errors import InputError
 
 MOST_COLUMNS = 2000  # The SVM's Gram matrix grows with the square of the columns.
 _LEAST_OVERLAP = 0.05  # The share of each group that must have its like in the other, for uplift to be learnt.
-_OUR_PREFIX = "mailmargin_"
-_ON_EVERY_LIST = ("row", "score", "probability", "rank", "decile")
-_ON_SOME_LISTS = ("uplift", "expected_amount", "expected_profit", "reason_1", "reason_2", "reason_3")
 
 
 class Features(NamedTuple):
@@ -35,7 +33,7 @@ class Features(NamedTuple):
 def candidate_columns(columns: Sequence[str], options: FitOptions) -> tuple[list[str], list[Finding]]:
     """The columns that may describe a customer: not those with another role, nor those that `score` added."""
     names = [name for name in columns if name not in (*options.roles, *options.drop)]
-    ours = [name for name in _added_by_score(columns) if name in names and name not in options.keep]
+    ours = [name for name in added_by_score(columns) if name in names and name not in options.keep]
     names = [name for name in names if name not in ours]
     if len(names) > MOST_COLUMNS:
         raise InputError(f"The table has {len(names):,} columns, and a model takes {MOST_COLUMNS:,}. Drop some.")
@@ -43,16 +41,6 @@ def candidate_columns(columns: Sequence[str], options: FitOptions) -> tuple[list
         return names, []
     message = f"Left out {listed(ours)}, which `score` added to an earlier list. To use one, add --keep."
     return names, [Finding(ours[0], "ours", message)]
-
-
-def _added_by_score(columns: Sequence[str]) -> list[str]:
-    """Where a list had to call our column `mailmargin_score`, its plain `score` is the user's own."""
-    prefixed = [name for name in columns if name.startswith(_OUR_PREFIX)]
-    present = {name.removeprefix(_OUR_PREFIX) for name in columns} & set(_ON_EVERY_LIST)
-    if len(present) < 3 and present != {"score", "probability"}:  # Many tables have a score or a decile of their own.
-        return prefixed
-    plain = [name for name in (*_ON_EVERY_LIST, *_ON_SOME_LISTS) if _OUR_PREFIX + name not in columns]
-    return prefixed + plain
 
 
 def learn_features(

@@ -11,7 +11,7 @@ from mailmargin.campaign.mailing.match_keys import EMAIL_ADDRESS, Kind, key_part
 from mailmargin.campaign.tables.names import listed, match_columns, optional_column
 
 _DISTINCT = 0.9  # The share of a column's cells that must differ, for it to tell people apart.
-_DISTINCT_IDS = 0.25  # The same for one that is named as a person's or a household's ID.
+_DISTINCT_IDS = 0.25  # The same for one that is named as a person's or a household's ID, or an address.
 
 
 class Key(NamedTuple):
@@ -45,11 +45,11 @@ class KeyChooser:
         return keys
 
     def found(self, entries: pl.DataFrame) -> list[Key]:
-        """Every key that names a person. A column that many share is used only if the list holds nothing else."""
+        """Every key that names a person, or else the postcodes of a list that holds nothing else."""
         shared = match_columns(entries.columns, self._prospects.columns)
         if entries.width == 1 and shared:
             (ours,) = shared
-            if self._kind(ours) not in (Kind.EMAIL, Kind.PHONE):
+            if self._stands_alone(ours):
                 return [Key((ours,), (shared[ours],), (self._kind(ours),)), *self._contact_keys(entries)]
         keys = [*self._id_keys(entries, shared), *self._contact_keys(entries), *self._postal_keys(entries, shared)]
         if not keys and len(shared) == 1:
@@ -59,8 +59,22 @@ class KeyChooser:
         return keys
 
     def hint(self, entries: pl.DataFrame) -> str:
+        shared = match_columns(entries.columns, self._prospects.columns)
+        if entries.width == 1 and shared and not self.found(entries):
+            (ours,) = shared
+            return f"It has only {ours!r}, which many people share. To remove them all, pass --suppress-on {ours!r}."
         example = f"{self._id or self._prospects.columns[0]}={entries.columns[0]}"
         return f"It has {listed(entries.columns)}. Say what to match, as in --suppress-on {example!r}."
+
+    def _stands_alone(self, ours: str) -> bool:
+        """Whether a list of nothing but this column can be matched on it unasked."""
+        kind = self._kind(ours)
+        if kind in (Kind.EMAIL, Kind.PHONE):  # These have their own keys, which see through placeholders.
+            return False
+        if ours == self._id or kind is Kind.POSTCODE:
+            return True
+        may_repeat = roles.is_person_id(ours) or roles.is_address(ours)
+        return self._distinct_share(ours) >= (_DISTINCT_IDS if may_repeat else _DISTINCT)
 
     def _kind(self, ours: str) -> Kind:
         if ours == self._id:

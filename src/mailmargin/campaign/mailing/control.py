@@ -2,14 +2,34 @@
 
 import math
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
+from mailmargin.campaign.columns.mailing_day import read_day
+from mailmargin.campaign.mailing.list_options import ListOptions
+from mailmargin.campaign.tables.names import optional_column
 from mailmargin.support.errors import InputError
 
 _DETECTABLE_ERRORS = 2.8  # Standard errors of an effect that a two-sided 5% test finds four times in five.
 _USEFUL_EFFECT = 0.25  # The share of the responses caused by the mailing that a control group should be able to show.
+
+
+def control_seed(options: ListOptions, columns: Sequence[str]) -> int:
+    """--seed, or else the day of the mailing, which is all that tells a new campaign from a rerun."""
+    if options.seed is not None:
+        return options.seed
+    if options.as_of is None or optional_column(columns, options.as_of):
+        return 0
+    return max(read_day(options.as_of, options.date_order) or 0, 0)
+
+
+def seed_note(seed: int) -> str:
+    return (
+        f"The control group was drawn with --seed {seed}, so a rerun holds back the same people. Another mailing "
+        "needs its own --as-of or --seed, or they are held back again."
+    )
 
 
 def draw_lots(names: pl.Series, seed: int) -> np.ndarray:

@@ -13,18 +13,11 @@ import polars as pl
 from mailmargin.campaign.columns.survey import Habits
 from mailmargin.campaign.columns.typed import with_types
 from mailmargin.campaign.mailing.merging import Assembler, Stretch
-from mailmargin.campaign.tables.writing import output_format, whole_sheet, write_table
+from mailmargin.campaign.tables.writing import is_stream, output_format, whole_sheet, write_table
 from mailmargin.campaign.workers import Run
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath, atomic_output, check_output
-
-
-def is_stream(out: StrPath) -> bool:
-    """Whether it is a pipe, a terminal, or a name such as /dev/stdout for a file that the shell has opened."""
-    path = Path(out).absolute()
-    is_special = path.exists() and not (path.is_file() or path.is_dir())
-    return is_special or path.parent in (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 
 
 class Destination(NamedTuple):

@@ -23,7 +23,7 @@ class ListOptions:
     keep_repeats: bool = False
     one_per: tuple[str, ...] = ()
     control: float | None = None  # A number or a share of the rows that make the cut.
-    seed: int = 0
+    seed: int | None = None  # Of the control group. By default, the day of the mailing.
     decimal: str | None = None
     date_order: str | None = None
     as_of: str | None = None

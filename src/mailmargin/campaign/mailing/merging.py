@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from mailmargin.campaign.columns.scored_list import best_first, rank_columns, with_added
+from mailmargin.campaign.columns.scored_list import REMOVED_BECAUSE, best_first, rank_columns, with_added
 from mailmargin.campaign.mailing.runs import CHANCE, MERIT, OURS, ScoredPart, Scoring, read_run
 from mailmargin.campaign.tables.names import find_column, optional_column
 from mailmargin.campaign.tables.source import batch_rows
@@ -60,7 +60,7 @@ class Assembler(NamedTuple):
         inputs = merged.select(INPUT_COLUMNS)
         if self.removed is not None:
             because = pl.Series(self.removed).gather(stretch.why[stretch.wanted])
-            return with_added(inputs, {"row": merged[OURS + "row"], "removed_because": because})
+            return with_added(inputs, {"row": merged[OURS + "row"], REMOVED_BECAUSE: because})
         added = {name: merged[OURS + name] for name in added_columns(merged)}
         ranks = rank_columns(stretch.kept_before + np.cumsum(stretch.why == KEPT)[stretch.wanted], self.ranked_rows)
         reasons = self.scoring.model.reasons(inputs, self.scoring.spelling).to_dict() if self.reasons else {}

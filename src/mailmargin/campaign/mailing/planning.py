@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from mailmargin.campaign import advice
+from mailmargin.campaign.columns.drift import DRIFT_ROWS
 from mailmargin.campaign.mailing import control
 from mailmargin.campaign.mailing.forecast import Forecast, Forecaster
 from mailmargin.campaign.mailing.list_options import ListOptions
@@ -25,11 +26,11 @@ from mailmargin.campaign.tables import Table
 from mailmargin.campaign.tables.names import find_column, optional_column
 from mailmargin.campaign.workers import Run, in_turn
 from mailmargin.ranking.intervals import Estimate
+from mailmargin.support.errors import InputError
+from mailmargin.support.text import count
 
 if TYPE_CHECKING:
     from mailmargin.campaign.response_model import ResponseModel
-
-_DRIFT_ROWS = 20_000  # A sample of this many shows any shift that matters.
 
 
 class ListSummary(NamedTuple):
@@ -93,22 +94,25 @@ def plan_list(
     past = past_rows(held_out, prices, model.options.true_rate)
     warnings = [finding.message for finding in model.findings if finding.kind == "suspicious"]
     is_skilled = beats_chance(held_out, past)
+    pays_for_nobody = not is_skilled and past.is_caused and prices is not None
     if not is_skilled:
         no_cut = ["So the list is not cut by profit, and no profit is forecast."] if prices else []
+        if pays_for_nobody:
+            no_cut = ["So the list takes nobody. Without --cost, it is ranked all the same."]
         warnings.insert(0, " ".join([advice.NO_BETTER_THAN_CHANCE, *advice.chance_sentences(past), *no_cut]))
         prices = None
         past = past_rows(held_out, None, model.options.true_rate)
-
-    if uplift := uplift_figures(held_out, prices, model.options.true_rate):
+    elif uplift := uplift_figures(held_out, prices, model.options.true_rate):
         warnings += uplift.doubts
 
     # The first rows settle whatever can be wrong, before the long work.
     head = table.head()
+    _check_hidden_rows(table)
     spelling = model.spelling(head, options.decimal, options.date_order, options.as_of, whole=table.batches())
     id_column = _id_column(model, head, options, warnings)
     lists = read_lists(options, table, head, id_column)
     households = [key_parts(text, head.columns) for text in options.one_per]
-    seed = options.seed if options.control else None
+    seed = control.control_seed(options, head.columns) if options.control else None
     uses_ids = bool(options.suppress or options.control) or not options.keep_repeats
     scoring = Scoring(model, spelling, prices, lists.probes, id_column if uses_ids else None, households, seed, scratch)
     del head
@@ -118,6 +122,8 @@ def plan_list(
     removals = Removals(ranking, scoring, lists, options.keep_repeats)
     eligible = removals.why == KEPT
     wanted = eligible & (ranking.merit > _least_merit(past, warnings)) if prices else eligible
+    if pays_for_nobody:
+        wanted = np.zeros_like(eligible)
     most_rows = options.most_rows(int(eligible.sum()))
     is_capped = bool(most_rows < wanted.sum())
     listed = wanted & (np.cumsum(wanted) <= most_rows) if is_capped else wanted
@@ -135,6 +141,8 @@ def plan_list(
         past.kind,
     )
     notes = [*removals.accounts, *model.assumptions(spelling)]
+    if seed is not None:
+        notes.append(control.seed_note(seed))
     if pieces and (options.control or is_capped or prices):
         responses = forecast.responses.value
         if past.is_caused:  # The noise in a control group comes from every response, not only from the extra ones.
@@ -149,11 +157,21 @@ def plan_list(
         written=pieces,
         repeated=removals.repeated,
         forecast=forecast,
-        drift=model.drift(ranking.sample(_DRIFT_ROWS), spelling),
+        drift=model.drift(ranking.sample(DRIFT_ROWS), spelling),
         notes=notes,
         warnings=[*warnings, *lists.warnings, *removals.warnings, *_reading_warnings(parts)],
     )
     return ListPlan(summary, scoring, ranking, removals, mailed, held_back, is_skilled, is_capped, forecaster)
+
+
+def _check_hidden_rows(table: Table) -> None:
+    """A filter may hide those who must not be mailed, or may only have been left on."""
+    for part in table.parts:
+        if part.hidden_rows and part.options.hidden_rows is None:
+            raise InputError(
+                f"In {part.path}, a filter or a person has hidden {count(part.hidden_rows, 'row')}. "
+                "Pass --hidden-rows skip to leave them out, or --hidden-rows use to rank them with the rest."
+            )
 
 
 def _id_column(model: "ResponseModel", head: pl.DataFrame, options: ListOptions, warnings: list[str]) -> str | None:

@@ -1,4 +1,4 @@
-"""Writing a ranked list, its control group and those who were removed, on one machine or on a cluster."""
+"""Writing a ranked list and the files that go beside it, on one machine or on a cluster."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, nullcontext
@@ -27,6 +27,7 @@ def write_list(
     mail = Destination.named(out, table.path, Habits(options.decimal, options.date_order), options.out_separator)
     control = mail.beside("control")
     removed = mail.beside("removed")
+    record = mail.beside("record")
     mail.check(inputs)
     if options.control and mail.is_stream:
         raise InputError(f"A control group goes beside the list, and {out} has no place for it. Name a file.")
@@ -41,6 +42,10 @@ def write_list(
         assembler = Assembler(plan.scoring, plan.ranking.template, summary.eligible, options.reasons)
         files = [(mail, assembler.choosing(options.columns), plan.mailed)]
         notes = []
+        if options.columns and not mail.is_stream:
+            record.check(inputs)
+            files.append((record, assembler, plan.mailed))
+            notes.append(f"{record.path} is the same list with every column. Keep it, for `results --mailed`.")
         if options.control:
             files.append((control, assembler, plan.held_back))
             notes.append(f"The control group is in {control.path}.")
@@ -55,7 +60,7 @@ def write_list(
             for destination, rows, wanted in files
         )
     written = [destination for destination, _, _ in files]
-    stale = [destination for destination in (control, removed) if destination not in written and not mail.is_stream]
+    stale = [] if mail.is_stream else [file for file in (control, removed, record) if file not in written]
     notes += filter(None, (destination.put_aside(inputs) for destination in stale))
     return summary._replace(notes=[*notes, *summary.notes, *_notes(assembler, escaped)])
 

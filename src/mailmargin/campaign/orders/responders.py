@@ -45,6 +45,8 @@ def join_responses(
     amounts = np.full(table.height, np.nan)
     if amount_name is not None:
         column = table[find_column(table.columns, amount_name)]
+        if column.name == optional_column(table.columns, id_name):
+            raise InputError(f"{column.name!r} is the --id, so it cannot also be the --amount.")
         amounts = read_quantities(column, NUMBER, money_reading(column, Habits(decimal), Habits())).values
         if np.isnan(amounts).all():
             raise InputError(f"{column.name!r} shows no money in the responses. Name a column of amounts.")

@@ -9,6 +9,7 @@ import polars as pl
 
 from mailmargin.campaign.advice import Advice
 from mailmargin.campaign.cause.uplift import UPLIFT_HEADERS
+from mailmargin.campaign.columns.drift import drift_sentences
 from mailmargin.campaign.fit.against import Against, compare_against
 from mailmargin.campaign.mailing import ListOptions, ListPlan, plan_list
 from mailmargin.campaign.performance import DECILE_HEADERS, Performance, measure
@@ -86,13 +87,17 @@ def gather_report(
         advice, cards = recommendation.for_prospects(plan, performance)
     against = None
     if model.options.against is not None and held_out.rival is not None:
-        against = compare_against(model.options.against, held_out, true_rate, list(performance.lifts))
+        against = compare_against(model.options.against, held_out, true_rate, list(performance.lifts), prices)
     return Report(model, name, plan, has_outcomes, source, performance, against, advice, cards, warnings)
 
 
 def render_report(report: Report) -> str:
     environment = templates()
-    environment.filters |= {"groups_shown": groups_shown, "effects_shown": effects_shown}
+    environment.filters |= {
+        "groups_shown": groups_shown,
+        "effects_shown": effects_shown,
+        "drift_sentences": drift_sentences,
+    }
     drawn = charts.past_charts(report.performance)
     if report.beats_chance and report.has_outcomes:
         is_overruled = recommendation.is_overruled(report.plan, report.performance)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mailmargin.campaign.cause.contrast import Group, difference
-from mailmargin.campaign.profit import Prices
+from mailmargin.campaign.profit import Prices, check_price
 from mailmargin.campaign.review.mailing import Mailing
 from mailmargin.ranking.intervals import Estimate
 from mailmargin.ranking.ties import group_ties
@@ -64,17 +64,21 @@ class _Customers(NamedTuple):
     forecasts: list[np.ndarray | None]  # In the order of `Forecast`'s fields.
 
 
-def review_mailing(mailing: Mailing, prices: Prices | None = None) -> Review:
-    if prices is not None and (prices.revenue is None) != mailing.has_amounts:
-        raise InputError("With --cost, give either --revenue or --amount, the responses' column of what was spent.")
+def review_mailing(mailing: Mailing, prices: Prices | None = None, each: float | None = None) -> Review:
+    """`each` is the revenue from one response, where there are no `prices` to give it."""
+    if prices is not None:
+        each = prices.revenue
+    if (prices is not None or each is not None) and (each is None) != mailing.has_amounts:
+        raise InputError("Give either --revenue or --amount, the responses' column of what was spent.")
+    check_price("revenue", each)
     responded = mailing.responses.responded
     notes = list(mailing.notes)
     warnings = _unlike_groups(mailing)
     revenue = None
     if mailing.has_amounts:
         revenue = _amounts(mailing.responses.spent, responded, notes, warnings)
-    elif prices is not None and prices.revenue is not None:
-        revenue = np.where(responded, prices.revenue, 0.0)
+    elif each is not None:
+        revenue = np.where(responded, each, 0.0)
     gross = None if prices is None else prices.profit(responded, revenue) + prices.cost
     customers = _Customers(mailing.mailed, mailing.pieces, responded, revenue, gross, _forecasts(mailing, prices))
     cost = 0.0 if prices is None else prices.cost

@@ -7,11 +7,11 @@ import polars as pl
 
 from mailmargin.campaign.columns.identity import id_keys
 from mailmargin.campaign.columns.outcome import read_numbers
-from mailmargin.campaign.columns.scored_list import free_name
+from mailmargin.campaign.columns.scored_list import REMOVED_BECAUSE, free_name, our_column
 from mailmargin.campaign.columns.survey import Habits
 from mailmargin.campaign.orders.responders import Responses, id_column, join_responses
 from mailmargin.campaign.tables.frames import as_polars
-from mailmargin.campaign.tables.names import listed, match_columns, optional_column
+from mailmargin.campaign.tables.names import listed, match_columns
 from mailmargin.support.errors import InputError
 from mailmargin.support.text import count
 
@@ -27,9 +27,8 @@ class Mailing(NamedTuple):
     notes: list[str]
 
     def scored(self, name: str) -> np.ndarray | None:
-        """A column that `score` added, if every row has it. Where the user had that name, ours has a prefix."""
-        columns = self.customers.columns
-        found = optional_column(columns, f"mailmargin_{name}") or optional_column(columns, name)
+        """A column that `score` added, if every row has it."""
+        found = our_column(self.customers.columns, name)
         if found is None:
             return None
         values = read_numbers(self.customers[found], Habits(), Habits(".")).values
@@ -63,6 +62,8 @@ def join_mailing(
     customers = sent.filter(first)
     if control is not None:
         held, held_keys = _with_ids(as_polars(control), id, "the control file", notes)
+        if REMOVED_BECAUSE in held:
+            raise InputError("The control file lists those who were removed, not a random group. Name NAME-control.")
         also_mailed = held_keys.is_in(sent_keys.implode())
         if also_mailed.all():
             raise InputError("Everyone in the control file is in the mail file too. Name those who were not mailed.")

@@ -27,6 +27,7 @@ class _OpenSheet(NamedTuple):
     head: list[layout.Cells]
     first_column: int  # Where the head's cells begin.
     notes: list[str]
+    hidden_rows: int
 
 
 @dataclass
@@ -84,6 +85,7 @@ class Workbook(Part):
         header = [*margin, *header]
         for note in sheet.notes:
             self.note(note)
+        self.hidden_rows = sheet.hidden_rows
         frame.columns = layout.column_names(self, header, frame.width)
         layout.set_aside(self, frame.columns, ([*margin, *cells] for cells in sheet.head[: at + 1]))
         named = [name for name, cell in zip(frame.columns, header, strict=False) if layout.filled([cell])]
@@ -123,17 +125,23 @@ class Workbook(Part):
             errors = count(len(mended.errors), "cell")
             notes.append(f"Read as gaps: {errors} with an error such as #N/A, from {mended.errors[0]} in {where}.")
         if mended.hidden_rows and not self.options.every_row:
+            hidden = f"{count(mended.hidden_rows, 'hidden row')} of {where}"
             notes.append(
-                f"In {where}, a filter or a person has hidden {count(mended.hidden_rows, 'row')}. Hidden rows are "
-                "used like any other: to leave them out, copy the visible rows to a new sheet."
+                f"Left out {hidden}." if self._skips_hidden else f"Used {hidden}. --hidden-rows skip leaves them out."
             )
-        return _OpenSheet(name, mended.workbook, *_head(mended, name), notes)
+        return _OpenSheet(name, mended.workbook, *_head(mended, name), notes, mended.hidden_rows)
+
+    @property
+    def _skips_hidden(self) -> bool:
+        return self.options.hidden_rows == "skip"
 
     def _mended(self, name: str, where: str) -> sheet_xml.Sheet:
         if zipfile.is_zipfile(self.path):
             with zipfile.ZipFile(self.path) as archive:
                 if sheet_xml.WORKBOOK in archive.namelist():
-                    return sheet_xml.mended_sheet(archive, name, where)
+                    return sheet_xml.mended_sheet(archive, name, where, self._skips_hidden)
+        if self._skips_hidden:
+            raise InputError(f"Hidden rows can be told only in .xlsx. Save {self.path} as that.")
         whole = self.path.read_bytes()
         return sheet_xml.Sheet(whole, whole, 0, [], {})
 

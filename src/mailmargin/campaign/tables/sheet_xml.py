@@ -46,12 +46,13 @@ def sheet_names(archive: zipfile.ZipFile) -> list[str]:
     return [sheet.attrib["name"] for sheet in _parsed(archive, WORKBOOK).iterfind(".//{*}sheet")]
 
 
-def mended_sheet(archive: zipfile.ZipFile, name: str, where: str) -> Sheet:
+def mended_sheet(archive: zipfile.ZipFile, name: str, where: str, skip_hidden: bool) -> Sheet:
     member = _member_of(archive, name)
     xml = archive.read(member)
     tags = re.search(rb"<(\w+:)?sheetData", xml)
     prefix = (tags[1] or b"") if tags else b""
     _refuse_stray_cell(xml, prefix, where)
+    xml, hidden = _hidden_rows(xml, prefix, skip_hidden)
     errors: list[str] = []
 
     def emptied(cell: re.Match[bytes]) -> bytes:
@@ -63,17 +64,24 @@ def mended_sheet(archive: zipfile.ZipFile, name: str, where: str) -> Sheet:
     if shown := _shown_as_text(archive):
         styled = _cells_with(rb' s="(?P<style>%s)"' % b"|".join(shown), prefix)
         xml = styled.sub(partial(_as_text, shown, prefix), xml)
-    hidden = (
-        re.findall(rb'<%srow [^>]*hidden="(?:1|true)"[^>]*(?<!/)>(?!</)' % prefix, xml) if b"hidden=" in xml else []
-    )
     merges = re.findall(rb'mergeCell ref="([A-Z]+)([0-9]+):[A-Z]+([0-9]+)"', xml)
     merged_down = {Cell(int(top) - 1, _number(letters) - 1): int(end) - 1 for letters, top, end in merges if top != end}
     past_head = next(itertools.islice(re.finditer(rb"<%srow[ >]" % prefix, xml), HEAD_ROWS, None), None)
     whole = _repacked(archive, member, xml)
     if past_head is None:
-        return Sheet(whole, whole, len(hidden), errors, merged_down)
+        return Sheet(whole, whole, hidden, errors, merged_down)
     head = xml[: past_head.start()] + b"</%ssheetData></%sworksheet>" % (prefix, prefix)
-    return Sheet(whole, _repacked(archive, member, head), len(hidden), errors, merged_down)
+    return Sheet(whole, _repacked(archive, member, head), hidden, errors, merged_down)
+
+
+def _hidden_rows(xml: bytes, prefix: bytes, emptied: bool) -> tuple[bytes, int]:
+    """The sheet, with its hidden rows emptied if so asked, and how many of those hold a value."""
+    if b"hidden=" not in xml:
+        return xml, 0
+    rows = re.compile(rb'(<%srow [^>]*hidden="(?:1|true)"[^>]*)(?<!/)>.*?</%srow>' % (prefix, prefix), re.DOTALL)
+    value = re.compile(rb"</%s(?:v|is)>" % prefix)
+    filled = sum(1 for row in rows.finditer(xml) if value.search(row[0]))
+    return (rows.sub(rb"\1/>", xml) if emptied else xml), filled
 
 
 def _member_of(archive: zipfile.ZipFile, name: str) -> str:

@@ -23,6 +23,7 @@ class ReadOptions:
     encoding: str | None = None
     expected: tuple[str, ...] = ()
     every_row: bool = False  # For a do-not-mail list: take no row for units, totals or a footer.
+    hidden_rows: str | None = None  # Of a sheet: "use" or "skip". Left open, they are used, but never mailed.
 
 
 @dataclass
@@ -34,6 +35,7 @@ class Part(ABC):
     notes: list[str] = field(default_factory=list, kw_only=True)
     # Once it is read: the header, and the lines above it and below the table, each by column name.
     set_aside: list[dict[str, str | None]] = field(default_factory=list, kw_only=True)
+    hidden_rows: int = field(default=0, kw_only=True)  # Once it is read: how many a filter or a person has hidden.
 
     @abstractmethod
     def batches(self) -> Iterator[pl.DataFrame]:

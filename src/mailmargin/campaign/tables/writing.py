@@ -21,6 +21,13 @@ _FIRST_EXCEL_DAY = datetime.date(1900, 3, 1)  # Excel counts a 29 February 1900,
 _SHOWN_AS_TYPED = r"^(0|-?[1-9][0-9]{0,8}|-?(0|[1-9][0-9]{0,6})\.[0-9]{0,3}[1-9])$"
 
 
+def is_stream(out: StrPath) -> bool:
+    """Whether it is a pipe, a terminal, or a name such as /dev/stdout for a file that the shell has opened."""
+    path = Path(out).absolute()
+    is_special = path.exists() and not (path.is_file() or path.is_dir())
+    return is_special or path.parent in (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
+
+
 def output_format(path: StrPath) -> str:
     name = Path(path).name.lower()
     kind = FORMATS.get(Path(name.removesuffix(".gz")).suffix)

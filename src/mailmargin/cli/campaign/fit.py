@@ -88,7 +88,7 @@ def fit(
     if model.options.against is not None and held_out.rival is None:
         print_notes([f"{test} has no {model.options.against!r} to compare with."])
     elif model.options.against is not None:
-        against = compare_against(model.options.against, held_out, true_rate, depths or DEPTHS)
+        against = compare_against(model.options.against, held_out, true_rate, depths or DEPTHS, prices)
         click.echo()
         print_table([printable(header) for header in against.headers], against.rows())
         click.echo(printable(against.verdict))

@@ -27,5 +27,5 @@ list_options = shared.together(
     click.option("--control", type=shared.Share(or_count=True), help="Hold back a random group, to measure against."),
     shared.as_of_option,
     shared.file_options,
-    shared.seed_option,
+    click.option("--seed", type=click.IntRange(min=0), help="Draws the control group. [default: from --as-of, or 0]"),
 )

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from mailmargin.campaign.options import DATE_ORDERS, DECIMALS
+from mailmargin.campaign.options import DATE_ORDERS, DECIMALS, HIDDEN_ROWS
 from mailmargin.support.errors import InputError
+from mailmargin.support.files import check_output
 
 if TYPE_CHECKING:
     from mailmargin.campaign.profit import Prices
@@ -58,6 +60,7 @@ column_options = together(
 )
 file_options = together(
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook, by name or number."),
+    click.option("--hidden-rows", type=click.Choice(HIDDEN_ROWS), help="Those of a sheet that a filter hides."),
     click.option("--separator", metavar="CHARACTER", help="The separator of a text file, if it is not found."),
     click.option("--encoding", metavar="NAME", help="The encoding of a text file, such as cp1251."),
     click.option("--decimal", type=click.Choice(DECIMALS), help="The decimal mark, where 1,234 is ambiguous."),
@@ -91,12 +94,19 @@ def check_test_options(test: str | None, as_of: str | None, true_rate: float | N
         raise InputError("--test-as-of and --test-true-rate describe a later mailing. Name it with --test.")
 
 
+def check_page_output(out: str, inputs: Iterable[str]) -> None:
+    if Path(out).suffix.lower() not in ("", ".html", ".htm"):
+        raise InputError(f"--out is a web page, so end the name in .html, not {out}. For a PDF, print the page.")
+    check_output(out, inputs)
+
+
 def take_read_options(given: dict[str, Any], expected: Iterable[str]) -> "ReadOptions":
     """Remove from `given` the `file_options` that are about the file; those about its cells stay."""
     from mailmargin.campaign.tables import ReadOptions
 
     separator = read_separator("--separator", given.pop("separator"))
-    return ReadOptions(given.pop("sheet"), separator, given.pop("encoding"), tuple(expected))
+    named = {name: given.pop(name) for name in ("sheet", "encoding", "hidden_rows")}
+    return ReadOptions(separator=separator, expected=tuple(expected), **named)
 
 
 def read_separator(option: str, typed: str | None) -> str | None:

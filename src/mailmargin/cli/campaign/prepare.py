@@ -1,14 +1,12 @@
 """`mailmargin campaign prepare`."""
 
-import sys
-from contextlib import redirect_stdout
 from dataclasses import replace
 from typing import Any
 
 import click
 
 from mailmargin.cli.campaign import options as shared
-from mailmargin.cli.campaign.printing import print_notes
+from mailmargin.cli.campaign.printing import apart_from, print_notes
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import atomic_output, check_output
 from mailmargin.support.text import count, printable
@@ -50,8 +48,8 @@ def prepare(orders: str, out: str, no_shares: bool, like: str | None, **given: A
     check_output(out, [orders, *paths.values(), *filter(None, [like])])
 
     log = open_table(orders, reading)
-    # --sheet and --separator are about the log. The other tables are often saved another way.
-    others = replace(reading, sheet=None, separator=None, expected=(options.id,))
+    # These options are about the log. The other tables are often saved another way.
+    others = replace(reading, sheet=None, separator=None, hidden_rows=None, expected=(options.id,))
     tables = {role: open_table(path, others) for role, path in paths.items()}
     columns = None if like is None else open_table(like, others).head().columns
     prepared = prepare_customers(log, options, like=columns, **{role: table.read() for role, table in tables.items()})
@@ -68,6 +66,6 @@ def prepare(orders: str, out: str, no_shares: bool, like: str | None, **given: A
     notes = [*(note for table in (log, *tables.values()) for note in table.notes), *prepared.notes]
     if escaped:
         notes.append(f"{escaped:,} cells that a spreadsheet would run as formulas got a leading apostrophe.")
-    with redirect_stdout(sys.stderr if out == "/dev/stdout" else sys.stdout):  # A piped table must stay pure CSV.
+    with apart_from(out):
         click.echo(report)
         print_notes(notes)

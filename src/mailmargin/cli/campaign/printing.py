@@ -1,6 +1,8 @@
 """A model's results in the terminal."""
 
+import sys
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, redirect_stdout
 from typing import TYPE_CHECKING
 
 import click
@@ -14,15 +16,24 @@ if TYPE_CHECKING:
     from mailmargin.campaign.results import Drift
 
 
+def apart_from(out: str) -> AbstractContextManager:
+    """Print to standard error if `out` is a pipe, so that it holds nothing but the result."""
+    from mailmargin.campaign.tables.writing import is_stream
+
+    return redirect_stdout(sys.stderr if is_stream(out) else sys.stdout)
+
+
 def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
         click.echo(f"- {printable(note)}")
 
 
 def print_drift(drift: Sequence["Drift"]) -> None:
+    from mailmargin.campaign.columns.drift import drift_sentences
+
     if drift:
         click.secho("\nThese customers differ from the training rows, so the model may do less well:", fg="yellow")
-        print_notes(shift.message for shift in drift)
+        print_notes(drift_sentences(drift))
 
 
 def print_performance(performance: "Performance") -> None:

@@ -1,17 +1,13 @@
 """`mailmargin campaign report`."""
 
-import sys
-from contextlib import redirect_stdout
-from pathlib import Path
 from typing import Any
 
 import click
 
 from mailmargin.cli.campaign import options as shared
 from mailmargin.cli.campaign.list_options import list_options
-from mailmargin.cli.campaign.printing import print_warnings
-from mailmargin.support.errors import InputError
-from mailmargin.support.files import atomic_output, check_output
+from mailmargin.cli.campaign.printing import apart_from, print_drift, print_warnings
+from mailmargin.support.files import atomic_output
 from mailmargin.support.text import printable
 
 
@@ -30,21 +26,19 @@ def report(
     list that `score` writes with the same options.
     """
     from mailmargin.campaign.mailing import ListOptions
-    from mailmargin.campaign.mailing.destination import is_stream
     from mailmargin.campaign.report import gather_report, render_report
     from mailmargin.campaign.response_model import ResponseModel
     from mailmargin.campaign.tables import open_table
 
-    if Path(out).suffix.lower() not in ("", ".html", ".htm"):
-        raise InputError(f"The report is a web page, so end the name in .html, not {out}. For a PDF, print the page.")
-    check_output(out, [table, model_path, *given["suppress"]])
+    shared.check_page_output(out, [table, model_path, *given["suppress"]])
     model = ResponseModel.load(model_path)
     source = open_table(table, shared.take_read_options(given, model.columns))
     prices = shared.take_prices(given)
     facts = gather_report(model, source, ListOptions(prices=prices, **given), depths, true_rate)
     with atomic_output(out) as page:
         page.write_text(render_report(facts), encoding="utf-8")
-    with redirect_stdout(sys.stderr if is_stream(out) else sys.stdout):
+    with apart_from(out):
         click.echo(f"Wrote {printable(out)}. {facts.advice.headline}")
         click.echo("\n".join(facts.advice.sentences))
         print_warnings(facts.warnings)
+        print_drift(facts.plan.summary.drift)

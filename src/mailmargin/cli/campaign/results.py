@@ -11,7 +11,6 @@ import click
 from mailmargin.cli.campaign import options as shared
 from mailmargin.cli.campaign.printing import print_notes
 from mailmargin.cli.output import print_table
-from mailmargin.support.errors import InputError
 from mailmargin.support.files import atomic_output, check_output
 
 if TYPE_CHECKING:
@@ -48,12 +47,13 @@ def results(
     from mailmargin.campaign.tables.writing import output_format, write_table
 
     reading = shared.take_read_options(given, [id_name])
+    revenue = given["revenue"]
+    if given["cost"] is None:  # Revenue can be told without a cost, though profit cannot.
+        given["revenue"] = None
     prices = shared.take_prices(given)
     inputs = [path for path in (mailed, control, responses) if path is not None]
     if out is not None:
-        if Path(out).suffix.lower() not in (".html", ".htm"):
-            raise InputError(f"The page is HTML, so end {out} in .html. --next-table writes a table.")
-        check_output(out, inputs)
+        shared.check_page_output(out, inputs)
     if next_table is not None:
         output_format(next_table)
         check_output(next_table, inputs)
@@ -63,7 +63,7 @@ def results(
     mailing = join_mailing(
         tables[mailed].read(), held_back, tables[responses].read(), id_name, amount, given["decimal"]
     )
-    review = review_mailing(mailing, prices)
+    review = review_mailing(mailing, prices, revenue)
     review.notes[:0] = [note for table in tables.values() for note in table.notes]
     with ExitStack() as outputs:
         if out is not None:

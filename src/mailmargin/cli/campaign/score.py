@@ -1,14 +1,12 @@
 """`mailmargin campaign score`."""
 
-import sys
-from contextlib import redirect_stdout
 from typing import Any
 
 import click
 
 from mailmargin.cli.campaign import options as shared
 from mailmargin.cli.campaign.list_options import list_options
-from mailmargin.cli.campaign.printing import print_summary
+from mailmargin.cli.campaign.printing import apart_from, print_summary
 
 
 @click.command()
@@ -26,7 +24,6 @@ def score(table: str, model_path: str, out: str, out_separator: str | None, **gi
     model of amounts), the list ends at the last prospect who is expected to repay the piece.
     """
     from mailmargin.campaign.mailing import ListOptions, write_list
-    from mailmargin.campaign.mailing.destination import is_stream
     from mailmargin.campaign.response_model import ResponseModel
     from mailmargin.campaign.tables import open_table
 
@@ -35,5 +32,5 @@ def score(table: str, model_path: str, out: str, out_separator: str | None, **gi
     prices = shared.take_prices(given)
     options = ListOptions(prices=prices, out_separator=shared.read_separator("--out-separator", out_separator), **given)
     summary = write_list(model, prospects, out, options, [model_path])
-    with redirect_stdout(sys.stderr if is_stream(out) else sys.stdout):  # A piped list must stay pure CSV.
+    with apart_from(out):
         print_summary(summary, out)
