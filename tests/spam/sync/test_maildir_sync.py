@@ -180,3 +180,12 @@ def test_nothing_in_the_home_names_a_deleted_user_or_their_folders(cli, tmp_path
     cli("spam", "users", "delete", "Zelda")
     assert [file for file in home.rglob("*") if file.is_file() and b"zelda" in file.read_bytes().lower()] == []
     assert cli("spam", "sync", tmp_path / "ann" / "Maildir", "--user", "ann").stdout == "Nothing new.\n"
+
+
+def test_links_in_a_maildir_of_another_account_are_not_followed(cli, tmp_path, monkeypatch):
+    fill(tmp_path / "ann", HAM[:3])
+    fill(tmp_path / "bo", HAM[3:4])
+    (tmp_path / "bo" / ".Anns").symlink_to(tmp_path / "ann")
+    assert "4 ham" in cli("spam", "sync", tmp_path / "bo", "--dry-run").output
+    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+    assert "1 ham" in cli("spam", "sync", tmp_path / "bo", "--dry-run").output

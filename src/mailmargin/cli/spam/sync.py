@@ -126,7 +126,7 @@ def _survey(
     root: str, given: Choices, spam_filter: "Filter", dry_run: bool, *, on_site: bool
 ) -> tuple[Sequence["Folder"], "Findings"]:
     from mailmargin.spam.sync.journal_file import open_journal
-    from mailmargin.spam.sync.maildir import MaildirMailbox, journal_path
+    from mailmargin.spam.sync.maildir import MaildirMailbox, is_own_mailbox, journal_path
     from mailmargin.spam.sync.survey import Survey
 
     with open_journal(journal_path(root, spam_filter.home, spam_filter.user), rehearsal=dry_run) as journal:
@@ -136,5 +136,5 @@ def _survey(
             choices = choices._replace(skip=[*given.skip, *saved.skip])
         else:
             journal.keep_choices(choices)
-        mailbox = MaildirMailbox(root, choices, follow_links=not on_site)
+        mailbox = MaildirMailbox(root, choices, follow_links=not on_site and is_own_mailbox(root))
         return mailbox.folders, Survey(mailbox, spam_filter, journal).run()

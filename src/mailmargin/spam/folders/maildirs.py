@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from mailmargin.spam.folders import rules
@@ -65,6 +65,10 @@ def flag_letters(folder: str) -> dict[str, str]:
             if number in letter_of_number:
                 letters[letter_of_number[number]] = keyword.strip().lower()
     return letters
+
+
+def flags_of(letters: str, flag_of_letter: Mapping[str, str]) -> frozenset[str]:
+    return frozenset(filter(None, map(flag_of_letter.get, letters)))
 
 
 def split_file_name(name: str) -> tuple[str, str]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from mailmargin.spam.folders.maildirs import MaildirFolder, flag_letters, maildir_folders, split_file_name
+from mailmargin.spam.folders.maildirs import MaildirFolder, flag_letters, flags_of, maildir_folders, split_file_name
 from mailmargin.spam.folders.roles import Role, role_of
 from mailmargin.spam.reading.headers import delivered_at
 from mailmargin.spam.sources import MessageRef, maildir, read_each, scan
@@ -45,7 +45,7 @@ def _from_maildir(folder: MaildirFolder, since: float) -> Iterator[Delivered]:
     recent = [path for path, arrived in arrivals.items() if arrived >= since and not os.path.islink(path)]
     for ref, raw in read_each(map(MessageRef, recent)):
         letters = split_file_name(os.path.basename(ref.path))[1]
-        flags = frozenset(flag_of_letter[letter] for letter in letters if letter in flag_of_letter)
+        flags = flags_of(letters, flag_of_letter)
         arrived = datetime.fromtimestamp(min(arrivals[ref.path], time.time())).astimezone()
         yield Delivered(ref.source, folder.name, folder.role, flags, arrived, raw)
 

@@ -6,21 +6,21 @@ from contextlib import suppress
 
 from mailmargin.spam.folders.maildirs import split_file_name
 
-_HOLDERS = ("new", "cur")  # In this order, a message that a client moves during the listing is still seen.
+HOLDERS = ("new", "cur")  # In this order, a message that a client moves during the listing is still seen.
 _DELIVERY_TIME = re.compile(r"\d{9,10}(?=\.)")
 
 
 def is_maildir(folder: str) -> bool:
-    return any(os.path.isdir(os.path.join(folder, holder)) for holder in _HOLDERS)
+    return any(os.path.isdir(os.path.join(folder, holder)) for holder in HOLDERS)
 
 
 def is_holder(folder: str) -> bool:
     """Whether `folder` is a Maildir's `cur` or `new`."""
-    return os.path.basename(os.path.abspath(folder)) in _HOLDERS
+    return os.path.basename(os.path.abspath(folder)) in HOLDERS
 
 
 def holders(maildir: str) -> list[str]:
-    return [folder for holder in _HOLDERS if os.path.isdir(folder := os.path.join(maildir, holder))]
+    return [folder for holder in HOLDERS if os.path.isdir(folder := os.path.join(maildir, holder))]
 
 
 def arrival_times(folders: list[str]) -> dict[str, float]:

@@ -3,13 +3,14 @@
 import math
 import os
 import shutil
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from mailmargin.spam.folders import rules
-from mailmargin.spam.folders.maildirs import KEYWORDS_FILE, flag_letters, maildir_folders, split_file_name
+from mailmargin.spam.folders.maildirs import KEYWORDS_FILE, flag_letters, flags_of, maildir_folders, split_file_name
 from mailmargin.spam.folders.roles import role_of
 from mailmargin.spam.sources import maildir
 from mailmargin.spam.sources.refs import MessageRef, log_skipped
@@ -19,7 +20,6 @@ from mailmargin.spam.sync.mailbox import Allowance, Bookmark, Folder, FolderErro
 from mailmargin.support.errors import InputError
 from mailmargin.support.files import StrPath
 
-_HOLDERS = ("new", "cur")  # In this order, a message that a client moves during the listing is still seen.
 _CLOCK_TICK_NANOSECONDS = 2 * 10**9  # Two changes this close may leave a folder with the same time.
 
 
@@ -80,7 +80,7 @@ class MaildirMailbox:
         for entry in self._files(path):
             stable_name, letters = split_file_name(entry.name)
             if letters not in flags_of_letters:
-                flags_of_letters[letters] = frozenset(filter(None, map(flag_of_letter.get, letters)))
+                flags_of_letters[letters] = flags_of(letters, flag_of_letter)
             if rules.DELETED not in flags_of_letters[letters]:
                 name = os.fsencode(stable_name)
                 entries[name] = entry
@@ -88,7 +88,7 @@ class MaildirMailbox:
         return entries, flags
 
     def _files(self, path: str) -> Iterator[os.DirEntry[str]]:
-        for holder in _HOLDERS:
+        for holder in maildir.HOLDERS:
             directory = os.path.join(path, holder)
             if os.path.isdir(directory) and (self._follow_links or not os.path.islink(directory)):
                 with os.scandir(directory) as entries:
@@ -112,6 +112,11 @@ def delete_journals(home: StrPath, user: str) -> bool:
 
 def _journals_of(user: str | None, home: StrPath) -> Path:
     return state_file(Path(home, "sync"), user, "")
+
+
+def is_own_mailbox(root: str) -> bool:
+    """Whether it belongs to the account that is running. A link in anyone else's could lead into a third's mail."""
+    return sys.platform == "win32" or os.stat(root).st_uid == os.geteuid()
 
 
 def check_is_one_mailbox(root: str) -> None:
@@ -155,7 +160,7 @@ def _is_folder(directory: str, name: str) -> bool:
 def _signature(path: str) -> str | None:
     """Adding, removing or renaming a file changes its directory's time, which no program can set back."""
     times = []
-    for part in (*_HOLDERS, KEYWORDS_FILE):
+    for part in (*maildir.HOLDERS, KEYWORDS_FILE):
         with suppress(FileNotFoundError):
             status = os.stat(os.path.join(path, part))
             times += [status.st_ctime_ns, status.st_mtime_ns]
