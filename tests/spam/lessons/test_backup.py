@@ -103,7 +103,7 @@ def test_a_store_of_version_1_serves_as_a_backup(cli, tmp_path):
     assert "Restored 61 lessons" in cli("spam", "restore", tmp_path / "backup").output
 
 
-@pytest.mark.parametrize("content", [b"", gzip.compress(b"{}")])
+@pytest.mark.parametrize("content", [b"", gzip.compress(b"{}", mtime=0)])
 def test_what_is_not_a_backup_changes_nothing(site, cli, tmp_path, content):
     (tmp_path / "other").write_bytes(content)
     assert "not a backup" in cli("spam", "restore", tmp_path / "other", status=1).output

@@ -56,7 +56,7 @@ def test_writes_every_number_as_printf_does(digits):
         ("old-mac", CLEAN.replace("\n", "\r").encode()),
         ("tabs", CLEAN.replace(" ", " \t").rstrip().encode()),
         ("remarks", ("# Größe: 3\n\n" + CLEAN.replace("\n", "# 4:4\n  \n")).encode()),
-        ("packed.gz", gzip.compress(CLEAN.encode())),
+        ("packed.gz", gzip.compress(CLEAN.encode(), mtime=0)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
