@@ -144,7 +144,9 @@ class _Fitter:
         is_narrow = data.rows.shape[1] <= _NARROW_COLUMNS
         self.most_small_variables = _SMALL_NARROW_VARIABLES if is_narrow else _SMALL_VARIABLES
         variables = variables_a_row(machine) * self.pair_sizes
-        if is_exact_on_cpu and self.most_small_variables < variables.max() <= LARGEST_BLOCK and self._looks_easy():
+        is_middling = self.most_small_variables < variables.max() <= LARGEST_BLOCK
+        self.is_easy = is_exact_on_cpu and bool(is_middling) and self._looks_easy()
+        if self.is_easy:
             self.most_small_variables = LARGEST_BLOCK
         self.is_small = variables <= self.most_small_variables
 
@@ -196,7 +198,7 @@ class _Fitter:
     def _small_rows(self) -> small.KernelRows | None:
         if self.method.solver != "exact" or not self.is_small.any():
             return None
-        return small.kernel_rows(self.matrix.precise(), float(self.pair_sizes.mean()) if len(self.pairs) > 1 else None)
+        return small.kernel_rows(self.matrix.precise(), self.pair_sizes[self.is_small], self.is_easy)
 
     def _solve_batch(self, numbers: np.ndarray) -> None:
         """Solve some pairs, and record the results."""

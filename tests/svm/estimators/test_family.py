@@ -87,7 +87,7 @@ def test_an_ill_conditioned_regression_is_finished_by_newtons_method(kind):
 @pytest.mark.parametrize("kind", [SVC, NuSVC])
 @pytest.mark.parametrize(
     ("count", "classes", "width", "form"),
-    [(400, 20, 8, np.asarray), (200, 10, 100, np.asarray), (400, 8, 300, sparse.csr_matrix), (2400, 3, 70, np.asarray)],
+    [(400, 20, 8, np.asarray), (300, 10, 100, np.asarray), (400, 8, 300, sparse.csr_matrix), (2400, 3, 70, np.asarray)],
     ids=["lazy rows", "shared matrix", "sparse", "large pairs"],
 )
 def test_many_classes_give_libsvms_answer_on_any_number_of_threads(kind, count, classes, width, form, device):
@@ -131,7 +131,7 @@ def test_nu_svc_says_when_nu_is_too_large_or_too_small():
     with pytest.warns(ConvergenceWarning, match="raise nu"):
         NuSVC(nu=0.01, kernel="linear").fit(rows, labels)
     with pytest.warns(UserWarning, match="no effect"):
-        NuSVC(class_weight="balanced").fit(rows, labels)
+        NuSVC(nu=1.99 * labels.mean(), gamma=5, class_weight="balanced").fit(rows, labels)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])

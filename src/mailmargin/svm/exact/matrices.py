@@ -22,6 +22,8 @@ from mailmargin.svm.kernels import Kernel
 _FEWEST_SLOTS = BLOCK_ROWS // 2
 # Multiply-adds for a kernel value, above which halving them repays storing and transposing the whole matrix.
 _WORTH_MIRRORING = 400
+# Rows below which the bands of a triangle would be most of the matrix anyway.
+_FEWEST_MIRRORED_ROWS = 256
 
 
 class Columns(Protocol):
@@ -118,6 +120,13 @@ class ComputedMatrix:
             products[others] = self.columns(others, 0).product(support, weights, np.zeros(len(support), bool))
         return products
 
+    def whole(self) -> np.ndarray:
+        """Every value, perhaps with spare columns at the end."""
+        if isinstance(self.sources, Sources) and len(self.rounding) > _FEWEST_MIRRORED_ROWS:
+            return self.sources.whole_matrix(self._threads)
+        everyone = np.arange(len(self.rounding))
+        return self.columns(everyone, 0).block(everyone)
+
     def stored(self, room: int) -> "StoredMatrix | None":
         """The whole matrix, if it fits in `room` bytes and its values are dear enough to gain from its symmetry."""
         sources = self.sources
@@ -126,7 +135,7 @@ class ComputedMatrix:
         if len(self.rounding) ** 2 * self.packed.table.itemsize > room:
             return None
         precise = None if self.is_precise else self.precise
-        return StoredMatrix(sources.whole_matrix(self._threads), self.rounding, precise, self._threads)
+        return StoredMatrix(self.whole(), self.rounding, precise, self._threads)
 
     def precise(self) -> "ComputedMatrix":
         if self.is_precise:

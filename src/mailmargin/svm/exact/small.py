@@ -36,6 +36,8 @@ _POLISH_STEPS = 2000
 _MOST_STORED_ROWS = 4096
 # Rows of a pair below which nearly all become support vectors, so that every pair needs most of its kernel values.
 _TINY_PAIR_ROWS = 128
+# Bytes of one problem's rows, up to which they stay in the cache from one strip of kernel rows to the next.
+_MOST_LAZY_BYTES = 1 << 21
 
 
 class KernelRows(NamedTuple):
@@ -47,20 +49,22 @@ class KernelRows(NamedTuple):
     rounding: np.ndarray  # [rows]
 
 
-def kernel_rows(matrix: ComputedMatrix | StoredMatrix, pair_rows: float | None = None) -> KernelRows | None:
-    """From a float64 matrix, which several pairs of about `pair_rows` rows may share. None if it is too large."""
+def kernel_rows(matrix: ComputedMatrix | StoredMatrix, sizes: np.ndarray, is_easy: bool = False) -> KernelRows | None:
+    """From a float64 matrix, for problems that each have `sizes` of its rows. None if it is too large.
+
+    An easy problem needs so few kernel rows that computing them as they are needed is always best.
+    """
     count = len(matrix.rounding)
-    if isinstance(matrix, ComputedMatrix):
-        sources = matrix.sources
-        can_be_lazy = isinstance(sources, Sources) and matrix.packed.rare is None
-        gains_from_sharing = sources.keeps_rows and pair_rows is not None and pair_rows <= _TINY_PAIR_ROWS
-        if can_be_lazy and not (gains_from_sharing and count <= _MOST_STORED_ROWS):
+    if isinstance(matrix, ComputedMatrix) and isinstance(matrix.sources, Sources) and matrix.packed.rare is None:
+        stays_in_cache = sizes.max() * matrix.packed.table[0].nbytes <= _MOST_LAZY_BYTES
+        are_tiny_pairs = len(sizes) > 1 and sizes.mean() <= _TINY_PAIR_ROWS
+        gains_from_sharing = are_tiny_pairs and matrix.sources.keeps_rows and count <= _MOST_STORED_ROWS
+        if is_easy or (stays_in_cache and not gains_from_sharing):
             return KernelRows(matrix.packed.for_tiles(), np.empty((0, 0)), matrix.packed.diagonal(), matrix.rounding)
     is_ready = isinstance(matrix, StoredMatrix) and matrix.values.dtype == np.float64
     if count > _MOST_STORED_ROWS and not is_ready:
         return None
-    everyone = np.arange(count)
-    values = np.ascontiguousarray(matrix.columns(everyone, 0).block(everyone), np.float64)
+    values = np.ascontiguousarray(matrix.values if isinstance(matrix, StoredMatrix) else matrix.whole(), np.float64)
     no_table = Packed.for_dot_products(np.empty((0, 0)), np.float64).for_tiles()
     return KernelRows(no_table, values, values.diagonal().copy(), matrix.rounding)
 
@@ -144,7 +148,7 @@ def solve_tiny(
 ) -> KernelSolution | None:
     """One problem with a variable for each row, if it is tiny enough to polish and the attempt succeeds."""
     count = len(problems.targets)
-    if count > POLISHED_ROWS or budget.spent() or (kernel := kernel_rows(matrix)) is None:
+    if count > POLISHED_ROWS or budget.spent() or (kernel := kernel_rows(matrix, np.array([count]))) is None:
         return None
     found = Solutions.none_yet(problems)
     solve_small(kernel, np.arange(count), problems, Limits.of(tol, budget, count, count), found)
