@@ -94,7 +94,7 @@ def test_results_can_be_had_of_a_list_that_went_to_the_mail_house(score, cli):
     assert read("list-record.csv")["customer_id"].to_list() == read_table("list.csv")["URN"].to_list()
     PROSPECTS.head(60).select("customer_id").write_csv("responses.csv")
     tables = ["--mailed", "list-record.csv", "--control", "list-control.csv", "--responses", "responses.csv"]
-    found = json.loads(cli("campaign", "results", *tables, "--id", "customer_id", "--format", "json").output)
+    found = json.loads(cli("campaign", "results", *tables, "--id", "customer_id", "--format", "json").stdout)
     assert (found["mailed"], found["control"], len(found["deciles"])) == (500, 100, 10)
     assert "list-record.csv.stale" in score()
 

@@ -29,7 +29,7 @@ def results(cli, tmp_path):
             if table is not None:
                 table.write_csv(tmp_path / f"{name}.csv")
                 words += (f"--{name}", tmp_path / f"{name}.csv")
-        return cli("campaign", "results", "--id", "id", *words).output
+        return cli("campaign", "results", "--id", "id", *words).stdout
 
     return run
 
@@ -117,6 +117,8 @@ def test_the_page_fits_a_phone(results, tmp_path):
         page = browser.new_page(viewport={"width": 390, "height": 800})
         page.goto((tmp_path / "r.html").as_uri())
         assert page.evaluate("document.documentElement.scrollWidth") == 390
+        lines = "th => { const text = new Range(); text.selectNodeContents(th); return text.getClientRects().length; }"
+        assert page.locator(".outcome thead th").last.evaluate(lines) == 1
 
 
 @pytest.mark.parametrize(
