@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import logging
 
 import polars as pl
 import pyarrow as pa
@@ -78,6 +79,12 @@ def test_a_workbook_with_only_a_header_has_no_rows(tmp_path):
     with pytest.raises(InputError, match="no data rows"):
         read_table(tmp_path / "book.xlsx")
     assert [batch.columns for batch in open_table(tmp_path / "book.xlsx").parts[0].batches()] == [["id", "name"]]
+
+
+def test_an_empty_column_is_read_in_silence(workbook, monkeypatch, capsys):
+    monkeypatch.setattr(logging.root, "handlers", [])  # As outside pytest.
+    assert workbook(lambda sheet, _: sheet.write("D1", "note")).read()["note"].count() == 0
+    assert not capsys.readouterr().err
 
 
 def test_hidden_rows_are_counted_aloud(workbook):

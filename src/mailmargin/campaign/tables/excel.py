@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks. Text cells stay text, and numbers and dates keep their types."""
 
 import functools
+import logging
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -19,6 +20,9 @@ from mailmargin.support.text import count
 
 MOST_UNPACKED_BYTES = 4 << 30  # Several times a full sheet of ordinary width.
 _DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError, KeyError, StopIteration)
+
+# With no handler, Python prints the reader's remark on each empty column.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 class _OpenSheet(NamedTuple):
