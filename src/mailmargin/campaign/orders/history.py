@@ -15,8 +15,20 @@ PERIODS = (30, QUARTER, 365)  # Days before the date, in which orders are counte
 HALF_LIVES = (30, 90, 365)  # Days in which an order's weight halves.
 
 # The columns of the compiled loop's result.
-RECENCY, TENURE, ORDERS, SPENT, LARGEST, LAST, GAP_SQUARES, GAPS, RETURNS, RETURNED = range(10)
-IN_SEASON, SPENT_IN_SEASON, IN_QUARTER_BEFORE, SPENT_IN_QUARTER_BEFORE = range(10, 14)
+RECENCY = 0  # Days since the last order.
+TENURE = 1  # Days since the first.
+ORDERS = 2
+SPENT = 3
+LARGEST = 4  # The value of the largest order.
+LAST = 5  # The value of the last.
+INTERVAL_SQUARES = 6  # The sum of the squared days between orders.
+INTERVALS = 7
+RETURNS = 8
+RETURNED = 9  # Their value.
+IN_SEASON = 10
+SPENT_IN_SEASON = 11
+IN_QUARTER_BEFORE = 12
+SPENT_IN_QUARTER_BEFORE = 13
 IN_PERIOD = 14
 SPENT_IN_PERIOD = IN_PERIOD + len(PERIODS)
 DECAYED = SPENT_IN_PERIOD + len(PERIODS)
@@ -55,8 +67,9 @@ def history_columns(log: OrderLog, past: PastLines, people: np.ndarray, as_of: i
     frame = pl.DataFrame(sums, orient="row")
     orders = pl.nth(ORDERS)
     buyer = pl.when(orders > 0)
-    usual_gap = pl.when(pl.nth(GAPS) > 0).then((pl.nth(TENURE) - pl.nth(RECENCY)) / pl.nth(GAPS))
-    gap_variance = pl.when(pl.nth(GAPS) > 1).then(pl.nth(GAP_SQUARES) / pl.nth(GAPS) - usual_gap**2)
+    usual_interval = pl.when(pl.nth(INTERVALS) > 0).then((pl.nth(TENURE) - pl.nth(RECENCY)) / pl.nth(INTERVALS))
+    mean_square = pl.nth(INTERVAL_SQUARES) / pl.nth(INTERVALS)
+    interval_variance = pl.when(pl.nth(INTERVALS) > 1).then(mean_square - usual_interval**2)
     quarter = PERIODS.index(QUARTER)
     counts = {
         "days_since_last_order": buyer.then(pl.nth(RECENCY)),
@@ -68,9 +81,9 @@ def history_columns(log: OrderLog, past: PastLines, people: np.ndarray, as_of: i
     }
     rates = {
         "orders_per_year": buyer.then(orders * YEAR / pl.max_horizontal(pl.nth(TENURE), SEASON)),
-        "days_between_orders": usual_gap,
-        "order_irregularity": gap_variance.clip(0).sqrt() / usual_gap,
-        "overdue_ratio": pl.nth(RECENCY) / usual_gap,
+        "days_between_orders": usual_interval,
+        "order_irregularity": interval_variance.clip(0).sqrt() / usual_interval,
+        "overdue_ratio": pl.nth(RECENCY) / usual_interval,
         **{f"orders_half_life_{days}": pl.nth(DECAYED + at) for at, days in enumerate(HALF_LIVES)},
     }
     money = {
@@ -195,8 +208,8 @@ def _add_orders(sums: np.ndarray, ages: np.ndarray, values: np.ndarray, scratch:
         if sums[ORDERS] == 0:
             sums[TENURE] = age
         elif age < sums[RECENCY]:
-            sums[GAPS] += 1
-            sums[GAP_SQUARES] += (sums[RECENCY] - age) ** 2
+            sums[INTERVALS] += 1
+            sums[INTERVAL_SQUARES] += (sums[RECENCY] - age) ** 2
         # Of several orders on the last day, the largest stands for the last.
         sums[LAST] = max(sums[LAST], value) if age == sums[RECENCY] else value
         sums[RECENCY] = age

@@ -9,7 +9,8 @@ from mailmargin.support.files import StrPath
 _DECADES = 4
 _FLOOR = 10.0**-_DECADES
 _TICKS = ("<=0.01%", "0.1%", "1%", "10%", "100%")
-_COLUMNS_A_DECADE, _ROWS_A_DECADE = 14, 3
+_COLUMNS_A_DECADE = 14  # Characters, so that the plot fits a terminal of 80.
+_ROWS_A_DECADE = 3
 
 
 def text_plot(curve: RocCurve, measures: Measures) -> str:

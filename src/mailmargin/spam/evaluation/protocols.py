@@ -13,6 +13,7 @@ from mailmargin.spam.filter import Filter
 from mailmargin.spam.lessons.meaning import NOT_READY
 from mailmargin.spam.meaning.choice import Choice
 from mailmargin.spam.results import Label, Settings, Verdict
+from mailmargin.spam.streams import Source
 from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 
@@ -83,15 +84,25 @@ def judge_splits(splits: Sequence[Split], learner: Learner) -> Judged:
 def filter_learner(corpus: Corpus, setup: Setup, n_jobs: int | None = 1) -> Learner:
     def judge(split: Split) -> Judged:
         with _empty_filter(setup) as spam_filter:
-            spam_filter.train(((corpus.refs[row], _label(corpus, row)) for row in split.train), n_jobs=n_jobs)
-            verdicts = []
-            for scored in spam_filter.classify_many((corpus.refs[row] for row in split.test), n_jobs=n_jobs):
-                if isinstance(scored, OSError):
-                    raise scored
-                verdicts.append(scored.verdict)
-            return _judged(split.test, verdicts)
+            train_on(spam_filter, corpus.refs, corpus.truth, split.train, n_jobs)
+            return judge_on(spam_filter, corpus.refs, split.test, n_jobs)
 
     return judge
+
+
+def train_on(
+    spam_filter: Filter, messages: Sequence[Source], truth: np.ndarray, rows: np.ndarray, n_jobs: int | None = 1
+) -> None:
+    spam_filter.train(((messages[row], "spam" if truth[row] else "ham") for row in rows), n_jobs=n_jobs)
+
+
+def judge_on(spam_filter: Filter, messages: Sequence[Source], rows: np.ndarray, n_jobs: int | None = 1) -> Judged:
+    verdicts = []
+    for scored in spam_filter.classify_many((messages[row] for row in rows), n_jobs=n_jobs):
+        if isinstance(scored, OSError):
+            raise scored
+        verdicts.append(scored.verdict)
+    return _judged(rows, verdicts)
 
 
 def holdout_split(corpus: Corpus, train_share: float) -> Split:

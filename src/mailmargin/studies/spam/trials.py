@@ -12,7 +12,7 @@ from mailmargin.ranking.roc import RocCurve, roc_curve
 from mailmargin.spam import Filter
 from mailmargin.spam.evaluation.corpus import Corpus
 from mailmargin.spam.evaluation.measures import Measures, measure
-from mailmargin.spam.evaluation.protocols import Judged, Split, fold_splits
+from mailmargin.spam.evaluation.protocols import Judged, Split, fold_splits, judge_on, train_on
 from mailmargin.spam.message import read_message
 from mailmargin.studies.spam.learners import Recipe, judged_at_zero, read_spellings
 from mailmargin.support import progress
@@ -108,10 +108,9 @@ class Trials:
     def _filter_fold(self, raws: Sequence[bytes], split: Split) -> _Fold:
         with Filter.in_memory() as spam_filter:
             started = time.process_time()
-            spam_filter.train((raws[row], "spam" if self.corpus.truth[row] else "ham") for row in split.train)
+            train_on(spam_filter, raws, self.corpus.truth, split.train)
             trained = time.process_time()
-            verdicts = [spam_filter.classify(raws[row]) for row in split.test]
-        judged = Judged(split.test, np.array([v.margin for v in verdicts]), np.array([v.label for v in verdicts]))
+            judged = judge_on(spam_filter, raws, split.test)
         return _Fold(judged, _times(started, trained, time.process_time(), split))
 
     def _pool(self, folds: list[_Fold]) -> Trial:
