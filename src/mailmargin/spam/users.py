@@ -78,6 +78,7 @@ class Filters:
         with self._store.writing(name) as connection:
             Queries(connection, name).delete_owner()
         self._main.pool.drop_user(name)
+        self._main.meaning.erase_delivered()
         self._store.erase_deleted()
         with self._lock:
             self._known.pop(name)

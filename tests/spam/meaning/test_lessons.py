@@ -101,6 +101,40 @@ def test_retention_and_deleting_a_user_erase_vectors(spam_filter, home):
     assert len(vector_ids(spam_filter)) == 40
 
 
+def deliver_to_a_user_who_leans(spam_filter):
+    """Returns the user's filter, and a check of whether a message's vector is anywhere in the store's files."""
+    ann, home = spam_filter.for_user("ann"), spam_filter.home
+    for raw in (PITCH, *(raw for raw, _ in REWORDED)):
+        ann.deliver(raw)
+    ann.deliveries.flush()
+
+    def is_stored(raw):
+        vector = encoder_in(spam_filter.meaning.choice.folder(home)).vector(read_message(raw).excerpt).tobytes()
+        return any(vector in path.read_bytes() for path in home.glob("lessons.sqlite*"))
+
+    return ann, is_stored
+
+
+def test_deleting_a_user_erases_the_vectors_of_their_delivered_mail(spam_filter, home):
+    _, is_stored = deliver_to_a_user_who_leans(spam_filter)
+    assert is_stored(PITCH)
+    with Filters(home) as site:
+        assert site.delete("ann")
+    assert not is_stored(PITCH)
+    assert len(vector_ids(spam_filter)) == len(LESSONS)
+
+
+def test_a_users_forgetting_erases_the_main_models_vector_too_and_can_be_undone(spam_filter):
+    ann, is_stored = deliver_to_a_user_who_leans(spam_filter)
+    raw, label = next((raw, label) for raw, label in REWORDED if is_stored(raw) and ann.classify(raw).label == label)
+    ann.learn(raw, label)  # It agrees with the verdict, so the delivery stays in the main model.
+    before = vector_ids(spam_filter)
+    receipt = relabel(ann, raw, None)
+    assert not is_stored(raw)
+    assert ann.undo(receipt)
+    assert sorted(vector_ids(spam_filter)) == sorted(before)
+
+
 def test_off_restores_the_plain_filter_and_leaves_nothing(spam_filter, home, cli):
     spam_filter.for_user("ann").learn(PITCH, "spam")
     stored_vector = encoder_in(spam_filter.meaning.choice.folder(home)).vector(read_message(PITCH).excerpt).tobytes()

@@ -91,6 +91,14 @@ class Meaning:
             with suppress(ModelTrouble):
                 self._encoder(choice).vector(excerpt)
 
+    def erase_delivered(self) -> None:
+        """Delete the main model's vectors of delivered mail. Nothing says whose each was, so a user's go only so."""
+        with self._main.reading() as queries:
+            if not queries.vectors.of_deliveries():
+                return
+        with self._main.session() as session:
+            session.queries.vectors.delete(session.queries.vectors.of_deliveries())
+
     def status(self) -> MeaningStatus | None:
         """None if meaning is off."""
         if (choice := self.choice) is None:

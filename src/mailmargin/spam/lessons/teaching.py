@@ -45,9 +45,16 @@ def forget(own: Replica, identity: bytes, changes: list[Change] | None = None) -
     with own.reading() as queries:
         if queries.entry(identity) is None:  # Found without a write, which would create the store.
             return False
+    shared: list[Change] = []
+    # If the message was delivered while this user leaned, the main model may have a vector of it too.
+    if own.main is not None and (vector_ids := _delivery_vectors(own.main, identity)):
+        with own.main.session() as session, nullcontext() if changes is None else noting(session, identity, shared):
+            session.queries.vectors.delete(vector_ids)
     with own.session() as session, nullcontext() if changes is None else noting(session, identity, changes):
         if entry := session.queries.entry(identity):
             session.forget(entry)
+    if changes is not None:
+        changes += shared
     return entry is not None
 
 
@@ -76,6 +83,12 @@ def give_way(own: Replica, labels: Mapping[bytes, bool]) -> None:
 
 def has_delivered(own: Replica) -> bool:
     return any(_has_deliveries(replica) for replica in filter(None, (own, own.main)))
+
+
+def _delivery_vectors(replica: Replica, identity: bytes) -> list[int]:
+    with replica.reading() as queries:
+        ids = [-delivery.id for delivery in queries.deliveries.find([identity]).values()]
+        return [row.id for row in queries.vectors.rows(ids)]
 
 
 def _has_deliveries(replica: Replica) -> bool:

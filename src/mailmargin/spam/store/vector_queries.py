@@ -88,6 +88,9 @@ class VectorQueries(OwnedRows):
                 WHERE delivery_features.owner = vectors.owner AND delivery_features.id = -vectors.id)"""
         )
 
+    def of_deliveries(self) -> list[int]:
+        return [id for (id,) in self._select("SELECT id FROM vectors WHERE owner = ? AND id < 0")]
+
     def ids(self) -> list[int]:
         return [id for (id,) in self._select("SELECT id FROM vectors WHERE owner = ? ORDER BY id")]
 
