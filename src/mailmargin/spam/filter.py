@@ -293,7 +293,7 @@ class Filter:
     def revision(self) -> str:
         """Changes whenever a verdict might."""
         judge = self.judge()
-        return judge.own.manifest.revision + (judge.main.manifest.revision if judge.main else "")
+        return judge.own.manifest.revision + (judge.main.manifest.revision if judge.main else "") + judge.trouble
 
     @property
     def is_stored(self) -> bool:

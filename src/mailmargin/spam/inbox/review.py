@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Self
 
@@ -12,8 +12,9 @@ from mailmargin.spam.inbox.catalog import Catalog, Entry, parse
 from mailmargin.spam.inbox.mail.base import Delivery, Gone, Mail, News
 from mailmargin.spam.inbox.scoreboard import Scoreboard
 from mailmargin.spam.inbox.shifts import NEVER, Shifted, Shifts
-from mailmargin.spam.message import identity_of
+from mailmargin.spam.message import identity_of, read_message
 from mailmargin.spam.results import Status
+from mailmargin.spam.verdicts.two_views import TwoViews
 from mailmargin.support.errors import InputError, MailmarginError
 
 # A turn behind the page ends at the first of these limits, so that a key never waits long for it.
@@ -80,7 +81,10 @@ class Review:
 
     @property
     def problem(self) -> str:
-        return " ".join(list(self._problems.values()))
+        problems = list(self._problems.values())
+        if trouble := self.filter.judge().trouble:
+            problems.append(f"Meaning is not read: {trouble}. Run: mailmargin spam meaning on")
+        return " ".join(problems)
 
     @property
     def settled(self) -> bool:
@@ -157,6 +161,9 @@ class Review:
                 self._add(batch)
 
     def _add(self, batch: Sequence[Delivery | Gone]) -> None:
+        if self._reads_meaning():
+            raws = (item.raw for item in batch if isinstance(item, Delivery))
+            self._read_ahead(read_message(raw).excerpt for raw in raws if raw is not None)
         with self._workers_turn():
             if self._closed.is_set():
                 return
@@ -184,10 +191,18 @@ class Review:
         if not self.scores.stale:
             time.sleep(_TURN_SECONDS)
             return
+        if reads_meaning := self._reads_meaning():
+            with self._workers_turn():
+                excerpts = [] if self._closed.is_set() else self.scores.next_excerpts()
+            self._read_ahead(excerpts)
         with self._workers_turn():
-            if not self._closed.is_set():
+            if self._closed.is_set():
+                return
+            if reads_meaning:
+                self.scores.score_next()
+            else:
                 self.scores.catch_up(_TURN_SECONDS)
-                self.version += 1
+            self.version += 1
 
     def _check_labels(self) -> None:
         """Reading many lessons' labels is slow, so it is done between turns, and again if a mark overtakes it."""
@@ -203,6 +218,17 @@ class Review:
             self._labels_due = None if is_current else time.monotonic() + _LABELS_WAIT_SECONDS
 
     # Taking turns
+
+    def _reads_meaning(self) -> bool:
+        return isinstance(self.filter.judge(), TwoViews)
+
+    def _read_ahead(self, excerpts: Iterable[bytes]) -> None:
+        """The sentence model needs a turn's time for one message, so it runs between turns. Its vectors are kept."""
+        judge = self.filter.judge()
+        for excerpt in excerpts:
+            if self._closed.is_set():
+                return
+            judge.ready_for(excerpt)
 
     def _workers_turn(self) -> AbstractContextManager[None]:
         time.sleep(max(0.0, self._quiet_until - time.monotonic()))

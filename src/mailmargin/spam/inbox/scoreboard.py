@@ -121,8 +121,15 @@ class Scoreboard:
         """Score stale rows for about this long."""
         deadline = time.perf_counter() + seconds
         while self.stale and time.perf_counter() < deadline:
-            self.freshen(self._queue[:_SCORED_AT_A_TIME])
-            self._queue = self._queue[_SCORED_AT_A_TIME:]
+            self.score_next()
+
+    def next_excerpts(self) -> list[bytes]:
+        """Of the rows that `score_next` would score."""
+        return self._catalog.excerpts.read(self._queue[:_SCORED_AT_A_TIME].tolist())
+
+    def score_next(self) -> None:
+        self.freshen(self._queue[:_SCORED_AT_A_TIME])
+        self._queue = self._queue[_SCORED_AT_A_TIME:]
 
     def freshen(self, rows: np.ndarray) -> None:
         """Score those of `rows` that are stale."""

@@ -37,7 +37,7 @@ def leans_on(own: State, main: State) -> bool:
 class Judge:
     """`main` is the main model's state, when `own` is a user's. `note` and `count` must not wait.
 
-    This is the plain filter, which `TwoViews` extends. `notice` ends the reason of each verdict by margin.
+    This is the plain filter, which `TwoViews` extends. `trouble` says why it stands in for that one, if it does.
     """
 
     def __init__(
@@ -47,10 +47,11 @@ class Judge:
         user: str | None,
         note: NoteDelivery,
         count: CountVerdict,
-        notice: str = "",
+        trouble: str = "",
     ) -> None:
         self.own = own
         self.main = main
+        self.trouble = trouble
         states = [own] if main is None else [own, main]
         self.leans = main is not None and leans_on(own, main)
         self.weights = own.model.weights
@@ -74,6 +75,7 @@ class Judge:
         self._count = count
 
         ham, spam = self.thresholds
+        notice = f"; meaning not read: {trouble}" if trouble else ""
         self._ham_reason = f"margin below {ham:.2f}{notice}"
         self._spam_reason = f"margin of {spam:.2f} or more{notice}"
         self._unsure_reason = "too few lessons" if spam == np.inf else f"margin between {ham:.2f} and {spam:.2f}"

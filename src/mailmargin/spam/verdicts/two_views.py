@@ -61,7 +61,7 @@ class TwoViews(Judge):
     def plain(self, why: str) -> Judge:
         """The plain margins and thresholds, with `why` in each reason."""
         if why not in self._fallbacks:
-            self._fallbacks[why] = Judge(*self._arguments, notice=f"; meaning not read: {why}")
+            self._fallbacks[why] = Judge(*self._arguments, trouble=why)
         return self._fallbacks[why]
 
     def in_force(self) -> Judge:

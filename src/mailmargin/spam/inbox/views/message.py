@@ -19,7 +19,7 @@ _NUMBERS_A_TOPIC = 6  # Contributions listed one by one. The rest are summed.
 def describe_content(spam_filter: Filter, raw: bytes, terms: Sequence[str]) -> dict[str, Any]:
     """The hits of a search are highlighted if there is one, and otherwise the words that weigh most."""
     message = read_message(raw)
-    judge, explanation = spam_filter.judge(), spam_filter.explain(raw)
+    judge, explanation = spam_filter.judge().ready_for(message.excerpt), spam_filter.explain(raw)
     reasons = in_plain_words(judge, explanation)
     body = read_for_display(message)
 
