@@ -55,6 +55,9 @@ def test_a_folder_needs_no_network(spam_filter, home, tmp_path, cli, monkeypatch
     [
         (None, "neither a folder nor a model's name"),
         ({}, "It needs tokenizer.json"),
+        ({"tokenizer.json": "{}", "model.onnx": "version https://git-lfs.github.com/spec/v1\n"}, "git lfs pull"),
+        ({"tokenizer.json": "", "model.onnx": ""}, "The tokenizer.json of"),
+        ({"tokenizer.json": "{}", "model.safetensors": "", "config.json": "{,}"}, "The config.json of"),
         ({"tokenizer.json": "{}", "model.onnx": "no graph"}, "does not run as a sentence model"),
         ({"tokenizer.json": "{}", "model.safetensors": "", "config.json": '{"model_type": "t5"}'}, "a BERT encoder's"),
     ],

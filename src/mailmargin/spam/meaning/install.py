@@ -10,7 +10,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mailmargin.spam.meaning.choice import FINGERPRINT_DIGITS, Choice, models_folder
 from mailmargin.spam.meaning.encoder import (
@@ -40,6 +40,7 @@ _WEIGHTS = (
     "onnx/model.onnx",
     "model.onnx",
 )
+_LFS_POINTER = b"version https://git-lfs."  # How each large file starts in a clone made without Git LFS.
 _TRIAL_TEXT = "A sentence that the model must be able to read. " * MAX_TOKENS
 _READABLE_BY_ALL = 0o755  # The model is public, and the daemon's account may not be the one that installs it.
 
@@ -59,6 +60,8 @@ def install(home: Path, model: str, revision: str = "") -> Choice:
     try:
         weights = _choose_weights(source)
         files = [source.fetch(name) for name in (TOKENIZER_FILE, weights)]
+        for file in files:
+            _refuse_pointer(file)
         choice = Choice(source.name, source.revision, _fingerprint(files))
         if not is_sound(choice.folder(home)):
             _prepare(source, weights, choice.folder(home))
@@ -131,10 +134,23 @@ def _choose_weights(source: _Source) -> str:
 def _is_bert(source: _Source) -> bool:
     from mailmargin.spam.meaning import bert
 
-    try:
-        return _CONFIG_FILE in source.files and bert.is_supported(json.loads(source.fetch(_CONFIG_FILE).read_bytes()))
-    except (ValueError, AttributeError):
+    if _CONFIG_FILE not in source.files:
         return False
+    config = _read_json(source, _CONFIG_FILE)
+    return isinstance(config, dict) and bert.is_supported(config)
+
+
+def _read_json(source: _Source, name: str) -> Any:
+    try:
+        return json.loads(source.fetch(name).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The {name} of {source.name} is not valid JSON: {error}") from error
+
+
+def _refuse_pointer(path: Path) -> None:
+    with path.open("rb") as file:
+        if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+            raise InputError(f"{path} only points to the real file. In that clone, run: git lfs pull")
 
 
 def _fingerprint(files: list[Path]) -> str:
@@ -153,6 +169,7 @@ def _prepare(source: _Source, weights: str, target: Path) -> None:
     with progress.task("Preparing the model"), tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         folder = Path(scratch, "model")
         folder.mkdir()
+        _read_json(source, TOKENIZER_FILE)  # The tokenizer's own error would not name the file.
         shutil.copyfile(source.fetch(TOKENIZER_FILE), folder / TOKENIZER_FILE)
         try:
             _write_graph(source, weights, folder / GRAPH_FILE)
@@ -174,6 +191,6 @@ def _write_graph(source: _Source, weights: str, path: Path) -> None:
     if weights == _SAFETENSORS:
         from mailmargin.spam.meaning import bert
 
-        bert.write_graph(source.fetch(weights), json.loads(source.fetch(_CONFIG_FILE).read_bytes()), path)
+        bert.write_graph(source.fetch(weights), _read_json(source, _CONFIG_FILE), path)
     else:
         shutil.copyfile(source.fetch(weights), path)
