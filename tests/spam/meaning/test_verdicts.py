@@ -145,6 +145,18 @@ def test_lessons_from_a_time_of_trouble_count_once_it_is_mended(spam_filter, hom
     assert "meaning" not in spam_filter.classify(REWORDED_PITCH).reason
 
 
+def test_an_evaluation_says_whether_it_read_meaning(spam_filter, home, cli, tmp_path):
+    for number, (raw, _) in enumerate(LESSONS[:40]):
+        (tmp_path / str(number)).write_bytes(raw)
+    (tmp_path / "index").write_text("".join(f"{label} {number}\n" for number, (_, label) in enumerate(LESSONS[:40])))
+    command = "spam", "evaluate", tmp_path / "index", "--protocol", "holdout"
+    assert "The filter with meaning, holdout" in cli(*command).stdout
+    assert json.loads(cli(*command, "--format", "json").stdout)["sentence_model"] == spam_filter.meaning.choice.name
+    shutil.rmtree(spam_filter.meaning.choice.folder(home))
+    encoder_in.cache_clear()
+    assert json.loads(cli(*command, "--format", "json", "--learner", "rocchio").stdout)["sentence_model"] is None
+
+
 def test_without_the_extra_mail_is_still_scored(spam_filter, cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     assert "the extra 'meaning' is not installed" in spam_filter.classify(PITCH).reason

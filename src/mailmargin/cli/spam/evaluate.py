@@ -79,7 +79,8 @@ def evaluate(
     if plot:
         _check_plot(plot, [*spam, *ham, *filter(None, [index])])
     with place.open() as spam_filter:
-        setup = protocols.Setup.of(spam_filter)
+        setup = protocols.Setup.of(spam_filter, with_meaning=not learner)
+    sentence_model = setup.sentence_model and setup.sentence_model.name
     corpus = _read_corpus(index, spam, ham, seed)
     if protocol == "online":
         judged = protocols.judge_online(corpus, setup)
@@ -100,9 +101,10 @@ def evaluate(
         tuple(limit / 100 for limit in spam_missed) or measures.SPAM_MISSED_LIMITS,
     )
     curve = roc_curve(truth, judged.margins)
-    title = ", ".join(filter(None, [learner or "The filter", protocol, habit]))
+    name = learner or ("The filter with meaning" if sentence_model else "The filter")
+    title = ", ".join(filter(None, [name, protocol, habit]))
     if form == "json":
-        about = {"protocol": protocol, "habit": habit, "learner": learner or "filter"}
+        about = {"protocol": protocol, "habit": habit, "learner": learner or "filter", "sentence_model": sentence_model}
         click.echo(json.dumps(about | json_safe(found)))
     else:
         _print_measures(found, title)

@@ -39,8 +39,10 @@ class Setup(NamedTuple):
     sentence_model: Choice | None
 
     @classmethod
-    def of(cls, spam_filter: Filter) -> "Setup":
+    def of(cls, spam_filter: Filter, *, with_meaning: bool = True) -> "Setup":
         """A trial must not pass off the plain filter's figures as those with meaning."""
+        if not with_meaning:
+            return cls(spam_filter.settings, spam_filter.home, None)
         status = spam_filter.meaning.status()
         if status is not None and status.trouble not in ("", NOT_READY):
             raise InputError(f"Meaning is on, but {status.trouble}. Run `mailmargin spam meaning on`, or `off`.")
