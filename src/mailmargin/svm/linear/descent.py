@@ -2,7 +2,9 @@
 
 A round sweeps the active rows in random order, dropping those that rest on a bound, then checks every row and makes
 a new active set. When a sweep gains little, a few rows that nearly repeat one another are usually the cause, as in
-mail, and they get sweeps of their own.
+mail, and they get sweeps of their own. A regression that stays slow gets momentum.py instead.
+
+In regression, a sweep visits only the first row of each pair, and steps on whichever of the two alphas is in use.
 
 The intercept is the multiplier of the constraint `sum alpha_i y_i = 0`, found by the method of multipliers: each
 step feels a penalty `stiffness * imbalance^2 / 2`, and each sweep ends by moving the intercept by
@@ -16,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mailmargin.support.jit import compiled
+from mailmargin.svm.linear.momentum import Momentum
 from mailmargin.svm.linear.problem import LinearProblem, LinearState, row_violation, worst_violation
 from mailmargin.svm.linear.rows import DenseRows, Rows, chunk_rows, margins, narrowed, row_add, row_dot
 from mailmargin.svm.stopping import Budget
@@ -34,6 +37,10 @@ _ROUND_GAIN = 0.03
 _SLOW_SWEEP = 0.7
 # Extra visits to each stubborn row after a slow sweep.
 _MAX_REPEATS = 30
+# Passes after which a regression gets momentum.
+_PASSES_BEFORE_MOMENTUM = 8
+# Passes that a round may cost from then on.
+_MOMENTUM_ROUND_PASSES = 8
 # The intercept's stiffness, as a share of a row's curvature. More would slow the steps, and less the intercept.
 _STIFFNESS_SHARE = 0.1
 
@@ -63,6 +70,7 @@ class _Terms(NamedTuple):
     ridge: np.ndarray
     curvatures: np.ndarray
     stiffness: float
+    paired: bool
 
 
 class Descent:
@@ -73,7 +81,8 @@ class Descent:
         self.state = state
         self.violation = math.inf
         self.passes = 0.0  # The work so far, in passes over all rows.
-        self._active = np.flatnonzero(problem.costs)
+        self._active = self._visited(np.flatnonzero(problem.costs))
+        self._momentum: Momentum | None = None
         self._violations = np.empty(len(lengths))
         self._chunk = chunk_rows(problem.rows)
         self._random = np.array([seed], np.uint64)
@@ -81,10 +90,16 @@ class Descent:
         if problem.fit_intercept:  # The second term keeps the intercept moving when costs are tiny.
             self._stiffness = _STIFFNESS_SHARE * (lengths.mean() + 1 / problem.costs[self._active].mean())
         curvatures = lengths + self._stiffness
-        self._terms = _Terms(problem.signs, problem.goals, problem.upper, problem.ridge, curvatures, self._stiffness)
+        self._terms = _Terms(
+            problem.signs, problem.goals, problem.upper, problem.ridge, curvatures, self._stiffness, problem.paired
+        )
         self._use_all_columns()
         if state.alphas.any():
             self._check()
+
+    def _visited(self, chosen: np.ndarray) -> np.ndarray:
+        """The rows that a sweep visits, to step on those `chosen`."""
+        return 2 * np.flatnonzero(np.bincount(chosen // 2)) if self.problem.paired else chosen
 
     def _use_all_columns(self) -> None:
         """Sweeps work on the problem's own rows and weights, or on the active rows and their `_used` columns."""
@@ -99,22 +114,37 @@ class Descent:
     def advance(self, budget: Budget) -> None:
         """Run one round."""
         target = max(0.5 * self.problem.tol, _ROUND_GAIN * min(self.violation, 1.0))
-        last_pass = self.passes + _ROUND_PASSES
+        if self.problem.paired and not self._momentum and self.passes >= _PASSES_BEFORE_MOMENTUM:
+            self._start_momentum()
+        last_pass = self.passes + (_MOMENTUM_ROUND_PASSES if self._momentum else _ROUND_PASSES)
         worst = min(self.violation, 1.0)
         while True:
             previous = worst
-            self._narrow()
+            if self._momentum:
+                self._momentum.push()
+            else:
+                self._narrow()
             self._active, worst = self._sweep(self._active, previous, budget)
             if max(worst, self._imbalance_error()) <= target or self.passes >= last_pass or budget.spent():
                 break
-            if worst > _SLOW_SWEEP * previous:
+            if worst > _SLOW_SWEEP * previous and not self._momentum:
                 stubborn = self._active[self._violations[self._active] > _STUBBORN * worst]
                 if repeats := min(len(self._active) // (2 * len(stubborn)), _MAX_REPEATS):
                     self._sweep(np.tile(stubborn, repeats), 0.0, budget)
         if self._used is not None:
             self.state.weights[self._used] = self._weights
+        if not self._momentum:
             self._use_all_columns()
         self._check()
+
+    def _start_momentum(self) -> None:
+        """It passes over every weight after each sweep, so unused columns are left out from now on."""
+        if self._rows.width > CACHED_WIDTH and not isinstance(self._rows, DenseRows):
+            self._rows, self._used = narrowed(self._rows, np.flatnonzero(self.problem.costs), self._scratch)
+        else:
+            self._used = np.arange(self._rows.width)
+        self._weights = self.state.weights[self._used].astype(np.float64)
+        self._momentum = Momentum(self.problem, self.state, self._rows, self._weights, self._stiffness)
 
     def _narrow(self) -> None:
         rows = self._rows
@@ -153,7 +183,7 @@ class Descent:
         signed = problem.signs * (margins(problem.rows, state.weights, n_jobs=problem.n_jobs) + state.intercept)
         gradients = signed - problem.goals + problem.ridge * state.alphas
         self.violation = max(worst_violation(state.alphas, gradients, problem.upper), self._imbalance_error())
-        self._active = _unsettled(state.alphas, gradients, problem.upper, _SHRINK * self.violation)
+        self._active = self._visited(_unsettled(state.alphas, gradients, problem.upper, _SHRINK * self.violation))
         self.passes += 0.5
 
     def _imbalance(self) -> float:
@@ -202,21 +232,25 @@ def _visit(
     Changes `alphas` and `violations` [rows] and `weights` [columns], and lists the rows that stay at the start of
     `active`, which may share memory with `order`. Returns the new `worst`, how many stayed, and the new intercept.
     """
-    signs, goals, upper, ridge, curvatures, stiffness = terms
+    signs, goals, upper, ridge, curvatures, stiffness, paired = terms
     kept = 0
-    for i in order:
+    for row in order:
+        margin = row_dot(rows, row, weights) + intercept
+        i = row
+        if paired and alphas[row] == 0:  # The twin's turn, if it is in use or falls shorter of its goal.
+            i += 1 if alphas[row + 1] > 0 or -margin - goals[row + 1] < margin - goals[row] else 0
         alpha = alphas[i]
-        surplus = signs[i] * (row_dot(rows, i, weights) + intercept) - goals[i]
+        surplus = signs[i] * margin - goals[i]
         gradient = surplus + ridge[i] * alpha
         if _rests(alpha, gradient, upper[i], _SHRINK * last_worst):
             continue
-        active[kept] = i
+        active[kept] = row
         kept += 1
-        violations[i] = row_violation(alpha, gradient, upper[i])
-        worst = max(worst, violations[i])
-        if violations[i] > _NEGLIGIBLE * min(last_worst, worst):
+        violations[row] = row_violation(alpha, gradient, upper[i])
+        worst = max(worst, violations[row])
+        if violations[row] > _NEGLIGIBLE * min(last_worst, worst):
             alphas[i] = dual_step(alpha, surplus, curvatures[i], upper[i], ridge[i])
             change = signs[i] * (alphas[i] - alpha)
-            row_add(rows, i, change, weights)
+            row_add(rows, row, change, weights)
             intercept += stiffness * change
     return worst, kept, intercept

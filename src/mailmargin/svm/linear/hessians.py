@@ -25,6 +25,8 @@ from mailmargin.svm.stopping import Budget
 
 # Columns past which factoring the Hessian would hold up Ctrl-C, and conjugate gradients take over.
 FACTORED_WIDTH = 2500
+# What the diagonal is multiplied by, to outweigh rounding in the updates and in columns that repeat one another.
+DIAGONAL_GROWTH = 1 + 1e-13
 # Rows in one call to BLAS, between looks at the clock.
 _BLOCK_ROWS = 2048
 # The same for thin rows, each of which is far less work.
@@ -46,7 +48,7 @@ class FactoredHessian:
         self._gram = np.zeros((size, size))  # For thin rows, the half that its transpose completes.
         self._thin = is_thin(problem.rows)
         self._included = np.zeros(len(problem.signs), np.bool_)
-        self._plain = _regulariser_diagonal(problem)
+        self._plain = regulariser_diagonal(problem)
 
     def solve(self, free: np.ndarray, penalty: float, downhill: np.ndarray, budget: Budget) -> np.ndarray:
         changed = np.flatnonzero(free != self._included)
@@ -58,8 +60,7 @@ class FactoredHessian:
         self._include(changed[entering], True, budget)
         self._include(changed[~entering], False, budget)
         hessian = penalty * (self._gram + self._gram.T if self._thin else self._gram)
-        # The relative term outweighs rounding in the updates, and in columns that repeat one another.
-        hessian.flat[:: len(hessian) + 1] = np.abs(hessian.diagonal()) * (1 + 1e-13) + self._plain
+        hessian.flat[:: len(hessian) + 1] = np.abs(hessian.diagonal()) * DIAGONAL_GROWTH + self._plain
         scales = hessian.diagonal() ** -0.5
         hessian *= scales
         hessian *= scales[:, None]
@@ -84,6 +85,14 @@ def gram_matrix(rows: Rows, costs: np.ndarray, fit_intercept: bool) -> np.ndarra
     return gram + gram.T if thin else gram
 
 
+def design_matrix(problem: LinearProblem) -> np.ndarray:
+    """[rows, columns + 1]: each row, with a 1 appended if there is an intercept, and a 0 if not."""
+    count = len(problem.signs)
+    design = np.zeros((count, problem.rows.width + 1))
+    _gather(problem.rows, np.arange(count), np.ones(count), problem.fit_intercept, design)
+    return design
+
+
 def _blocks(chosen: np.ndarray, thin: bool) -> list[np.ndarray]:
     step = _THIN_BLOCK_ROWS if thin else _BLOCK_ROWS
     return [chosen[first : first + step] for first in range(0, len(chosen), step)]
@@ -106,7 +115,7 @@ class IterativeHessian:
     def __init__(self, problem: LinearProblem) -> None:
         self.problem = problem
         self._squares = squared_entries(problem.rows)
-        self._plain = _regulariser_diagonal(problem)
+        self._plain = regulariser_diagonal(problem)
 
     def solve(self, free: np.ndarray, penalty: float, downhill: np.ndarray, budget: Budget) -> np.ndarray:
         chosen = np.flatnonzero(free)
@@ -146,7 +155,7 @@ def is_thin(rows: Rows) -> bool:
     return not isinstance(rows, DenseRows) and entry_count(rows) < _THIN * row_count(rows) * rows.width
 
 
-def _regulariser_diagonal(problem: LinearProblem) -> np.ndarray:
+def regulariser_diagonal(problem: LinearProblem) -> np.ndarray:
     """The Hessian of |w|^2 / 2, with a trace for the intercept so that it can be inverted when no row is free."""
     return np.append(np.ones(problem.rows.width), 1e-6 * min(problem.costs.mean(), 1.0))
 

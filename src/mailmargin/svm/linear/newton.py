@@ -25,9 +25,9 @@ from mailmargin.svm.stopping import Budget
 # The first penalty times C. Starting gently keeps a huge C from making the first steps crawl.
 _FIRST_STRENGTH = 10.0
 # What the penalty is multiplied by when the anchors move. Faster growth needs more steps in between.
-_PENALTY_GROWTH = 4.0
+PENALTY_GROWTH = 4.0
 # The penalty beyond which a surplus's rounding would show in its alpha.
-_MAX_PENALTY = 1e7
+MAX_PENALTY = 1e7
 # Steps that take the Hessian of a sample. No more, because a sample can miss a rare column altogether.
 _ROUGH_STEPS = 5
 # Rows in that sample for each column.
@@ -46,7 +46,7 @@ _LINE_TOL = 0.01
 _LINE_TRIALS = 100
 
 
-class _InPlay(NamedTuple):
+class InPlay(NamedTuple):
     """The rows that the steps work on. Each array is [rows in play]."""
 
     numbers: np.ndarray
@@ -66,7 +66,7 @@ class Newton:
         self.state = state
         self.violation = math.inf
         self.converged = False
-        self._penalty = 2.0 if problem.squared else min(1.0, _FIRST_STRENGTH / problem.costs.mean())
+        self._penalty = first_penalty(problem)
         self._hessian = (FactoredHessian if problem.rows.width <= FACTORED_WIDTH else IterativeHessian)(problem)
         self._point = np.append(state.weights.astype(np.float64), state.intercept)
         self._pull = np.zeros_like(self._point)  # sum alpha_i y_i x_i, then sum alpha_i y_i if there is an intercept.
@@ -91,7 +91,8 @@ class Newton:
         direction = self._direction(downhill, budget)
         slopes = self._signed_margins(direction, play.numbers, play.signs)
         distance = max(slopes.max(), -slopes.min())  # How far the margins are from the quadratic's minimum.
-        length = self._line_search(direction, slopes, float(downhill @ direction))
+        norm = float(direction[:-1] @ direction[:-1])
+        length = line_search(play, self._penalty, slopes, norm, float(downhill @ direction))
         strayed = length * distance > self._leeway
         if strayed:
             length = self._leeway / distance
@@ -110,7 +111,7 @@ class Newton:
             self.converged = len(play.numbers) == len(problem.signs) or self._bring_back()
         elif worst > problem.tol and distance <= worst:
             play.anchors[:] = play.alphas
-            self._penalty = min(self._penalty * _PENALTY_GROWTH, _MAX_PENALTY)
+            self._penalty = min(self._penalty * PENALTY_GROWTH, MAX_PENALTY)
             self._follow_margins()
             self._set_aside(self._far * worst)
 
@@ -128,9 +129,7 @@ class Newton:
         problem = self.problem
         numbers = np.arange(len(anchors))
         surpluses = self._signed_margins(self._point, numbers, problem.signs) - problem.goals
-        self._play = _InPlay(
-            numbers, problem.signs, problem.costs, problem.upper, anchors, self.state.alphas, surpluses
-        )
+        self._play = InPlay(numbers, problem.signs, problem.costs, problem.upper, anchors, self.state.alphas, surpluses)
         self._leeway = math.inf
 
     def _set_aside(self, distance: float) -> None:
@@ -138,7 +137,7 @@ class Newton:
         play = self._play
         stays = np.flatnonzero((np.abs(play.surpluses) <= distance) | self._free[play.numbers])
         if len(stays) and len(play.numbers) - len(stays) >= max(_FEWEST_SET_ASIDE, len(stays) // 2):
-            self._play = _InPlay(*(column[stays] for column in play))
+            self._play = InPlay(*(column[stays] for column in play))
             self._leeway = _LEEWAY * distance
 
     def _bring_back(self) -> bool:
@@ -184,33 +183,41 @@ class Newton:
         return products
 
     def _follow_margins(self) -> None:
-        changes = _move_alphas(self._play, self._penalty, self.state.alphas, self._free)
+        changes = move_alphas(self._play, self._penalty, self.state.alphas, self._free)
         add_rows(self.problem.rows, changes, self._pull[:-1], self._play.numbers)
         if self.problem.fit_intercept:
             self._pull[-1] += changes.sum()
 
-    def _line_search(self, direction: np.ndarray, slopes: np.ndarray, descent: float) -> float:
-        """The zero of the derivative along `direction`, which is piecewise linear, rising, and `-descent` at 0."""
-        norm = float(direction[:-1] @ direction[:-1])
-        low = 0.0
-        high = math.inf
-        length = 1.0
-        for _ in range(_LINE_TRIALS):
-            rise, curvature = _along_line(self._play, self._penalty, slopes, length)
-            derivative = rise + length * norm - descent
-            if abs(derivative) <= _LINE_TOL * descent or descent <= 0:
-                break
-            if derivative < 0:
-                low = length
-            else:
-                high = length
-            guess = length - derivative / (curvature + norm) if curvature + norm > 0 else math.nan
-            length = guess if low < guess < high else min((low + high) / 2, 4 * length)
-        return length
+
+def first_penalty(problem: LinearProblem) -> float:
+    return 2.0 if problem.squared else min(1.0, _FIRST_STRENGTH / float(problem.costs.mean()))
 
 
 @compiled
-def _move_alphas(play: _InPlay, penalty: float, all_alphas: np.ndarray, all_free: np.ndarray) -> np.ndarray:
+def line_search(play: InPlay, penalty: float, slopes: np.ndarray, norm: float, descent: float) -> float:
+    """The zero of the derivative along a direction, which is piecewise linear, rising, and `-descent` at 0.
+
+    `slopes` is as in `_along_line`, and `norm` is the squared length of the direction's weights.
+    """
+    low = 0.0
+    high = math.inf
+    length = 1.0
+    for _ in range(_LINE_TRIALS):
+        rise, curvature = _along_line(play, penalty, slopes, length)
+        derivative = rise + length * norm - descent
+        if abs(derivative) <= _LINE_TOL * descent or descent <= 0:
+            break
+        if derivative < 0:
+            low = length
+        else:
+            high = length
+        guess = length - derivative / (curvature + norm) if curvature + norm > 0 else math.nan
+        length = guess if low < guess < high else min((low + high) / 2, 4 * length)
+    return length
+
+
+@compiled
+def move_alphas(play: InPlay, penalty: float, all_alphas: np.ndarray, all_free: np.ndarray) -> np.ndarray:
     """Set the alphas from the surpluses, in `play` and in `all_alphas` [rows], and mark `all_free` [rows].
 
     Returns each change, times its sign: [rows in play].
@@ -228,7 +235,7 @@ def _move_alphas(play: _InPlay, penalty: float, all_alphas: np.ndarray, all_free
 
 
 @compiled(fastmath=REORDER)
-def _along_line(play: _InPlay, penalty: float, slopes: np.ndarray, length: float) -> tuple[float, float]:
+def _along_line(play: InPlay, penalty: float, slopes: np.ndarray, length: float) -> tuple[float, float]:
     """How much the loss's derivative has risen at `length` along a line, and its second derivative there.
 
     `slopes` [rows in play] is what a unit of length adds to each surplus.

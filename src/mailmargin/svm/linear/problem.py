@@ -32,6 +32,7 @@ class LinearProblem(NamedTuple):
     fit_intercept: bool
     tol: float
     n_jobs: int | None
+    paired: bool  # In regression, rows 2i and 2i + 1 are equal, and have the signs +1 and -1.
 
 
 @dataclass

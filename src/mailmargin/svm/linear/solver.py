@@ -26,6 +26,7 @@ from mailmargin.svm.linear.rows import (
     squared_lengths,
     without_zeros,
 )
+from mailmargin.svm.linear.small import solve_small
 from mailmargin.svm.stopping import Budget, Stop
 
 __all__ = ["LOSSES", "LinearSolution", "LinearState", "solve_linear"]
@@ -79,9 +80,12 @@ def solve_linear(
     and rows may have been appended. The weights keep its dtype. `goals` are for regression.py.
     """
     problem, centre, lengths = prepare(rows, signs, costs, loss, fit_intercept, tol, n_jobs, goals)
-    state = _starting_state(problem, start or _cold_start(problem, lengths, goals is None), centre)
     budget = budget or Budget()
+    if start is None and (solution := solve_small(problem, budget)):
+        solution.intercept -= centring_shift(solution.weights, centre)
+        return solution
 
+    state = _starting_state(problem, start or _cold_start(problem, lengths), centre)
     method: Descent | Newton = Descent(problem, state, lengths, seed)
     patience = _descent_patience(problem)
     iterations = 0
@@ -125,11 +129,12 @@ def prepare(
     squared = loss != "hinge"
     upper = np.where(counted, np.inf, 0.0) if squared else costs
     ridge = np.divide(0.5, costs, np.zeros(len(costs)), where=counted & squared)
-    copies = 1 if goals is None else 2  # Regression has each row twice.
+    paired = goals is not None
+    copies = 2 if paired else 1
     if entry_count(rows) <= copies * _TINY_ENTRIES and rows.width <= _TINY_ENTRIES:
         tol = min(tol, _TINY_TOL)
     goals = np.ones(len(signs)) if goals is None else goals
-    problem = LinearProblem(rows, signs, goals, costs, upper, ridge, squared, bool(fit_intercept), tol, n_jobs)
+    problem = LinearProblem(rows, signs, goals, costs, upper, ridge, squared, bool(fit_intercept), tol, n_jobs, paired)
     return problem, centre, lengths
 
 
@@ -159,10 +164,10 @@ def _centred(rows: Rows) -> tuple[Rows, np.ndarray | None]:
     return rows, None
 
 
-def _cold_start(problem: LinearProblem, lengths: np.ndarray, classifies: bool) -> LinearState:
+def _cold_start(problem: LinearProblem, lengths: np.ndarray) -> LinearState:
     """Equal rows with opposite labels cancel, so their alphas can start as high as they will end."""
     state = LinearState.zero(problem.rows, _weights_dtype(problem, lengths))
-    if classifies and not problem.squared and problem.costs.max() * lengths.max() >= _LONG_CLIMB:
+    if not problem.paired and not problem.squared and problem.costs.max() * lengths.max() >= _LONG_CLIMB:
         probes = np.random.default_rng(0).random((2, problem.rows.width))
         fingerprints = margins(problem.rows, probes[0]) + 1j * margins(problem.rows, probes[1])
         copies_of = np.unique(fingerprints, return_inverse=True)[1]
