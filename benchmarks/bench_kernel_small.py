@@ -1,6 +1,8 @@
 """Small and many-class fits, and one row's prediction, beside scikit-learn: the worst and best of four kernels."""
 
+import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ import scipy.sparse as sp
 from sklearn import datasets, svm
 from sklearn.preprocessing import scale
 
+import mailmargin.svm
 from benchmarks.harness import print_table, timed
 from mailmargin.svm import SVC
 
@@ -46,6 +49,39 @@ def small_rows() -> Iterator[list[str]]:
         yield cells
 
 
+def other_fits() -> Iterator[tuple[str, dict[str, Any], str, np.ndarray, np.ndarray]]:
+    wine = datasets.load_wine()
+    cancer = datasets.load_breast_cancer()
+    tables = {
+        "iris": datasets.load_iris(return_X_y=True),
+        "wine": (scale(wine.data), wine.target),
+        "breast cancer": (scale(cancer.data), cancer.target),
+    }
+    for name, table in tables.items():
+        for parameters in ({}, {"loss": "hinge"}, {"penalty": "l1"}):
+            yield "LinearSVC", parameters, name, *table
+        yield "SVC", {"probability": True}, name, *table
+    for parameters in ({}, {"loss": "squared_epsilon_insensitive"}):
+        yield "LinearSVR", parameters, "diabetes", *datasets.load_diabetes(return_X_y=True)
+    for count in (3000, 6000):
+        for parameters in ({}, {"kernel": "linear"}):
+            yield (
+                "SVC",
+                parameters,
+                f"{count:,} separable rows",
+                *datasets.make_blobs(count, 5, centers=2, random_state=0),
+            )
+
+
+def other_row(kind: str, parameters: dict[str, Any], name: str, rows: np.ndarray, labels: np.ndarray) -> list[str]:
+    models = [getattr(module, kind)(**parameters) for module in (mailmargin.svm, svm)]
+    with warnings.catch_warnings(action="ignore"):  # scikit-learn's, of deprecation and of its iteration limit.
+        ours, peer = (milliseconds(partial(model.fit, rows, labels)) for model in models)
+    return [f"`{models[0]}`", name, f"{ours:.2g}", f"{peer:.2g}", f"{peer / ours:.1f}x"]
+
+
 def run(full: bool) -> None:
     headers = ["Problem", "Fit", "scikit-learn", "Ratios", "One row", "scikit-learn", "Ratios"]
     print_table("Milliseconds for dense RBF; ratios over four kernels, dense and CSR", headers, small_rows())
+    headers = ["Estimator", "Problem", "Fit", "scikit-learn", "Ratio"]
+    print_table("Milliseconds for other small fits", headers, (other_row(*fit) for fit in other_fits()))

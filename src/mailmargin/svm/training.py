@@ -207,7 +207,7 @@ class _Fitter:
         starts = np.zeros(len(numbers) + 1, np.intp)
         sizes.cumsum(out=starts[1:])
         rows = self._rows_of(numbers)
-        firsts, seconds = self.pairs[numbers].repeat(sizes, axis=0).T
+        firsts, seconds = self.pairs[numbers].T.repeat(sizes, axis=1)
         in_first = self.classes[rows] == firsts
         labels = data.labels[rows] if self.machine.regresses else np.where(in_first, 1.0, -1.0)
         problems = pose(self.machine, labels, data.weights[rows], starts)
@@ -246,7 +246,8 @@ class _Fitter:
     @cached_property
     def _members(self) -> list[np.ndarray]:
         """The rows of each class."""
-        by_class = self.counted[np.argsort(self.classes[self.counted], kind="stable")]
+        classes = self.classes[self.counted].astype(np.int16)  # NumPy sorts these by radix, in linear time.
+        by_class = self.counted[np.argsort(classes, kind="stable")]
         return np.split(by_class, np.cumsum(self.class_sizes)[:-1])
 
     def _attempt_small(self, rows: np.ndarray, problems: Problems) -> small.Solutions:

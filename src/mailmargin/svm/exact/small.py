@@ -70,9 +70,10 @@ def kernel_rows(matrix: ComputedMatrix | StoredMatrix, sizes: np.ndarray, is_eas
 
 
 class Solutions(NamedTuple):
-    """`KernelSolution`'s fields for several problems. `coefficients` is [variables], and the rest are [problems]."""
+    """`KernelSolution`'s fields for several problems. The first two are [variables], and the rest [problems]."""
 
     coefficients: np.ndarray
+    margins: np.ndarray
     intercepts: np.ndarray
     half_widths: np.ndarray
     objectives: np.ndarray
@@ -84,13 +85,15 @@ class Solutions(NamedTuple):
     def none_yet(cls, problems: Problems) -> "Solutions":
         count = len(problems.totals)
         intercepts, half_widths, objectives, violations = np.empty((4, count))
-        coefficients = np.empty(len(problems.targets))
+        coefficients, margins = np.empty((2, len(problems.targets)))
         iterations = np.empty(count, np.int64)
-        return cls(coefficients, intercepts, half_widths, objectives, violations, iterations, np.zeros(count, bool))
+        solved = np.zeros(count, bool)
+        return cls(coefficients, margins, intercepts, half_widths, objectives, violations, iterations, solved)
 
     def record(self, number: int, problems: Problems, solution: KernelSolution) -> None:
         """Fill in what another solver found."""
         self.coefficients[problems.span(number)] = solution.coefficients
+        self.margins[problems.span(number)] = solution.margins
         self.intercepts[number] = solution.intercept
         self.half_widths[number] = solution.half_width
         self.objectives[number] = solution.objective
@@ -154,7 +157,7 @@ def solve_tiny(
     solve_small(kernel, np.arange(count), problems, Limits.of(tol, budget, count, count), found)
     if not found.solved[0]:
         return None
-    intercept, half_width, objective, violation, iterations = (field[0].item() for field in found[1:-1])
+    intercept, half_width, objective, violation, iterations = (field[0].item() for field in found[2:-1])
     margins = matrix.times(found.coefficients) + intercept
     return KernelSolution(
         found.coefficients, intercept, margins, objective, violation, iterations, Stop.CONVERGED, half_width
@@ -226,6 +229,7 @@ def _solve_each(
         objective = 0.0
         for k in range(size):
             objective += coefficients[k] * (targets[k] + residuals[k]) / 2
+            found.margins[first + k] = targets[k] - residuals[k] + found.intercepts[number]
         imbalance = problems.totals[number, 0] - problems.totals[number, 1]
         # Each step rounds again. Even with none, the error may be only half of the tolerance.
         drift = error_bound(scratch.rounding[:size], coefficients, imbalance) * math.sqrt(4 + steps)

@@ -11,6 +11,7 @@ from mailmargin.support.threads import slices
 from mailmargin.svm.grid import fold_splits
 from mailmargin.svm.machines import Machine
 from mailmargin.svm.multiclass.cross_validation import FEWEST_ROWS_SHARED, held_out_votes
+from mailmargin.svm.multiclass.small_folds import small_held_out_margins
 from mailmargin.svm.pairwise import PairwiseModel, class_pairs
 from mailmargin.svm.stopping import Budget, Stop
 from mailmargin.svm.training import Labelled, Method, fit_machines
@@ -51,7 +52,9 @@ def calibrate_pairs(
     # [rows, classes - 1]: each row's margin in the pairs that its own class is in.
     margins = np.full((len(repeats), class_count - 1), np.nan)
     stops = set()
-    if 2 * len(counted) / class_count >= FEWEST_ROWS_SHARED:
+    if (at_once := small_held_out_margins(data, folds, model.kernel, machine, method, budget)) is not None:
+        margins = at_once
+    elif 2 * len(counted) / class_count >= FEWEST_ROWS_SHARED:
         for first, second in progress.track(pairs, "Calibrating"):
             chosen = np.flatnonzero(data.in_pair(first, second) & (data.weights > 0))
             pair = data.take(chosen, model.kernel)
@@ -61,7 +64,7 @@ def calibrate_pairs(
                 tested = np.concatenate([split.test for split in splits])
                 margins[chosen[tested], np.where(pair.labels[tested] == 0, second - 1, first)] = votes.only_margins()
                 stops.add(stop)
-    else:  # Small pairs are quickest all at once.
+    else:  # Small pairs are quickest a whole fold at a time.
         for split in progress.track(fold_splits(folds), "Calibrating"):
             if budget.spent() is Stop.TIME_LIMIT:
                 stops.add(Stop.TIME_LIMIT)
@@ -73,7 +76,8 @@ def calibrate_pairs(
 
     # With too few rows, or too little time, the model's own margins must do.
     unscored = counted[np.isnan(margins[counted]).any(axis=1)]
-    margins[unscored] = _own_margins(model, data.rows[unscored], data.labels[unscored], method)
+    if len(unscored):
+        margins[unscored] = _own_margins(model, data.rows[unscored], data.labels[unscored], method)
     members = [counted[data.labels[counted] == own] for own in range(class_count)]
     sigmoids = []
     for first, second in pairs:
