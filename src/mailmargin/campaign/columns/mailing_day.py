@@ -15,7 +15,7 @@ from mailmargin.campaign.columns.schema import (
     read_quantities,
     settle_reading,
 )
-from mailmargin.campaign.columns.survey import Habits, survey_columns
+from mailmargin.campaign.columns.survey import Habits, survey_column
 from mailmargin.campaign.tables.names import optional_column
 from mailmargin.support.errors import InputError
 
@@ -32,7 +32,7 @@ def spelt_day(day: float) -> str:
 def read_day(text: str, date_order: str | None) -> int | None:
     """A date that was typed as an option, in days since 1970. None if it is no date."""
     cell = pl.Series("--as-of", [text])
-    survey = survey_columns(cell.to_frame())[cell.name]
+    survey = survey_column(cell)
     if not (survey.dates or survey.compact_dates):
         return None
     reading = settle_reading(cell.name, DATE, survey, Habits(date_order=date_order), [])
@@ -43,7 +43,7 @@ def given_mailing_day(sample: pl.DataFrame, as_of: str, date_order: str | None, 
     """`as_of` is a date, or the name of a column of them."""
     column = optional_column(sample.columns, as_of)
     if column is not None:
-        survey = survey_columns(sample[column].to_frame())[column]
+        survey = survey_column(sample[column])
         if not (survey.dates or survey.compact_dates):
             raise InputError(f"{column!r} holds no dates, so it cannot give the day of the mailing for --as-of.")
         reading = settle_reading(column, DATE, survey, Habits(date_order=date_order), [habits])

@@ -7,7 +7,7 @@ import polars as pl
 
 from mailmargin.campaign.columns import cells
 from mailmargin.campaign.columns.schema import NUMBER, Decoded, Reading, read_quantities, settle_reading
-from mailmargin.campaign.columns.survey import Habits, survey_columns, unclear_decimal
+from mailmargin.campaign.columns.survey import Habits, survey_column, unclear_decimal
 from mailmargin.campaign.tables.names import listed
 from mailmargin.support.errors import InputError
 
@@ -55,13 +55,13 @@ def read_response(
 
 
 def read_numbers(column: pl.Series, asked: Habits, habits: Habits) -> Decoded:
-    survey = survey_columns(column.to_frame())[column.name]
+    survey = survey_column(column)
     return read_quantities(column, NUMBER, settle_reading(column.name, NUMBER, survey, asked, [habits]))
 
 
 def money_reading(sample: pl.Series, asked: Habits, habits: Habits) -> Reading:
     name = sample.name
-    survey = survey_columns(sample.to_frame())[name]
+    survey = survey_column(sample)
     # Elsewhere a factor of 1,000 in every cell would change nothing, but this is money.
     unsettled = not (asked.decimal or survey.decimal() or habits.decimal)
     if unsettled and (survey.unclear_point or (survey.unclear_comma and not survey.whole)):

@@ -75,6 +75,10 @@ class Habits(NamedTuple):
     date_order: str | None = None
 
 
+def survey_column(column: pl.Series) -> Survey:
+    return survey_columns(column.to_frame())[column.name]
+
+
 def survey_columns(frame: pl.DataFrame) -> dict[str, Survey]:
     """Survey every column in one query, since Polars takes longer to start a query than to run a small one."""
     rows = int(np.clip(_MOST_CELLS // max(frame.width, 1), _FEWEST_ROWS, _MOST_ROWS))

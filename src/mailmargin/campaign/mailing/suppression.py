@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from mailmargin.campaign.columns import cells
-from mailmargin.campaign.columns.identity import look_rounded, refuse_rounded, rounded_error
+from mailmargin.campaign.columns.identity import id_keys, look_rounded, refuse_rounded, rounded_error
 from mailmargin.campaign.mailing.choosing_keys import Key, KeyChooser
 from mailmargin.campaign.mailing.list_options import ListOptions
 from mailmargin.campaign.mailing.match_keys import Kind, agree, joined_key, keys_of
@@ -174,7 +174,7 @@ def _keyed(name: str, entries: pl.DataFrame, counted: int, keys: Sequence[Key], 
             if kind in (Kind.ID, Kind.PHONE):
                 refuse_rounded(entries[column], name)
         is_id = key.kinds == (Kind.ID,)
-        suspect = is_id and look_rounded(keys_of(entries[key.theirs[0]], Kind.ID)["exact"])
+        suspect = is_id and look_rounded(id_keys(entries[key.theirs[0]]))
         keyed = _keys(entries, key.theirs, key.kinds, suspect).with_row_index("entry").drop_nulls()
         if is_id and not ids_are_emails:
             keyed = keyed.filter(~pl.col("exact").str.contains("@"))

@@ -11,7 +11,7 @@ from mailmargin.campaign.columns import cells
 from mailmargin.campaign.columns.identity import id_keys, refuse_rounded
 from mailmargin.campaign.columns.outcome import money_reading
 from mailmargin.campaign.columns.schema import DATE, NUMBER, read_quantities, settle_reading
-from mailmargin.campaign.columns.survey import Habits, survey_columns
+from mailmargin.campaign.columns.survey import Habits, survey_column
 from mailmargin.campaign.orders.numbering import Numbering
 from mailmargin.campaign.orders.options import PrepareOptions
 from mailmargin.campaign.tables.names import find_column, listed, name_words
@@ -143,7 +143,7 @@ class _Reader:
     def _days(self) -> np.ndarray:
         """For each distinct date. They are read only now, since a log's first lines may not show day from month."""
         dates = self._numberings[self._columns.date].distinct()
-        survey = survey_columns(dates.to_frame())[dates.name]
+        survey = survey_column(dates)
         reading = settle_reading(dates.name, DATE, survey, Habits(date_order=self._options.date_order), [])
         return np.nan_to_num(read_quantities(dates, DATE, reading).values, nan=NO_DAY).astype(np.int32)
 

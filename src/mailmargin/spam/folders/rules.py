@@ -18,6 +18,8 @@ OWN_MAIL_DOMAIN = "mailmargin.invalid"  # It ends the Message-ID of mail that we
 
 # Where wanted mail lies.
 KEEPING: frozenset[Role] = frozenset({"inbox", "filed", "view"})
+# Where mail is learnt from.
+TEACHING: frozenset[Role] = KEEPING | {"junk"}
 
 Meaning = Literal["spam", "ham"] | None
 

@@ -80,7 +80,7 @@ class AccountMailbox:
 
     def _flags(self, folder: Folder, lowest_uid: int) -> dict[int, list[str]]:
         """Searches answer in a tenth of the bytes that fetching each message's flags would take."""
-        if folder.role not in rules.KEEPING and folder.role != "junk":
+        if folder.role not in rules.TEACHING:
             return {}
         junk_flags = self._connection.selected.flags_in_use & (rules.JUNK_FLAGS | rules.NOT_JUNK_FLAGS)
         searches = {flag: ["KEYWORD", flag] for flag in junk_flags}

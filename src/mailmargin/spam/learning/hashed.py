@@ -20,8 +20,8 @@ _PART_STARTS = np.append(FIRST_COLUMN, WIDTH).astype(np.uint32)
 _ROUTE_START = _PART_STARTS[[part.section for part in LAYOUT].index(ROUTE)]  # The route is the last part.
 
 SKETCH_BINS = 64  # Two sketches then give the likeness of their texts to about 0.06.
-_TEXT_PART = [(part.section, part.kind) for part in LAYOUT].index((TEXT, GRAMS))
-_BIN_STARTS = np.linspace(_PART_STARTS[_TEXT_PART], _PART_STARTS[_TEXT_PART + 1], SKETCH_BINS + 1).astype(np.uint32)
+TEXT_PART = [(part.section, part.kind) for part in LAYOUT].index((TEXT, GRAMS))
+_BIN_STARTS = np.linspace(_PART_STARTS[TEXT_PART], _PART_STARTS[TEXT_PART + 1], SKETCH_BINS + 1).astype(np.uint32)
 
 
 class Hashed(NamedTuple):

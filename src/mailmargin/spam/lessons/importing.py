@@ -12,7 +12,7 @@ from mailmargin.spam.lessons.fact_kinds import ACCEPTED, BLOCKED, QUORUM, TEACHE
 from mailmargin.spam.lessons.facts import Facts
 from mailmargin.spam.lessons.replica import Replica
 from mailmargin.spam.lessons.session import Session
-from mailmargin.spam.lessons.settings import SETTINGS
+from mailmargin.spam.lessons.settings import DAY_SECONDS, SETTINGS
 from mailmargin.spam.meaning.choice import MEANING
 from mailmargin.spam.results import Training
 from mailmargin.spam.store import site_queries
@@ -44,7 +44,7 @@ class _Part:
 
     def new_lessons(self) -> Iterator[bulk.NewLesson]:
         days = retention.limits(self.replica).keep_days
-        oldest = time.time() - days * retention.DAY_SECONDS if days else 0
+        oldest = time.time() - days * DAY_SECONDS if days else 0
         lessons = self._lessons()
         while batch := list(itertools.islice(lessons, _LESSONS_AT_ONCE)):
             with self.replica.reading() as queries:

@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mailmargin.spam.learning.features import GRAMS, LAYOUT, PARTS, WIDTH, feature_rows
+from mailmargin.spam.learning.features import PARTS, WIDTH, feature_rows
+from mailmargin.spam.learning.hashed import TEXT_PART
 from mailmargin.spam.lessons import provisional, retention
 from mailmargin.spam.lessons.fact_kinds import QUORUM, TEACHERS
 from mailmargin.spam.lessons.facts import Facts
 from mailmargin.spam.lessons.replica import Replica
-from mailmargin.spam.reading.excerpt import TEXT
+from mailmargin.spam.lessons.settings import DAY_SECONDS
 from mailmargin.spam.results import Thresholds
 from mailmargin.spam.store import site_queries
 from mailmargin.spam.store.queries import Origin
@@ -25,12 +26,11 @@ from mailmargin.spam.store.site_queries import Backing, Vote
 from mailmargin.spam.user_names import user_name
 from mailmargin.support.errors import InputError
 
-_VOTE_SECONDS = 30 * 86400  # How long a vote waits for others. Few campaigns last longer.
+_VOTE_SECONDS = 30 * DAY_SECONDS  # How long a vote waits for others. Few campaigns last longer.
 _MOST_VOTES = 1000  # The latest that are compared. It bounds the cost of a correction.
 _MOST_VOTES_EACH = 100  # Of one user.
 # The cosine of two texts' 4-grams from which they count as alike. A ham's nearest spam has about 0.2, and seldom 0.3.
 _ALIKE = 0.35
-_TEXT_GRAMS = [(part.section, part.kind) for part in LAYOUT].index((TEXT, GRAMS))
 _EXCERPTS_AT_ONCE = 64  # So that their features stay in the processor's cache.
 
 
@@ -120,7 +120,7 @@ class Pool:
         with self._main.store.reading() as connection:
             since = time.time() - _VOTE_SECONDS
             votes = site_queries.latest_votes(connection, since, _MOST_VOTES_EACH, _MOST_VOTES)
-        likeness = _cosines(vote.excerpt, [other.excerpt for other in votes])[:, _TEXT_GRAMS]
+        likeness = _cosines(vote.excerpt, [other.excerpt for other in votes])[:, TEXT_PART]
         alike = [other for other, cosine in zip(votes, likeness, strict=True) if cosine >= _ALIKE]
         agreeing = {other.user: other for other in alike if other.spam == vote.spam and not other.is_spent}
         dissenters = {other.user for other in alike if other.spam != vote.spam}

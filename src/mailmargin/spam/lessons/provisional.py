@@ -15,6 +15,7 @@ from mailmargin.spam.learning.examples import fetch, keys_of, lessons_of
 from mailmargin.spam.learning.features import PARTS
 from mailmargin.spam.learning.hashed import Hashed, likeness, rows_of, sketch_table
 from mailmargin.spam.lessons.session import Session
+from mailmargin.spam.lessons.settings import DAY_SECONDS
 from mailmargin.spam.results import Settings, Verdict
 from mailmargin.spam.store.delivery_queries import Delivery, Stage
 from mailmargin.svm.linear.rows import margins as row_margins
@@ -24,7 +25,6 @@ MAX_DAYS = 365
 _MAX_LOGGED = 5000  # Deliveries that teach nothing, and as many again of near copies.
 MAX_ROWS = 2 * (MAX_LESSONS + _MAX_LOGGED)  # All that a log can hold, with room for what is waiting.
 
-_DAY = 86400  # Seconds.
 _WAIT_DAYS = 2  # In a quiet mailbox, a delivery waits this long instead of for `silence.WAIT` others.
 _BATCH = 25  # Deliveries are taught at least so many at a time, since each time stores the whole model.
 _TEACHES_BELOW = 1.1  # Mail with a larger margin than this, either way, would change no weight.
@@ -91,10 +91,12 @@ def import_deliveries(session: Session, imported: Sequence[tuple[Delivery, bytes
 def learn_from_silence(session: Session, settings: Settings) -> None:
     """Teach the deliveries that have waited long enough, once there are enough of them, and drop what is too old."""
     deliveries, now = session.queries.deliveries, time.time()
-    too_old = now - min(MAX_DAYS, settings.keep_days or MAX_DAYS) * _DAY
+    too_old = now - min(MAX_DAYS, settings.keep_days or MAX_DAYS) * DAY_SECONDS
     last_seen = deliveries.id_before_latest(silence.WAIT)
-    ripe = [each for each in deliveries.waiting() if each.id <= last_seen or each.delivered < now - _WAIT_DAYS * _DAY]
-    is_overdue = bool(ripe) and ripe[0].delivered < now - 2 * _WAIT_DAYS * _DAY
+    ripe = [
+        each for each in deliveries.waiting() if each.id <= last_seen or each.delivered < now - _WAIT_DAYS * DAY_SECONDS
+    ]
+    is_overdue = bool(ripe) and ripe[0].delivered < now - 2 * _WAIT_DAYS * DAY_SECONDS
     if is_overdue or deliveries.keeps_features_from_before(too_old):
         _teach(session, ripe, too_old)
     elif len(ripe) >= _BATCH:

@@ -4,12 +4,11 @@ import time
 
 from mailmargin.spam.lessons import provisional
 from mailmargin.spam.lessons.replica import Replica
-from mailmargin.spam.lessons.settings import SETTINGS, stored_settings
+from mailmargin.spam.lessons.settings import DAY_SECONDS, SETTINGS, stored_settings
 from mailmargin.spam.results import Settings
 from mailmargin.spam.store.queries import MAIN, ages, manifests
 
 CHECK_SECONDS = 600  # How often a running process looks for lessons that have grown too old.
-DAY_SECONDS = 86400
 
 
 def limits(replica: Replica) -> Settings:

@@ -11,6 +11,7 @@ from mailmargin.spam.learning.model import UNDO_LESSONS, Model
 from mailmargin.spam.learning.record import read_evidence
 from mailmargin.spam.learning.thresholds import LEAST_OF_EACH, calibrate
 from mailmargin.spam.learning.weights import ZERO
+from mailmargin.spam.lessons.settings import DAY_SECONDS
 from mailmargin.spam.meaning.revision import Revision
 from mailmargin.spam.results import Settings, Thresholds
 from mailmargin.spam.store.queries import Entry, Manifest, Origin, Queries
@@ -102,7 +103,7 @@ class Session:
         """Forget the oldest of the lessons that are past the owner's limits. Returns whether there were any."""
         entries = []
         if settings.keep_days is not None:
-            entries = self.queries.taught_before(time.time() - settings.keep_days * 86400, _EXPIRE_AT_ONCE)
+            entries = self.queries.taught_before(time.time() - settings.keep_days * DAY_SECONDS, _EXPIRE_AT_ONCE)
         if not entries and settings.keep_lessons is not None:
             entries = self._beyond(settings.keep_lessons)
         if entries:

@@ -10,6 +10,7 @@ from mailmargin.spam.results import Settings
 from mailmargin.support.errors import InputError
 
 SETTINGS = "settings"
+DAY_SECONDS = 86400
 _LARGEST = 1e12  # Beyond any real setting, and safe to store and to turn into a time.
 
 

@@ -36,9 +36,11 @@ def rank_junk(spam_filter: Filter, mail: Iterable[Delivered]) -> list[Junked]:
     inferred = spam_filter.inferred_identities()  # Nobody may have seen these: another filter junked some.
     ranked = []
     for delivered in mail:
+        if DELETED in delivered.flags:
+            continue
         message = read_message(delivered.raw)
         is_dragged = spam_filter.taught(delivered.raw) == "spam" and message.identity not in inferred
-        if is_dragged or DELETED in delivered.flags:
+        if is_dragged:
             continue
         verdict = judge.classify(message)
         ruling = judge.ruling(message)

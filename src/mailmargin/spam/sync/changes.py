@@ -10,8 +10,6 @@ from mailmargin.spam.sync.evidence import deserves_another_look
 from mailmargin.spam.sync.journal import Copy, Journal, KnownFolder
 from mailmargin.spam.sync.mailbox import Folder, Listing, Mailbox, Name
 
-_TEACHING = rules.KEEPING | {"junk"}
-
 
 @dataclasses.dataclass(eq=False)
 class Change:
@@ -45,7 +43,7 @@ def list_changes(
     known = journal.folders()
     views = [folder for folder in mailbox.folders if folder.role == "view"]
     # Bins and drafts are only listed so that a view's repeats of their mail are not taken for ham.
-    real = [folder for folder in mailbox.folders if folder.role in (*_TEACHING, "sent") or views]
+    real = [folder for folder in mailbox.folders if folder.role in (*rules.TEACHING, "sent") or views]
     changes: list[Change] = []
     for folder in [folder for folder in real if folder not in views] + views:
         before = known.get(folder.name)
@@ -85,7 +83,7 @@ def _compare(folder: Folder, listing: Listing, before: KnownFolder | None, journ
     journal.drop(copy for copy in copies if copy.name not in present and not copy.is_renumbered)
     new = present.keys() - (copy.name for copy in copies)
     again = {}
-    if folder.role in _TEACHING:
+    if folder.role in rules.TEACHING:
         staying = (copy for copy in copies if copy.name in present)
         again = {copy.name: copy for copy in staying if deserves_another_look(copy, present[copy.name])}
     return Change(folder, listing, is_first, new | again.keys(), again)

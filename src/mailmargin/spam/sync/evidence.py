@@ -100,5 +100,4 @@ def _find_by_place(role: Role, mail: Mail, history: History | None) -> Finding:
 
 def _is_our_own_mail(raw: bytes) -> bool:
     """A digest is a list of spam's subjects, and must not teach that they are ham."""
-    found = raw.find(_OUR_MESSAGE_ID)
-    return 0 <= found < header_end(raw)
+    return raw.find(_OUR_MESSAGE_ID, 0, header_end(raw)) >= 0

@@ -88,9 +88,8 @@ class MaildirMailbox:
         return entries, flags
 
     def _files(self, path: str) -> Iterator[os.DirEntry[str]]:
-        for holder in maildir.HOLDERS:
-            directory = os.path.join(path, holder)
-            if os.path.isdir(directory) and (self._follow_links or not os.path.islink(directory)):
+        for directory in maildir.holders(path):
+            if self._follow_links or not os.path.islink(directory):
                 with os.scandir(directory) as entries:
                     for entry in entries:
                         if not entry.name.startswith(".") and entry.is_file(follow_symlinks=self._follow_links):

@@ -131,7 +131,7 @@ class Survey:
     def _note_other_mail(self, changes: Sequence[Change]) -> Iterator[bytes]:
         """Note the mail that teaches no label, so that a view's repeats of it are known. Yields the heads in Sent."""
         for change in changes:
-            if change.folder.role not in (*rules.KEEPING, "junk"):
+            if change.folder.role not in rules.TEACHING:
                 for mail in self._read_heads(change):
                     self._notes.keep_unread(change, mail, State.IGNORED, None, keys_of(mail.raw).head)
                     if change.folder.role == "sent":

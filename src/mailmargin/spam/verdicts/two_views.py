@@ -100,7 +100,8 @@ class TwoViews(Judge):
         return self._opinion(excerpt, super().margin(excerpt))
 
     def plain_thresholds(self, excerpt: bytes) -> Thresholds:
-        shift = self.margin(excerpt) - super().margin(excerpt)
+        plain = super().margin(excerpt)
+        shift = self._joint(excerpt, plain) - plain
         return Thresholds(self.thresholds.ham - shift, self.thresholds.spam - shift)
 
     def evidence(self, queries: Queries, limit: int = RECORD_WINDOW) -> Evidence:

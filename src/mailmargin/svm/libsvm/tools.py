@@ -7,6 +7,7 @@ import numpy as np
 
 from mailmargin.ranking.folds import assign_folds
 from mailmargin.support.errors import InputError
+from mailmargin.svm.compute.inputs import row_range
 from mailmargin.svm.grid import fold_splits
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.libsvm.lines import Lines, as_matrices, kernel_values, serial_numbers, weight_lines
@@ -164,7 +165,8 @@ def predict(
     count = len(model.counts)
     step = max(16, _BLOCK_CELLS // count**2)
     for first in range(0, rows.shape[0], step):
-        margins = machines.margins(rows[first : first + step], method.n_jobs, method.device)
+        block = row_range(rows, slice(first, min(first + step, rows.shape[0])))
+        margins = machines.margins(block, method.n_jobs, method.device)
         if not np.isfinite(margins).all():
             raise InputError("A decision value is NaN or infinity. Scale the rows as the training rows were scaled.")
         nothing = margins[:, :0]
