@@ -57,6 +57,15 @@ def test_the_folders_say_which_filter_was_right(cli, tmp_path):
     assert "false alarm" in table and "\x1b" not in table
 
 
+def test_a_pattern_follows_no_users_link_into_anothers_mail(cli, tmp_path, caplog):
+    put(tmp_path / "mail/ann/Maildir", ".Junk", marked("spam"))
+    (tmp_path / "mail/al").mkdir()
+    (tmp_path / "mail/al/Maildir").symlink_to(tmp_path / "mail/ann/Maildir")
+    found = json.loads(cli("spam", "compare", tmp_path / "mail/{user}/Maildir", "--format", "json").stdout)
+    assert (found["compared"], [row["user"] for row in found["disagreements"]]) == (1, ["ann"])
+    assert "Skipped al" in caplog.text
+
+
 def test_comparing_unmarked_or_missing_mail_says_what_to_do(cli, tmp_path):
     put(tmp_path / "Maildir", "", SPAMASSASSIN + b"\n")
     assert "--own-headers" in cli("spam", "compare", tmp_path / "Maildir", status=1).output

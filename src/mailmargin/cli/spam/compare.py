@@ -1,6 +1,7 @@
 """`spam compare`."""
 
 import json
+import logging
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,7 @@ from mailmargin.cli.output import print_table
 from mailmargin.cli.spam.options import SECONDS_A_DAY, days_option, report_format
 from mailmargin.spam.verdicts.as_json import json_safe
 from mailmargin.support.errors import InputError
-from mailmargin.support.text import count
+from mailmargin.support.text import count, printable
 
 if TYPE_CHECKING:
     from mailmargin.spam.site.comparison import Comparison, Disagreement
@@ -52,12 +53,18 @@ def compare(paths: tuple[str, ...], days: int, top: int, form: str) -> None:
 
 
 def _mail(paths: tuple[str, ...], since: float) -> Iterator[tuple[str | None, "Delivered"]]:
-    from mailmargin.spam.folders.maildirs import is_site_pattern, site_maildirs
+    from mailmargin.spam.folders.maildirs import is_site_pattern, refuse_users_links, site_maildirs
     from mailmargin.spam.site.delivered import delivered_since, folders_at
 
     for path in paths:
         mailboxes: Sequence[tuple[str | None, str]] = site_maildirs(path) if is_site_pattern(path) else [(None, path)]
         for user, root in mailboxes:
+            try:
+                if user is not None:
+                    refuse_users_links(root, path)
+            except InputError as error:
+                logging.getLogger("mailmargin").warning("%s", printable(f"Skipped {user}: {error}"))
+                continue
             for delivered in delivered_since(folders_at(root), since, ("inbox", "filed", "junk", "bin", "aside")):
                 yield user, delivered
 

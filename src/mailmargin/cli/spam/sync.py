@@ -1,7 +1,6 @@
 """`spam sync`."""
 
 import logging
-import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
@@ -11,9 +10,9 @@ import click
 from mailmargin.cli.spam.options import Place, place_options
 from mailmargin.cli.spam.printing import describe_readiness
 from mailmargin.cli.spam.surveys import DRY_RUN_NOTE, describe_findings, describe_folders, refuse_if_incomplete
-from mailmargin.spam.folders.maildirs import is_site_pattern, site_maildirs
+from mailmargin.spam.folders.maildirs import is_site_pattern, refuse_users_links, site_maildirs
 from mailmargin.spam.sync.choices import Choices, require_folders
-from mailmargin.support.errors import InputError, MailmarginError
+from mailmargin.support.errors import MailmarginError
 from mailmargin.support.text import count, printable
 
 if TYPE_CHECKING:
@@ -103,7 +102,7 @@ def _sync_site(place: Place, patterns: Sequence[str], choices: Choices, dry_run:
 def _sync_user(spam_filter: "Filter", root: str, pattern: str, choices: Choices, dry_run: bool) -> "Findings":
     from mailmargin.spam.sync.maildir import check_holds_an_inbox
 
-    _refuse_users_links(root, pattern)
+    refuse_users_links(root, pattern)
     check_holds_an_inbox(root)
     if not dry_run:
         return _survey(root, choices, spam_filter, dry_run, on_site=True)[1]
@@ -111,15 +110,6 @@ def _sync_user(spam_filter: "Filter", root: str, pattern: str, choices: Choices,
         folders, findings = _survey(root, choices, rehearsal, dry_run, on_site=True)
     click.echo(printable(f"{spam_filter.user}: {' '.join(describe_folders(folders, findings, every=True))}"))
     return findings
-
-
-def _refuse_users_links(root: str, pattern: str) -> None:
-    """Below the level that names the user, a link may be the user's own, and lead into another's mail."""
-    path = root
-    for _ in range(os.path.normpath(pattern).rpartition("}")[2].count(os.sep)):
-        if os.path.islink(path):
-            raise InputError(f"{path} is a symbolic link, which a pattern does not follow.")
-        path = os.path.dirname(path)
 
 
 def _survey(

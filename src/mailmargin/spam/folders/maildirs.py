@@ -52,6 +52,15 @@ def site_maildirs(pattern: str) -> list[tuple[str, str]]:
     return found
 
 
+def refuse_users_links(root: str, pattern: str) -> None:
+    """Below the level that names the user, a link may be the user's own, and lead into another's mail."""
+    path = root
+    for _ in range(os.path.normpath(pattern).rpartition("}")[2].count(os.sep)):
+        if os.path.islink(path):
+            raise InputError(f"{path} is a symbolic link, which a pattern does not follow.")
+        path = os.path.dirname(path)
+
+
 def flag_letters(folder: str) -> dict[str, str]:
     """The flag that each letter of a file's name stands for. Dovecot's keywords differ from folder to folder."""
     letters = dict(_STANDARD_LETTERS)
