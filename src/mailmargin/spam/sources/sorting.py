@@ -26,7 +26,7 @@ Reason = Literal[
 ]
 
 _MBOX_SUFFIX = re.compile(r"\.mbo?x$", re.IGNORECASE)
-_MAILBOX_NAME = re.compile(r"[^\d.]+(?:\.mbo?x)?", re.IGNORECASE)  # Such as Junk, and unlike a saved message's.
+MAILBOX_NAME = re.compile(r"[^\d.]+(?:\.mbo?x)?", re.IGNORECASE)  # Such as Junk, and unlike a saved message's.
 
 
 class _Lesson(Protocol):
@@ -160,7 +160,7 @@ def _role_within(path: str, ref: MessageRef) -> Role:
     if len(ref.path) <= len(path):
         return "filed"
     name = ref.path.rpartition(os.sep)[2]
-    return _role_of_name(name) if ref.number or _MAILBOX_NAME.fullmatch(name) else "filed"
+    return _role_of_name(name) if ref.number or MAILBOX_NAME.fullmatch(name) else "filed"
 
 
 @functools.lru_cache(256)

@@ -17,6 +17,7 @@ from mailmargin.spam.inbox.mail.base import Delivery, Gone, News
 from mailmargin.spam.sources.maildir import holders, is_holder, is_maildir
 from mailmargin.spam.sources.paths import MAX_MBOXES, scan
 from mailmargin.spam.sources.refs import MessageRef
+from mailmargin.spam.sources.sorting import MAILBOX_NAME
 from mailmargin.support.errors import InputError
 
 # Listing a large mbox takes a second. Reading a few messages for each stretch that is listed fills the first screen.
@@ -199,6 +200,8 @@ def _junk_beside(paths: Sequence[str]) -> str | None:
                         return folder.path
             with os.scandir(os.path.dirname(os.path.abspath(path))) as neighbours:
                 for neighbour in itertools.islice(neighbours, MAX_MBOXES):
-                    if _is_junk(neighbour.path) and (neighbour.is_file() or is_maildir(neighbour.path)):
+                    # Thunderbird keeps an index, Junk.msf, beside the mailbox.
+                    is_mbox = neighbour.is_file() and MAILBOX_NAME.fullmatch(neighbour.name)
+                    if _is_junk(neighbour.path) and (is_mbox or is_maildir(neighbour.path)):
                         return neighbour.path
     return None
