@@ -28,7 +28,7 @@ def control_seed(options: ListOptions, columns: Sequence[str]) -> int:
 def seed_note(seed: int) -> str:
     return (
         f"The control group was drawn with --seed {seed}, so a rerun holds back the same people. Another mailing "
-        "needs its own --as-of or --seed, or they are held back again."
+        "needs its own --seed, or its own date for --as-of, or they are held back again."
     )
 
 
