@@ -44,21 +44,34 @@ def logit(probability: float) -> float:
 
 def fit_sigmoid(truth: ArrayLike, margins: ArrayLike, weights: ArrayLike | None = None) -> Sigmoid:
     """Fit on margins that were made without their labels. Weights count as repeated rows."""
-    positive, scores = np.asarray(truth) > 0, np.asarray(margins, dtype=np.float64)
+    scores = np.asarray(margins, dtype=np.float64)
     counts = np.ones(len(scores)) if weights is None else np.asarray(weights, dtype=np.float64)
-    positives, negatives = counts[positive].sum(), counts[~positive].sum()
+    return fit_sigmoids(np.asarray(truth)[None] > 0, scores[None], counts[None])[0]
+
+
+def fit_sigmoids(positive: np.ndarray, scores: np.ndarray, counts: np.ndarray) -> list[Sigmoid]:
+    """`fit_sigmoid` for several problems at once. Each array is [problems, rows], padded with counts of zero."""
+    positives = (counts * positive).sum(axis=1, keepdims=True)
+    negatives = (counts * ~positive).sum(axis=1, keepdims=True)
+    shares = counts / (positives + negatives)
     # Platt's softened targets keep the fit finite when the classes separate.
     targets = np.where(positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    centre = np.average(scores, weights=counts)
-    spread = math.sqrt(np.average((scores - centre) ** 2, weights=counts))
-    if spread <= 1e-12 * max(abs(centre), 1):
-        spread = 1.0
-    base = logit(float(np.average(targets, weights=counts)))
-    design = np.column_stack([(scores - centre) / spread, np.ones(len(scores))])
-    slope, offset = maximise_likelihood(design, targets, [np.array([0.0, base])], counts / counts.sum()).weights
-    if slope < LEAST_SLOPE:
-        slope, offset = LEAST_SLOPE, base
-    return Sigmoid(float(slope / spread), float(offset - slope * centre / spread))
+    centres = np.vecdot(shares, scores)
+    centred = scores - centres[:, None]
+    spreads = np.sqrt(np.vecdot(shares, centred**2))
+    spreads[spreads <= 1e-12 * np.maximum(np.abs(centres), 1)] = 1
+    rates = np.vecdot(shares, targets)
+    flat = np.zeros((len(scores), 2))
+    flat[:, 1] = np.log(rates / (1 - rates))
+    design = np.ones((*scores.shape, 2))
+    design[..., 0] = centred / spreads[:, None]
+    steep = np.vecmat(
+        shares * np.log(targets / (1 - targets)), design
+    )  # Least squares: close, if the classes separate.
+    slopes, offsets = maximise_likelihood(design, targets, [flat, steep], shares).weights.T
+    offsets = np.where(slopes < LEAST_SLOPE, flat[:, 1], offsets)
+    slopes = np.maximum(slopes, LEAST_SLOPE) / spreads
+    return list(map(Sigmoid, slopes.tolist(), (offsets - slopes * centres).tolist()))
 
 
 def reliability(

@@ -13,7 +13,7 @@ _RIDGE = 1e-10  # Added to the Hessian's diagonal, so that a constant or separat
 class LogisticFit(NamedTuple):
     weights: np.ndarray
     standard_errors: np.ndarray
-    log_likelihood: float
+    log_likelihood: np.ndarray
 
 
 def maximise_likelihood(
@@ -21,27 +21,36 @@ def maximise_likelihood(
 ) -> LogisticFit:
     """Fit `design` [rows, columns] to `targets` [rows] in [0, 1], from the likeliest of the weights in `starts`.
 
-    A row counts `counts` times.
+    A row counts `counts` times. With more axes in front of each array, it fits that many problems at once.
     """
 
-    def likelihood(weights: np.ndarray) -> float:
-        log_odds = design @ weights
-        return float(np.sum(counts * (targets * log_odds - np.logaddexp(0, log_odds))))
+    def likelihood(weights: np.ndarray) -> np.ndarray:
+        log_odds = np.matvec(design, weights)
+        return (counts * (targets * log_odds - np.logaddexp(0, log_odds))).sum(axis=-1)
 
-    best, weights = max(((likelihood(start), start) for start in starts), key=lambda pair: pair[0])
+    weights = starts[0]
+    best = likelihood(weights)
+    for start in starts[1:]:
+        trial = likelihood(start)
+        weights = np.where((trial > best)[..., None], start, weights)
+        best = np.maximum(trial, best)
+    unfinished = np.ones(np.shape(best), bool)
     for _ in range(_MOST_STEPS):
-        predicted = 0.5 + 0.5 * np.tanh(0.5 * (design @ weights))  # The logistic function, without overflow.
-        gradient = (counts * (targets - predicted)) @ design
-        scaled = design * np.sqrt(counts * predicted * (1 - predicted))[:, None]
-        curvatures, axes = np.linalg.eigh(scaled.T @ scaled)
-        covariance = axes / (np.maximum(curvatures, 0) + _RIDGE) @ axes.T
-        step = covariance @ gradient
-        trial = likelihood(weights + step)
-        while trial < best and gradient @ step > _NO_GAIN:
-            step /= 2
+        predicted = 0.5 + 0.5 * np.tanh(0.5 * np.matvec(design, weights))  # The logistic function, without overflow.
+        gradient = np.vecmat(counts * (targets - predicted), design)
+        scaled = design * np.sqrt(counts * predicted * (1 - predicted))[..., None]
+        curvatures, axes = np.linalg.eigh(scaled.mT @ scaled)
+        covariance = axes / (np.maximum(curvatures, 0) + _RIDGE)[..., None, :] @ axes.mT
+        step = np.matvec(covariance, gradient) * unfinished[..., None]
+        while True:
             trial = likelihood(weights + step)
+            unfinished = np.vecdot(gradient, step) > _NO_GAIN
+            overshoots = unfinished & (trial < best)
+            if not overshoots.any():
+                break
+            step = np.where(overshoots[..., None], step / 2, step)
         weights = weights + step
         best = trial
-        if gradient @ step < _NO_GAIN:
+        if not unfinished.any():
             break
-    return LogisticFit(weights, np.sqrt(np.diag(covariance)), best)
+    return LogisticFit(weights, np.sqrt(np.linalg.diagonal(covariance)), best)

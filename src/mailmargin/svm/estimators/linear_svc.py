@@ -18,7 +18,7 @@ from mailmargin.svm.linear.l1 import solve_l1
 from mailmargin.svm.linear.problem import LinearSolution, LinearState
 from mailmargin.svm.linear.rows import Rows, as_rows, margins
 from mailmargin.svm.linear.solver import LOSSES, solve_linear
-from mailmargin.svm.multiclass.sigmoids import calibration_folds, fit_weighted_sigmoid
+from mailmargin.svm.multiclass.sigmoids import calibration_folds, fit_weighted_sigmoids
 from mailmargin.svm.stopping import Budget, Stop
 
 
@@ -180,4 +180,4 @@ class LinearSVC(MarginClassifier, LinearEstimator):
             part = self._solve(rows, signs, costs, None, seed, budget)
             scores[folds == fold] = margins(rows, part.weights, held_out, self.n_jobs) + part.intercept
             stops.add(part.stop)
-        return fit_weighted_sigmoid(truth, scores, training.repeats[counted]), Stop.worst(stops)
+        return fit_weighted_sigmoids(truth[None], scores[None], training.repeats[None, counted])[0], Stop.worst(stops)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mailmargin.ranking.calibration import Sigmoid, fit_sigmoid
+from mailmargin.ranking.calibration import Sigmoid, fit_sigmoids
 from mailmargin.ranking.folds import assign_folds
 from mailmargin.support import progress
 from mailmargin.support.threads import slices
@@ -20,6 +20,8 @@ from mailmargin.svm.training import Labelled, Method, fit_machines
 _FOLDS = 5
 # Margins for a batch of rows (32 MB).
 _BATCH_MARGINS = 1 << 22
+# Rows of all the pairs whose sigmoids are fitted together. This many stay in the cache.
+_BATCH_FITTED_ROWS = 1 << 14
 
 
 class Calibration(NamedTuple):
@@ -34,10 +36,12 @@ def calibration_folds(classes: np.ndarray, seed: int) -> np.ndarray:
     return folds
 
 
-def fit_weighted_sigmoid(truth: np.ndarray, margins: np.ndarray, repeats: np.ndarray) -> Sigmoid:
-    """Platt's prior adds one row to each class, which would swamp weights below 1. So those are scaled up."""
-    lightest = min(repeats[side].mean() for side in (truth, ~truth) if side.any())
-    return fit_sigmoid(truth, margins, repeats / min(lightest, 1))
+def fit_weighted_sigmoids(truth: np.ndarray, margins: np.ndarray, repeats: np.ndarray) -> list[Sigmoid]:
+    """As `fit_sigmoids`. Platt's prior adds one row to each class, which would swamp weights below 1: those grow."""
+    sides = np.array([truth, ~truth]) & (repeats > 0)
+    counts = sides.sum(axis=2)
+    means = np.divide((sides * repeats).sum(axis=2), counts, out=np.ones(counts.shape), where=counts > 0)
+    return fit_sigmoids(truth, margins, repeats / means.min(axis=0, initial=1)[:, None])
 
 
 def calibrate_pairs(
@@ -78,13 +82,35 @@ def calibrate_pairs(
     unscored = counted[np.isnan(margins[counted]).any(axis=1)]
     if len(unscored):
         margins[unscored] = _own_margins(model, data.rows[unscored], data.labels[unscored], method)
-    members = [counted[data.labels[counted] == own] for own in range(class_count)]
-    sigmoids = []
-    for first, second in pairs:
-        chosen = np.append(members[first], members[second])
-        pair_margins = np.append(margins[members[first], second - 1], margins[members[second], first])
-        sigmoids.append(fit_weighted_sigmoid(data.labels[chosen] == first, pair_margins, repeats[chosen]))
+    sigmoids = _fit_each_pair(data.labels[counted], margins[counted], repeats[counted], class_count)
     return Calibration(sigmoids, Stop.worst(stops))
+
+
+def _fit_each_pair(classes: np.ndarray, margins: np.ndarray, repeats: np.ndarray, class_count: int) -> list[Sigmoid]:
+    """From the margins of `_own_margins`. Pairs of about one size are padded alike, and fitted together."""
+    by_class = np.argsort(classes, kind="stable")
+    class_sizes = np.bincount(classes, minlength=class_count)
+    class_starts = np.cumsum(class_sizes) - class_sizes
+    pairs = class_pairs(class_count)
+    pair_sizes = class_sizes[pairs].sum(axis=1)
+    waiting = np.argsort(pair_sizes, kind="stable")
+    sigmoids: dict[int, Sigmoid] = {}
+    while len(waiting):
+        smallest = pair_sizes[waiting[0]]
+        batch = waiting[: 1 + _BATCH_FITTED_ROWS // smallest]
+        batch = batch[pair_sizes[batch] <= 2 * smallest]
+        waiting = waiting[len(batch) :]
+        # Each of these is [pairs, places]: the first class's rows, the second's, and then the last row again.
+        firsts, seconds = pairs[batch].T[..., None]
+        sizes = pair_sizes[batch, None]
+        places = np.arange(sizes[-1, 0])
+        in_first = places < class_sizes[firsts]
+        in_second = np.minimum(places, sizes - 1) - class_sizes[firsts]
+        rows = by_class[np.where(in_first, class_starts[firsts] + places, class_starts[seconds] + in_second)]
+        pair_margins = margins[rows, np.where(in_first, seconds - 1, firsts)]
+        fitted = fit_weighted_sigmoids(in_first, pair_margins, np.where(places < sizes, repeats[rows], 0))
+        sigmoids.update(zip(batch.tolist(), fitted, strict=True))
+    return [sigmoids[number] for number in range(len(pairs))]
 
 
 def _own_margins(model: PairwiseModel, rows: Any, classes: np.ndarray, method: Method) -> np.ndarray:
