@@ -19,8 +19,18 @@ import numpy as np
 
 from mailmargin.support.jit import compiled
 from mailmargin.svm.linear.momentum import Momentum
-from mailmargin.svm.linear.problem import LinearProblem, LinearState, row_violation, worst_violation
-from mailmargin.svm.linear.rows import DenseRows, Rows, chunk_rows, margins, narrowed, row_add, row_dot
+from mailmargin.svm.linear.problem import LinearProblem, LinearState, row_violation, tolerates_float32, worst_violation
+from mailmargin.svm.linear.rows import (
+    DenseRows,
+    Rows,
+    SparseRows,
+    chunk_rows,
+    margins,
+    narrowed,
+    row_add,
+    row_dot,
+    row_prefetch,
+)
 from mailmargin.svm.stopping import Budget
 
 # Python's share of a sweep, in visits to a row.
@@ -43,6 +53,10 @@ _PASSES_BEFORE_MOMENTUM = 8
 _MOMENTUM_ROUND_PASSES = 8
 # The intercept's stiffness, as a share of a row's curvature. More would slow the steps, and less the intercept.
 _STIFFNESS_SHARE = 0.1
+# The same in regression, whose centred values leave the intercept less far to go.
+_REGRESSION_STIFFNESS_SHARE = 0.01
+# How far ahead in a sweep a row is asked for, so that it has come from memory when its turn does.
+_ROWS_AHEAD = 2
 
 # The next three are shares of the last sweep's worst violation.
 # A row that is pressed against its bound by more than this is dropped.
@@ -82,13 +96,15 @@ class Descent:
         self.violation = math.inf
         self.passes = 0.0  # The work so far, in passes over all rows.
         self._active = self._visited(np.flatnonzero(problem.costs))
+        self._lengths = lengths
         self._momentum: Momentum | None = None
         self._violations = np.empty(len(lengths))
         self._chunk = chunk_rows(problem.rows)
         self._random = np.array([seed], np.uint64)
         self._stiffness = 0.0
         if problem.fit_intercept:  # The second term keeps the intercept moving when costs are tiny.
-            self._stiffness = _STIFFNESS_SHARE * (lengths.mean() + 1 / problem.costs[self._active].mean())
+            share = _REGRESSION_STIFFNESS_SHARE if problem.paired else _STIFFNESS_SHARE
+            self._stiffness = share * (lengths.mean() + 1 / problem.costs[self._active].mean())
         curvatures = lengths + self._stiffness
         self._terms = _Terms(
             problem.signs, problem.goals, problem.upper, problem.ridge, curvatures, self._stiffness, problem.paired
@@ -138,9 +154,12 @@ class Descent:
         self._check()
 
     def _start_momentum(self) -> None:
-        """It passes over every weight after each sweep, so unused columns are left out from now on."""
-        if self._rows.width > CACHED_WIDTH and not isinstance(self._rows, DenseRows):
-            self._rows, self._used = narrowed(self._rows, np.flatnonzero(self.problem.costs), self._scratch)
+        """Many sweeps are to come, so unused columns and the second row of each pair are left out from now on."""
+        if not isinstance(self._rows, DenseRows):
+            visited = self._visited(np.flatnonzero(self.problem.costs))
+            self._rows, self._used = narrowed(self._rows, visited, self._scratch)
+            if isinstance(self._rows, SparseRows) and tolerates_float32(self.problem, self._lengths):
+                self._rows = self._rows._replace(values=self._rows.values.astype(np.float32))  # Sweeps wait on memory.
         else:
             self._used = np.arange(self._rows.width)
         self._weights = self.state.weights[self._used].astype(np.float64)
@@ -180,7 +199,9 @@ class Descent:
         """Find every row's violation, and choose the active rows afresh."""
         problem = self.problem
         state = self.state
-        signed = problem.signs * (margins(problem.rows, state.weights, n_jobs=problem.n_jobs) + state.intercept)
+        copies = 2 if problem.paired else 1
+        products = margins(problem.rows, state.weights, np.arange(0, len(problem.signs), copies), problem.n_jobs)
+        signed = problem.signs * (products.repeat(copies) + state.intercept)
         gradients = signed - problem.goals + problem.ridge * state.alphas
         self.violation = max(worst_violation(state.alphas, gradients, problem.upper), self._imbalance_error())
         self._active = self._visited(_unsettled(state.alphas, gradients, problem.upper, _SHRINK * self.violation))
@@ -234,7 +255,8 @@ def _visit(
     """
     signs, goals, upper, ridge, curvatures, stiffness, paired = terms
     kept = 0
-    for row in order:
+    for place, row in enumerate(order):
+        row_prefetch(rows, order[min(place + _ROWS_AHEAD, len(order) - 1)])
         margin = row_dot(rows, row, weights) + intercept
         i = row
         if paired and alphas[row] == 0:  # The twin's turn, if it is in use or falls shorter of its goal.

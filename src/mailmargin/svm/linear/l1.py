@@ -16,12 +16,14 @@ from mailmargin.support import progress
 from mailmargin.support.jit import compiled
 from mailmargin.svm.linear.hessians import gram_matrix, squared_entries
 from mailmargin.svm.linear.problem import LinearProblem, LinearSolution, LinearState
-from mailmargin.svm.linear.rows import add_rows, margins, submatrix
+from mailmargin.svm.linear.rows import REORDER, add_rows, margins, submatrix
 from mailmargin.svm.linear.solver import centring_shift, ending, prepare
 from mailmargin.svm.stopping import Budget, Stop
 
 # Columns that a working set may gain in one step, beyond doubling.
 _NEW_COLUMNS = 128
+# Columns up to which choosing among them costs more than it saves.
+_FEW_COLUMNS = 32
 # Columns in a working set. Their Gram matrix takes 32 MB. If more have a weight, the worst violators take turns.
 _MOST_COLUMNS = 2000
 # Steps, after which the solve is called stalled.
@@ -85,6 +87,7 @@ class _ProximalNewton:
         typical = 2 * problem.costs[problem.costs > 0].mean()
         self._scales = np.maximum(1 / np.sqrt(typical * curvatures[self._used]), _LEAST_SCALE)
         self._intercept_scale = max(1 / math.sqrt(typical * 2 * problem.costs.sum()), _LEAST_SCALE)
+        self._violations = np.empty(len(self._used))
         self._measure()
 
     def _measure(self) -> None:
@@ -93,10 +96,7 @@ class _ProximalNewton:
         pulls = 2 * problem.costs * problem.signs * np.maximum(self._shortfalls, 0)
         self._downhill = add_rows(problem.rows, pulls, np.zeros(problem.rows.width))[self._used]
         self._intercept_downhill = float(pulls.sum()) if problem.fit_intercept else 0.0
-        weights = self.weights[self._used]
-        excess = np.where(weights != 0, np.abs(self._downhill - np.sign(weights)), np.abs(self._downhill) - 1)
-        self._violations = self._scales * np.maximum(excess, 0)
-        worst = float(self._violations.max(initial=0))
+        worst = _fill_violations(self.weights[self._used], self._downhill, self._scales, self._violations)
         self.violation = max(worst, self._intercept_scale * abs(self._intercept_downhill))
 
     def advance(self) -> bool:
@@ -109,7 +109,7 @@ class _ProximalNewton:
         direction[columns] = changes
         gains = problem.signs * (margins(problem.rows, direction, n_jobs=problem.n_jobs) + intercept_change)
         slope = float(changes @ self._downhill[places]) + intercept_change * self._intercept_downhill
-        length = self._line_search(self.weights[columns], changes, gains, slope)
+        length = _line_search(problem.costs, self._shortfalls, gains, self.weights[columns], changes, slope)
         self.weights[columns] += length * changes
         self.intercept += length * intercept_change
         self._shortfalls -= length * gains
@@ -118,6 +118,8 @@ class _ProximalNewton:
 
     def _working_set(self) -> np.ndarray:
         """Places among the columns in use."""
+        if len(self._used) <= _FEW_COLUMNS:
+            return np.arange(len(self._used))
         has_weight = self.weights[self._used] != 0
         count = int(np.count_nonzero(has_weight))
         places = np.flatnonzero(has_weight | (self._violations > 0))
@@ -141,22 +143,56 @@ class _ProximalNewton:
                                   enough, weights)  # fmt: skip
         return weights - self.weights[columns], intercept_change
 
-    def _line_search(self, weights: np.ndarray, changes: np.ndarray, gains: np.ndarray, slope: float) -> float:
-        """The share of the step to take. `gains` is what the whole step adds to each signed margin."""
-        was_short = self._shortfalls > 0
-        if np.array_equal(was_short, self._shortfalls > gains):
-            return 1.0  # The quadratic model is exact, and near the end its gain is too small to measure.
-        before = np.maximum(self._shortfalls, 0)
-        predicted = slope - float((np.abs(weights + changes) - np.abs(weights)).sum())
-        length = 1.0
-        for _ in range(_MOST_HALVINGS):
-            after = np.maximum(self._shortfalls - length * gains, 0)
-            loss_saved = self.problem.costs @ ((before - after) * (before + after))
-            penalty_added = (np.abs(weights + length * changes) - np.abs(weights)).sum()
-            if loss_saved - penalty_added >= _SUFFICIENT_GAIN * length * predicted:
-                return length
-            length /= 2
-        return 0.0
+
+@compiled(forceinline=True)
+def _excess(weight: float, downhill: float) -> float:
+    """By how much the loss's slope exceeds what the penalty can hold."""
+    return abs(downhill - np.sign(weight)) if weight != 0 else max(abs(downhill) - 1, 0.0)
+
+
+@compiled
+def _fill_violations(weights: np.ndarray, downhill: np.ndarray, scales: np.ndarray, violations: np.ndarray) -> float:
+    """Fill `violations`, and return the worst. Each array is [columns]."""
+    worst = 0.0
+    for j in range(len(weights)):
+        violations[j] = scales[j] * _excess(weights[j], downhill[j])
+        worst = max(worst, violations[j])
+    return worst
+
+
+@compiled(fastmath=REORDER)
+def _line_search(
+    costs: np.ndarray, shortfalls: np.ndarray, gains: np.ndarray, weights: np.ndarray, changes: np.ndarray, slope: float
+) -> float:
+    """The share of the step to take. The first three arrays are [rows], and the next two [working set].
+
+    The whole step adds `gains` to the signed margins, and `changes` to the weights.
+    """
+    crossings = 0
+    for i in range(len(gains)):
+        crossings += 0 if (shortfalls[i] > 0) == (shortfalls[i] > gains[i]) else 1
+    if not crossings:
+        return 1.0  # The quadratic model is exact, and near the end its gain is too small to measure.
+    predicted = slope - _penalty_added(weights, changes, 1.0)
+    length = 1.0
+    for _ in range(_MOST_HALVINGS):
+        loss_saved = 0.0
+        for i in range(len(gains)):
+            before = max(shortfalls[i], 0.0)
+            after = max(shortfalls[i] - length * gains[i], 0.0)
+            loss_saved += costs[i] * ((before - after) * (before + after))
+        if loss_saved - _penalty_added(weights, changes, length) >= _SUFFICIENT_GAIN * length * predicted:
+            return length
+        length /= 2
+    return 0.0
+
+
+@compiled
+def _penalty_added(weights: np.ndarray, changes: np.ndarray, length: float) -> float:
+    added = 0.0
+    for j in range(len(weights)):
+        added += abs(weights[j] + length * changes[j]) - abs(weights[j])
+    return added
 
 
 @compiled(fastmath={"contract"})
@@ -186,7 +222,7 @@ def _lasso(
         worst = 0.0
         work += 20 * size  # A visit to a column costs about this many multiply-adds.
         for j in range(size):
-            excess = abs(downhill[j] - np.sign(weights[j])) if weights[j] != 0 else abs(downhill[j]) - 1
+            excess = _excess(weights[j], downhill[j])
             worst = max(worst, scales[j] * excess)
             if scales[j] * excess > enough / 2:
                 pull = weights[j] * gram[j, j] + downhill[j]

@@ -80,6 +80,6 @@ def _clip(rows: Rows, signs: np.ndarray, upper: np.ndarray, alphas: np.ndarray, 
         if alpha != alphas[i]:
             change = signs[i] * (alpha - alphas[i])
             alphas[i] = alpha
-            row_add(rows, i, change, weights)
+            row_add(rows, i - i % 2, change, weights)  # The first of a pair of rows stands for both.
             total += change
     return total

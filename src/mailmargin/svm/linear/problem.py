@@ -18,6 +18,11 @@ from mailmargin.support.jit import compiled
 from mailmargin.svm.linear.rows import Rows
 from mailmargin.svm.stopping import Stop
 
+# A cost times a squared length, up to which float32 is accurate enough.
+_LARGEST_SINGLE_SCALE = 1e4
+# The tolerance below which it never is.
+_FINEST_SINGLE_TOL = 1e-5
+
 
 class LinearProblem(NamedTuple):
     """Each array is [rows]."""
@@ -54,6 +59,11 @@ class LinearSolution(LinearState):
     iterations: int  # Rounds of descent, plus Newton steps.
     violation: float
     stop: Stop
+
+
+def tolerates_float32(problem: LinearProblem, lengths: np.ndarray) -> bool:
+    """Whether descent may round its weights or rows. `lengths` are the rows' squared lengths."""
+    return bool(problem.tol >= _FINEST_SINGLE_TOL and problem.costs.max() * lengths.max() <= _LARGEST_SINGLE_SCALE)
 
 
 @compiled

@@ -14,6 +14,7 @@ from mailmargin.support.errors import InputError
 from mailmargin.support.jit import compiled
 from mailmargin.support.threads import Threads, slices
 from mailmargin.svm.compute.inputs import as_matrix, csr_arrays, is_sparse, nonzero_share
+from mailmargin.svm.compute.prefetch import prefetch
 
 # Lets sums be vectorised, and still honours NaN and infinity.
 REORDER = {"reassoc", "contract"}
@@ -182,6 +183,11 @@ def row_add(rows: Rows, i: int, amount: float, weights: np.ndarray) -> None:
     _ADDS[type(rows)](rows, i, amount, weights)
 
 
+def row_prefetch(rows: Rows, i: int) -> None:
+    """Start to load row i, which is about to be used. For compiled callers."""
+    _PREFETCHES[type(rows)](rows, i)
+
+
 def row_entry(rows: SparseRows | BinaryRows, i: int, k: int) -> float:
     """The value at `rows.columns[k]`, which is in row i. For compiled callers."""
     return _ENTRIES[type(rows)](rows, i, k)
@@ -219,8 +225,26 @@ def _binary_add(rows: Any, i: int, amount: float, weights: np.ndarray) -> None:
     binary_add(rows.columns[rows.starts[i] : rows.starts[i + 1]], amount * rows.scales[i], weights)
 
 
+def _dense_prefetch(rows: Any, i: int) -> None:
+    prefetch(rows.values, i * rows.values.shape[1], (i + 1) * rows.values.shape[1])
+
+
+def _sparse_prefetch(rows: Any, i: int) -> None:
+    prefetch(rows.columns, rows.starts[i], rows.starts[i + 1])
+    prefetch(rows.values, rows.starts[i], rows.starts[i + 1])
+
+
+def _binary_prefetch(rows: Any, i: int) -> None:
+    prefetch(rows.columns, rows.starts[i], rows.starts[i + 1])
+
+
 _DOTS: dict[type, Callable[..., float]] = {DenseRows: _dense_dot, SparseRows: _sparse_dot, BinaryRows: _binary_dot}
 _ADDS: dict[type, Callable[..., None]] = {DenseRows: _dense_add, SparseRows: _sparse_add, BinaryRows: _binary_add}
+_PREFETCHES: dict[type, Callable[..., None]] = {
+    DenseRows: _dense_prefetch,
+    SparseRows: _sparse_prefetch,
+    BinaryRows: _binary_prefetch,
+}
 _ENTRIES: dict[type, Callable[..., float]] = {
     SparseRows: lambda rows, i, k: rows.values[k],
     BinaryRows: lambda rows, i, k: rows.scales[i],
@@ -228,6 +252,7 @@ _ENTRIES: dict[type, Callable[..., float]] = {
 _OPTIONS: Any = {"fastmath": REORDER, "forceinline": True}
 overload(row_dot, _OPTIONS, strict=False)(lambda rows, i, weights: _DOTS[rows.instance_class])
 overload(row_add, _OPTIONS, strict=False)(lambda rows, i, amount, weights: _ADDS[rows.instance_class])
+overload(row_prefetch, _OPTIONS, strict=False)(lambda rows, i: _PREFETCHES[rows.instance_class])
 overload(row_entry, _OPTIONS, strict=False)(lambda rows, i, k: _ENTRIES[rows.instance_class])
 
 

@@ -13,7 +13,7 @@ from mailmargin.support.errors import InputError
 from mailmargin.svm.linear.descent import CACHED_WIDTH, SWEEP_OVERHEAD, Descent
 from mailmargin.svm.linear.hessians import FACTORED_WIDTH, is_thin
 from mailmargin.svm.linear.newton import Newton
-from mailmargin.svm.linear.problem import LinearProblem, LinearSolution, LinearState
+from mailmargin.svm.linear.problem import LinearProblem, LinearSolution, LinearState, tolerates_float32
 from mailmargin.svm.linear.rows import (
     DenseRows,
     Rows,
@@ -52,10 +52,6 @@ _TINY_ENTRIES = 2000
 _TINY_TOL = 1e-10
 # A cost times a squared length is about the number of sweeps that an alpha needs to reach its bound. This is too many.
 _LONG_CLIMB = 1e3
-# The same product, up to which float32 weights are accurate enough.
-_LARGEST_SINGLE_SCALE = 1e4
-# The tolerance below which they never are.
-_FINEST_SINGLE_TOL = 1e-5
 # The same product, past which the Hessian's entries could overflow.
 _LARGEST_SCALE = 1e100
 
@@ -182,8 +178,7 @@ def _cold_start(problem: LinearProblem, lengths: np.ndarray) -> LinearState:
 
 def _weights_dtype(problem: LinearProblem, lengths: np.ndarray) -> type:
     """Descent on very wide rows waits on the cache, so it keeps float32 weights where their rounding is harmless."""
-    harmless = problem.tol >= _FINEST_SINGLE_TOL and problem.costs.max() * lengths.max() <= _LARGEST_SINGLE_SCALE
-    return np.float32 if harmless and problem.rows.width > CACHED_WIDTH else np.float64
+    return np.float32 if problem.rows.width > CACHED_WIDTH and tolerates_float32(problem, lengths) else np.float64
 
 
 def _starting_state(problem: LinearProblem, start: LinearState, centre: np.ndarray | None) -> LinearState:
