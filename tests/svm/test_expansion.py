@@ -93,10 +93,19 @@ def test_rows_of_another_width_or_beyond_float64_are_refused():
         model.margins(rows * 1e150)
 
 
+def test_thousands_of_flags_that_all_differ_are_counted():
+    """Without a vector bit count, each byte of a word counts by itself, and could overflow."""
+    vectors = np.random.default_rng(0).integers(0, 2, (1100, 2100)).astype(float)
+    kernel, weights, rows = Kernel("rbf", 0.001), np.resize([1.0, -1.0], 1100), 1 - vectors[:40]
+    plain = kernel_values(kernel, rows, vectors) @ weights
+    np.testing.assert_allclose(Expansion(kernel, vectors, weights).margins(rows), plain, atol=1e-4)
+
+
 def test_the_tiles_are_right_without_wide_vectors(tmp_path):
     """A generic processor gets the narrow tiles that AVX2 and Arm use, and has no FMA or popcount instruction."""
     code = (
         "from tests.svm.test_expansion import *; from mailmargin.svm.compute.simd import VECTOR_BYTES;"
+        "test_thousands_of_flags_that_all_differ_are_counted();"
         "model, rows = model_and_rows(KERNELS[0], 1100, 300); rows = rows[6:];"
         "plain = kernel_values(KERNELS[0], rows, model.vectors) @ model.coefficients + 0.25;"
         "print(VECTOR_BYTES, abs(model.margins(rows) - plain).max() < 1e-5)"

@@ -10,19 +10,20 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils, codegen, config
 from numba.extending import models, register_model
 
-intrinsic: Any = extending.intrinsic  # Callers leave out the first parameter, which a type checker cannot follow.
+from mailmargin.svm.compute.prefetch import CACHE_LINE, intrinsic
+
 _CHOSEN_FEATURES = vars(config)["CPU_FEATURES"]
 _FEATURES = codegen.get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES
 # Bytes in a vector. Six of them fill three quarters of the registers, on each of the three instruction sets.
 VECTOR_BYTES = 256 if "+avx512f" in _FEATURES else 64
 # Whether one instruction counts the bits of a whole register. AVX2 needs a dozen.
 COUNTS_BITS = "+avx512vpopcntdq" in _FEATURES or "+neon" in _FEATURES
-# Bytes. A vector that starts on a cache line is loaded fastest.
-_CACHE_LINE = 64
+# Words that `count_differences` may add up. Without that instruction each byte keeps its own count, up to 255.
+WORDS_COUNTED = 2**24 if COUNTS_BITS else 31
 # By the bits of a float, the power of 2 below which a value is negligible. It is far from underflow, which is slow.
 _LOWEST_POWER = {32: -100.0, 64: -500.0}
 # By the bits of a float, the degree of the polynomial that gives 2^x from -1/2 to 1/2 to about the last bit.
@@ -39,9 +40,9 @@ def lane_count(dtype: Any) -> int:
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """An array that starts on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    spare = np.empty(size + _CACHE_LINE, np.uint8)
+    spare = np.empty(size + CACHE_LINE, np.uint8)
     address = ctypes.addressof(ctypes.c_char.from_buffer(spare.data))  # Much faster than `spare.ctypes.data`.
-    return np.ndarray(shape, dtype, spare, -address % _CACHE_LINE)
+    return np.ndarray(shape, dtype, spare, -address % CACHE_LINE)
 
 
 class Lanes(types.Type):
@@ -230,8 +231,9 @@ def count_differences(typing: Any, counts: Any, lanes: Any, word: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         words = _as_integers(builder, _repeated(builder, values[2], counts.count))
-        differing = _call(builder, "ctpop", builder.xor(_as_integers(builder, values[1]), words))
-        return builder.bitcast(builder.add(_as_integers(builder, values[0]), differing), values[0].type)
+        kind = words.type if COUNTS_BITS else ir.VectorType(ir.IntType(8), VECTOR_BYTES)
+        differing = _call(builder, "ctpop", builder.bitcast(builder.xor(_as_integers(builder, values[1]), words), kind))
+        return builder.bitcast(builder.add(builder.bitcast(values[0], kind), differing), values[0].type)
 
     return counts(counts, counts, counts.dtype), emit
 
@@ -241,7 +243,15 @@ def counted(typing: Any, counts: Any) -> Any:
     """The result of `count_differences` as ordinary numbers."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.sitofp(_as_integers(builder, values[0]), values[0].type)
+        counts = _as_integers(builder, values[0])
+        lane_bits = _bits(counts)
+        bits = lane_bits if COUNTS_BITS else 8
+        while bits < lane_bits:  # Each count is added to its neighbour, until a lane holds one.
+            low_halves = _filled(counts, (2**lane_bits - 1) // (2**bits + 1))
+            high = builder.lshr(counts, _filled(counts, bits))
+            counts = builder.add(builder.and_(counts, low_halves), builder.and_(high, low_halves))
+            bits *= 2
+        return builder.sitofp(counts, values[0].type)
 
     return counts(counts), emit
 

@@ -175,29 +175,12 @@ def _strip_arguments(
     r5 = np.uint64(sources[np.uint64(min(first + 5, last))])
 
     terms = load(panels, panel_start)
-    if form.flags:
-        a0 = a1 = a2 = a3 = a4 = a5 = spread(0, terms)
-        for k in range(np.uint64(1 + form.numbers), np.uint64(values.shape[1])):
-            words = load(panels, panel_start + np.intp(k) * width)
-            a0 = count_differences(a0, words, values[r0, k])
-            a1 = count_differences(a1, words, values[r1, k])
-            a2 = count_differences(a2, words, values[r2, k])
-            a3 = count_differences(a3, words, values[r3, k])
-            a4 = count_differences(a4, words, values[r4, k])
-            a5 = count_differences(a5, words, values[r5, k])
-        a0 = add_product(add(terms, spread(values[r0, 0], terms)), counted(a0), form.flag_weight)
-        a1 = add_product(add(terms, spread(values[r1, 0], terms)), counted(a1), form.flag_weight)
-        a2 = add_product(add(terms, spread(values[r2, 0], terms)), counted(a2), form.flag_weight)
-        a3 = add_product(add(terms, spread(values[r3, 0], terms)), counted(a3), form.flag_weight)
-        a4 = add_product(add(terms, spread(values[r4, 0], terms)), counted(a4), form.flag_weight)
-        a5 = add_product(add(terms, spread(values[r5, 0], terms)), counted(a5), form.flag_weight)
-    else:
-        a0 = add(terms, spread(values[r0, 0], terms))
-        a1 = add(terms, spread(values[r1, 0], terms))
-        a2 = add(terms, spread(values[r2, 0], terms))
-        a3 = add(terms, spread(values[r3, 0], terms))
-        a4 = add(terms, spread(values[r4, 0], terms))
-        a5 = add(terms, spread(values[r5, 0], terms))
+    a0 = add(terms, spread(values[r0, 0], terms))
+    a1 = add(terms, spread(values[r1, 0], terms))
+    a2 = add(terms, spread(values[r2, 0], terms))
+    a3 = add(terms, spread(values[r3, 0], terms))
+    a4 = add(terms, spread(values[r4, 0], terms))
+    a5 = add(terms, spread(values[r5, 0], terms))
 
     if len(listed_weights):
         listed_start = panel_start + values.shape[1] * width
@@ -235,6 +218,23 @@ def _strip_arguments(
     store(tile, at + 3 * width, a3)
     store(tile, at + 4 * width, a4)
     store(tile, at + 5 * width, a5)
+
+    for first_word in range(1 + form.numbers, values.shape[1], simd.WORDS_COUNTED):
+        c0 = c1 = c2 = c3 = c4 = c5 = spread(0, terms)
+        for k in range(np.uint64(first_word), np.uint64(min(first_word + simd.WORDS_COUNTED, values.shape[1]))):
+            words = load(panels, panel_start + np.intp(k) * width)
+            c0 = count_differences(c0, words, values[r0, k])
+            c1 = count_differences(c1, words, values[r1, k])
+            c2 = count_differences(c2, words, values[r2, k])
+            c3 = count_differences(c3, words, values[r3, k])
+            c4 = count_differences(c4, words, values[r4, k])
+            c5 = count_differences(c5, words, values[r5, k])
+        store(tile, at + 0 * width, add_product(load(tile, at + 0 * width), counted(c0), form.flag_weight))
+        store(tile, at + 1 * width, add_product(load(tile, at + 1 * width), counted(c1), form.flag_weight))
+        store(tile, at + 2 * width, add_product(load(tile, at + 2 * width), counted(c2), form.flag_weight))
+        store(tile, at + 3 * width, add_product(load(tile, at + 3 * width), counted(c3), form.flag_weight))
+        store(tile, at + 4 * width, add_product(load(tile, at + 4 * width), counted(c4), form.flag_weight))
+        store(tile, at + 5 * width, add_product(load(tile, at + 5 * width), counted(c5), form.flag_weight))
 
 
 @compiled(_nrt=False, forceinline=True)
