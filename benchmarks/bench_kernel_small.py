@@ -27,8 +27,9 @@ def problems() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
 
 
 def milliseconds(work: Callable[[], Any]) -> float:
+    work()
     once = timed(work)[0]
-    return 1000 * timed(work, 3 if once > 0.02 else 15)[0]
+    return 1000 * timed(work, max(3, min(200, round(0.06 / once))))[0]
 
 
 def fit_and_predict(model: Any, rows: Any, labels: np.ndarray) -> tuple[float, float]:

@@ -5,7 +5,9 @@ its rows' costs set to zero, so the solver's own residuals are their held-out ma
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +17,11 @@ from mailmargin.support.errors import InputError
 from mailmargin.support.threads import Threads
 from mailmargin.svm.compute.devices import check_device
 from mailmargin.svm.compute.inputs import as_matrix
-from mailmargin.svm.exact.matrices import DoubledMatrix, Matrix
-from mailmargin.svm.exact.problem import pose_one, variables_a_row
+from mailmargin.svm.exact import small
+from mailmargin.svm.exact.matrices import ComputedMatrix, DoubledMatrix, Matrix, StoredMatrix
+from mailmargin.svm.exact.problem import pose, variables_a_row
 from mailmargin.svm.exact.shared_matrices import SharedMatrices
-from mailmargin.svm.exact.solver import check_problem, solve_matrix
+from mailmargin.svm.exact.solver import CACHE_MB, check_problem, solve_matrix
 from mailmargin.svm.exact.starts import next_cost_start
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.machines import Machine
@@ -47,6 +50,7 @@ class _Path(NamedTuple):
 
     kernel: int
     matrix: Matrix
+    small_rows: small.KernelRows | None
     split: int
 
 
@@ -122,23 +126,43 @@ def split_margins(
             if budget.spent() is Stop.TIME_LIMIT:
                 grid.stops.add(Stop.TIME_LIMIT)
                 return
-            problem = pose_one(machine._replace(cost=costs[place]), labels, split_weights)
+            problems = pose(machine._replace(cost=costs[place]), labels, split_weights, np.array([0, len(labels)]))
+            problem = problems.one(0)
             start = None if last is None else next_cost_start(*last, problem)
-            with progress.shown(False):
-                solution = solve_matrix(matrix, problem, start, tol, budget)
+            found = small_solver.attempt(path.small_rows, everyone, problems, start)
+            if found.solved[0]:
+                solution = found.only()
+            else:
+                with progress.shown(False):
+                    solution = solve_matrix(matrix, problem, found.so_far(0, problems) or start, tol, budget)
             margins[place] = solution.margins[variables_a_row(machine) * split.test]
             last = solution, problem
             grid.stops.add(solution.stop)
             bar.advance()
 
+    def paths_of(kernel: int, matrix: ComputedMatrix | StoredMatrix) -> list[_Path]:
+        small_rows = small.kernel_rows(matrix, sizes, reach) if reach.kernel_rows == len(labels) else None
+        return [_Path(kernel, matrix, small_rows, split) for split in range(len(splits))]
+
+    def follow_queues(queues: list[Iterator[_Path]], thread: int) -> None:
+        """A thread keeps to one kernel, whose rows it has cached, and then helps with the others."""
+        own = thread % len(queues)
+        for path in chain(*queues[own:], *queues[:own]):
+            alone.check()
+            follow(path)
+
     fits = len(kernels) * len(costs) * len(splits)
     side_by_side = device == "cpu" and len(labels) <= _MOST_ROWS_A_THREAD and fits > len(costs)
+    everyone = np.arange(len(labels))
+    sizes = np.array([len(labels)])
+    reach = small.Reach.of(sizes, rows.shape[1], side_by_side, CACHE_MB)
+    small_solver = small.SmallSolver(reach, tol, budget)
     # `alone` is left first, which after Ctrl-C ends the solves that `threads` is about to wait for.
     with Threads(n_jobs) as threads, Threads(1) as alone, progress.task("Searching the grid", fits) as bar:
         source = SharedMatrices(rows, kernels, tol, threads, alone if side_by_side else threads, device)
         for wave in source.waves(threads.count if side_by_side else 1):
-            paths = [_Path(kernel, matrix, split) for kernel, matrix in wave for split in range(len(splits))]
-            (threads if side_by_side else alone).map(follow, paths)
+            queues = [iter(paths_of(kernel, matrix)) for kernel, matrix in wave]
+            threads.map(partial(follow_queues, queues), range(threads.count if side_by_side else 1))
             if Stop.TIME_LIMIT in grid.stops:
                 break
     return grid

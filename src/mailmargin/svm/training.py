@@ -12,11 +12,9 @@ from mailmargin.support import progress
 from mailmargin.support.errors import InputError
 from mailmargin.support.threads import Threads
 from mailmargin.svm.compute.devices import check_device
-from mailmargin.svm.compute.inputs import is_sparse
 from mailmargin.svm.exact import small
 from mailmargin.svm.exact.matrices import ComputedMatrix, DoubledMatrix, Matrix, StoredMatrix, kernel_matrix
-from mailmargin.svm.exact.problem import KernelSolution, Problem, Problems, pose, variables_a_row
-from mailmargin.svm.exact.smo import LARGEST_BLOCK
+from mailmargin.svm.exact.problem import KernelSolution, Problem, Solutions, Start, pose
 from mailmargin.svm.exact.solver import CACHE_MB, single_suffices, solve_matrix
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.linear_kernel import solve_linear_kernel, suits_linear_solver
@@ -25,18 +23,6 @@ from mailmargin.svm.machines import Machine
 from mailmargin.svm.pairwise import PairwiseModel, class_pairs
 from mailmargin.svm.stopping import Budget, Stop
 
-# Variables below which a problem goes to the small solver first. Above, float32 and shrinking gain more.
-_SMALL_VARIABLES = 1000
-# The same for narrow rows, where the general solver's Python costs more than their kernel values do.
-_SMALL_NARROW_VARIABLES = 2048
-# Columns up to which rows are narrow: their kernel values cost little, even in float64.
-_NARROW_COLUMNS = 64
-# Rows of the sample that says whether a somewhat larger problem is so easy that it, too, needs only a few kernel rows.
-_PROBE_ROWS = 256
-# Support vectors that such a sample has at most.
-_EASY_SUPPORT = 48
-# SMO steps that it takes at most.
-_EASY_STEPS = 200
 # Rows of all the pairs in one call to the small solver, between looks at the clock.
 _BATCH_ROWS = 8000
 # Rows of a pair up to which each thread takes its own pairs. Larger ones are solved in turn, by all the threads.
@@ -141,14 +127,11 @@ class _Fitter:
         is_exact_on_cpu = method.solver == "exact" and method.device == "cpu"
         self.side_by_side = several and is_exact_on_cpu and self.largest_pair <= _MOST_ROWS_A_THREAD
         self.solving = alone if self.side_by_side else threads
-        is_narrow = data.rows.shape[1] <= _NARROW_COLUMNS
-        self.most_small_variables = _SMALL_NARROW_VARIABLES if is_narrow else _SMALL_VARIABLES
-        variables = variables_a_row(machine) * self.pair_sizes
-        is_middling = self.most_small_variables < variables.max() <= LARGEST_BLOCK
-        self.is_easy = is_exact_on_cpu and bool(is_middling) and self._looks_easy()
-        if self.is_easy:
-            self.most_small_variables = LARGEST_BLOCK
-        self.is_small = variables <= self.most_small_variables
+        self.reach = small.NO_REACH
+        if method.solver == "exact":
+            is_busy = self.side_by_side and kernel.name != "linear"  # The linear solver is quicker at larger pairs.
+            self.reach = small.Reach.of(self.pair_sizes, data.rows.shape[1], is_busy, method.cache_mb)
+        self.small = small.SmallSolver(self.reach, method.tol, budget, len(self.counted) <= small.POLISHED_ROWS)
 
         self.coefficients = np.zeros((self.class_count - 1, len(data.weights)))
         self.intercepts, self.half_widths, self.objectives, self.violations = np.empty((4, len(self.pairs)))
@@ -156,29 +139,14 @@ class _Fitter:
         self.linear_weights: dict[int, np.ndarray] = {}
         self.stops: set[Stop] = set()
 
-    def _looks_easy(self) -> bool:
-        """Judged on a sample of the largest pair. Thin rows never do, since the small solver has no inverted index."""
-        rows = self.data.rows
-        is_thin = is_sparse(rows) and 2 * rows.nnz < rows.shape[0] * rows.shape[1]
-        if is_thin or self.machine.kind not in ("c_svc", "epsilon_svr"):
-            return False
-        first, second = self.pairs[self.pair_sizes.argmax()]
-        stride = self.largest_pair // _PROBE_ROWS
-        chosen = np.sort(np.append(self._members[first][::stride], self._members[second][::stride]))
-        sample = self.data.take(chosen, self.kernel)
-        if self.machine.classifies:
-            sample = sample._replace(labels=np.where(sample.labels == first, 0, 1))
-        fit = fit_machines(sample, self.kernel, self.machine, self.method, Budget(iterations=_EASY_STEPS))
-        return fit.stop is Stop.CONVERGED and len(fit.support) <= _EASY_SUPPORT
-
     def run(self) -> Fit:
-        self.small_rows = self._small_rows()
+        self.small_rows = small.kernel_rows(self.matrix, self.pair_sizes, self.reach) if self.reach.rows else None
         if len(self.pairs) == 1:
             self._solve_batch(np.zeros(1, np.intp))
             return self._fit()
         if self.side_by_side and self.kernel.name != "linear":
             _ = self.matrix  # Packed now, by all the threads, and not by each one that needs it.
-        ends = np.cumsum(np.where(self.is_small, self.pair_sizes, _BATCH_ROWS))
+        ends = np.cumsum(np.where(self.pair_sizes <= self.reach.kernel_rows, self.pair_sizes, _BATCH_ROWS))
         batches = np.split(np.arange(len(ends)), 1 + np.flatnonzero(np.diff(ends // _BATCH_ROWS)))
         with progress.task("Pairs of classes", len(self.pairs)) as bar, progress.shown(False):
 
@@ -192,13 +160,8 @@ class _Fitter:
     @cached_property
     def matrix(self) -> ComputedMatrix | StoredMatrix:
         """The kernel among all the rows."""
-        single = single_suffices(self.largest_pair, self.method.tol) and not self.is_small.all()
+        single = single_suffices(self.largest_pair, self.method.tol)
         return kernel_matrix(self.data.rows, self.kernel, single, self.threads, self.method.device)
-
-    def _small_rows(self) -> small.KernelRows | None:
-        if self.method.solver != "exact" or not self.is_small.any():
-            return None
-        return small.kernel_rows(self.matrix.precise(), self.pair_sizes[self.is_small], self.is_easy)
 
     def _solve_batch(self, numbers: np.ndarray) -> None:
         """Solve some pairs, and record the results."""
@@ -212,9 +175,12 @@ class _Fitter:
         labels = data.labels[rows] if self.machine.regresses else np.where(in_first, 1.0, -1.0)
         problems = pose(self.machine, labels, data.weights[rows], starts)
 
-        found = self._attempt_small(rows, problems)
+        found = self.small.attempt(self.small_rows, rows, problems)
         for place in np.flatnonzero(~found.solved).tolist():
-            solution = self._solve_one(rows[starts[place] : starts[place + 1]], problems.one(place))
+            own_rows = rows[starts[place] : starts[place + 1]]
+            was_a_gamble = self.reach.kernel_rows < self.reach.rows  # It got less far than a sampled start does.
+            start = None if was_a_gamble else found.so_far(place, problems)
+            solution = self._solve_one(own_rows, problems.one(place), start)
             found.record(place, problems, solution)
             self.stops.add(solution.stop)
             if solution.weights is not None:
@@ -250,14 +216,7 @@ class _Fitter:
         by_class = self.counted[np.argsort(classes, kind="stable")]
         return np.split(by_class, np.cumsum(self.class_sizes)[:-1])
 
-    def _attempt_small(self, rows: np.ndarray, problems: Problems) -> small.Solutions:
-        found = small.Solutions.none_yet(problems)
-        if self.small_rows is not None and self.budget.spent() is None:
-            limits = small.Limits.of(self.method.tol, self.budget, self.most_small_variables, len(self.counted))
-            small.solve_small(self.small_rows, rows.repeat(variables_a_row(self.machine)), problems, limits, found)
-        return found
-
-    def _solve_one(self, rows: np.ndarray, problem: Problem) -> KernelSolution:
+    def _solve_one(self, rows: np.ndarray, problem: Problem, start: Start | None) -> KernelSolution:
         method = self.method
         is_everything = len(self.pairs) == 1 and len(rows) == len(self.classes)
         shared: dict[str, Any] = {"tol": method.tol, "budget": self.budget, "n_jobs": self.solving.count}
@@ -272,9 +231,9 @@ class _Fitter:
         matrix: Matrix = self.matrix if is_everything else self.matrix.take(rows, self.solving)
         if self.machine.regresses:
             matrix = DoubledMatrix(matrix)
-        return solve_matrix(matrix, problem, None, method.tol, self.budget, method.cache_mb)
+        return solve_matrix(matrix, problem, start, method.tol, self.budget, method.cache_mb)
 
-    def _margin_scales(self, found: small.Solutions) -> np.ndarray:
+    def _margin_scales(self, found: Solutions) -> np.ndarray:
         """nu_svc's margins are at plus and minus rho, and are scaled to 1. With too small a nu there is no margin."""
         rhos = -found.half_widths
         if (rhos <= found.violations).any():

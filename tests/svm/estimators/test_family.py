@@ -105,9 +105,9 @@ def test_many_classes_give_libsvms_answer_on_any_number_of_threads(kind, count, 
 
 
 @pytest.mark.parametrize("kind", [SVC, SVR])
-def test_an_easy_problem_of_middling_size_needs_no_working_sets(kind, monkeypatch):
+def test_an_easy_problem_of_middling_size_needs_only_the_small_solver(kind, monkeypatch):
     monkeypatch.setattr("mailmargin.svm.training.solve_matrix", None)
-    assert_agrees(kind, {}, *make_blobs(1800, 100, centers=2, random_state=0))
+    assert_agrees(kind, {}, *make_blobs(6000, 5, centers=2, random_state=0))
 
 
 def test_one_large_class_among_small_ones():

@@ -30,7 +30,7 @@ LARGEST_EXPANDED = 1e5
 # Flags in the bits of one float32.
 FLAGS_IN_A_WORD = 32
 # Multiply-adds that take as long as comparing two words, with a vector bit count and without.
-WORD_COST = 3 if COUNTS_BITS else 8
+WORD_COST = 3 if COUNTS_BITS else 7
 # Listed flags whose part of a panel stays in the L1 cache, where a raised one costs as much as a multiply-add.
 _LISTED_IN_CACHE = 256
 # Listed flags whose room in the cache costs as much as one multiply-add.
@@ -84,16 +84,6 @@ class Packed(NamedTuple):
             sizes=self.sizes[chosen],
             regular=self.regular[chosen],
         )
-
-    def diagonal(self) -> np.ndarray:
-        """Each row's kernel value with itself. There must be no rare columns."""
-        if self.form.function == DECAY:
-            return np.ones(len(self.table))
-        numbers = self.table[:, 1 : 1 + self.form.numbers]
-        arguments = 2 * self.table[:, 0] + np.vecdot(numbers, numbers)
-        if len(self.listed_weights):
-            arguments += np.append(self.listed_weights, 0)[self.raised[:, 1:]].sum(axis=1)
-        return arguments**self.form.degree if self.form.function == POWER else np.tanh(arguments)
 
     def rounding(self) -> np.ndarray:
         return precision.rounding(self.form, self.sizes, self.table.dtype)

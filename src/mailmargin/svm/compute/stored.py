@@ -20,7 +20,7 @@ _MIRRORED_ROWS = 16
 def add_rows(kept: np.ndarray, slots: np.ndarray, weights: np.ndarray, sums: np.ndarray, threads: Threads) -> None:
     """`sums += weights @ kept[slots, :len(sums)]`."""
     threads.map(
-        lambda part: _add_rows(kept, slots, weights, part.start, sums[part]),
+        lambda part: add_weighted_rows(kept, slots, weights, part.start, sums[part]),
         slices(len(sums), _SUMMED_TARGETS, threads.count, 64),
         len(slots) * len(sums) / _VALUES_A_SECOND,
     )
@@ -29,7 +29,7 @@ def add_rows(kept: np.ndarray, slots: np.ndarray, weights: np.ndarray, sums: np.
 def gather(kept: np.ndarray, slots: np.ndarray, columns: np.ndarray, block: np.ndarray, threads: Threads) -> None:
     """`block[s] = kept[slots[s], columns]`, for each slot that is not negative."""
     threads.map(
-        lambda part: _gather(kept, slots[part], columns, block[part]),
+        lambda part: gather_rows(kept, slots[part], columns, block[part]),
         slices(len(slots), _GATHERED_ROWS, threads.count),
         _SCATTERED_SLOWDOWN * len(slots) * len(columns) / _VALUES_A_SECOND,
     )
@@ -52,7 +52,7 @@ def mirror(values: np.ndarray, first: int, end: int) -> None:
 
 
 @compiled(_nrt=False, fastmath={"contract"})
-def _add_rows(kept: np.ndarray, slots: np.ndarray, weights: np.ndarray, first: int, sums: np.ndarray) -> None:
+def add_weighted_rows(kept: np.ndarray, slots: np.ndarray, weights: np.ndarray, first: int, sums: np.ndarray) -> None:
     """Add to `sums` [targets] the rows `slots` of `kept` [slots, all targets], from column `first` on.
 
     `weights` is as long as `slots`. Four rows go at a time, to keep memory busy.
@@ -72,7 +72,7 @@ def _add_rows(kept: np.ndarray, slots: np.ndarray, weights: np.ndarray, first: i
 
 
 @compiled(_nrt=False)
-def _gather(kept: np.ndarray, slots: np.ndarray, columns: np.ndarray, block: np.ndarray) -> None:
+def gather_rows(kept: np.ndarray, slots: np.ndarray, columns: np.ndarray, block: np.ndarray) -> None:
     """Fill `block` [len(slots), len(columns) or more] from `kept` [slots, all targets]."""
     for s in range(len(slots)):
         if slots[s] >= 0:

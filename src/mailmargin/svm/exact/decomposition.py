@@ -5,7 +5,6 @@ settled at a bound are set aside (shrinking), and catch up on all they missed be
 """
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,15 +15,11 @@ from mailmargin.support.threads import slices
 from mailmargin.svm.compute.precision import AUDITED_ROWS, error_bound
 from mailmargin.svm.exact import free_newton, smo
 from mailmargin.svm.exact.matrices import Columns, Matrix
-from mailmargin.svm.exact.problem import KernelSolution, Problem
+from mailmargin.svm.exact.problem import KernelSolution, Problem, Start
 from mailmargin.svm.exact.smo import Dual
-from mailmargin.svm.exact.working_sets import Extremes, next_working_set
+from mailmargin.svm.exact.working_sets import BLOCK_REDUCTION, STEPS_A_BLOCK_ROW, Extremes, next_working_set
 from mailmargin.svm.stopping import Budget, Stop
 
-# The share of the violation that a round leaves in its block. Going further is wasted, since the rest will move.
-_BLOCK_REDUCTION = 0.1
-# SMO steps in one round, for each variable of its block.
-_STEPS_A_BLOCK_ROW = 20
 # SMO steps between looks at the clock, once the block is all that is in play.
 _STEPS_A_CALL = 10_000
 # SMO steps in all, when the caller sets no limit. It is twice LIBSVM's.
@@ -41,13 +36,6 @@ _SHRINK_COMPUTED = 0.8
 _SHRINK_CACHED = 1 / 3
 # Kernel values between looks at the clock, while variables catch up.
 _CATCH_UP_VALUES = 1 << 27
-
-
-class Start(NamedTuple):
-    """Feasible coefficients, and the kernel matrix times them."""
-
-    coefficients: np.ndarray
-    products: np.ndarray
 
 
 class _Level(NamedTuple):
@@ -90,15 +78,11 @@ class _Solver:
         self.most_steps = budget.iterations
         if min(budget.iterations, budget.deadline) == math.inf:
             self.most_steps = max(_STEP_LIMIT, _STEP_LIMIT_A_VARIABLE * len(residuals))
-        self.steps = 0
+        self.steps = start.iterations
         self.steps_at_newton = 0
         self.steps_at_refresh = 0
         self.first_violation = 0.0
         self._use(matrix)
-
-    @cached_property
-    def draw(self) -> np.random.Generator:
-        return np.random.default_rng(0)
 
     def _use(self, matrix: Matrix) -> None:
         """Put every variable in play, with `matrix` as the source of kernel values."""
@@ -172,9 +156,11 @@ class _Solver:
             self.working = np.arange(len(level.variables))
             most_steps = _STEPS_A_CALL
         else:
-            self.working = next_working_set(level.dual, extremes, self.working, size, self.draw)
-            enough = max(enough, _BLOCK_REDUCTION * extremes.violation)
-            most_steps = _STEPS_A_BLOCK_ROW * size
+            chosen = np.empty(size, np.intp)
+            count = next_working_set(level.dual, extremes, self.working, size // 2, self.steps, chosen)
+            self.working = np.sort(chosen[:count])
+            enough = max(enough, BLOCK_REDUCTION * extremes.violation)
+            most_steps = STEPS_A_BLOCK_ROW * size
         block = level.dual.take(self.working)
         most_steps = int(min(most_steps, self.most_steps - self.steps))
         self.steps += smo.optimise_block(level.columns.block(self.working), block, enough, most_steps)

@@ -74,6 +74,60 @@ class KernelSolution(NamedTuple):
     weights: np.ndarray | None = None  # A linear kernel's, where float64 coefficients are too coarse to add up to them.
 
 
+class Start(NamedTuple):
+    """Feasible coefficients, and the kernel matrix times them."""
+
+    coefficients: np.ndarray
+    products: np.ndarray
+    iterations: int = 0  # Those that went into them, and count against a limit.
+
+
+class Solutions(NamedTuple):
+    """`KernelSolution`'s fields for several problems. The first two are [variables], and the rest [problems]."""
+
+    coefficients: np.ndarray
+    margins: np.ndarray
+    intercepts: np.ndarray
+    half_widths: np.ndarray
+    objectives: np.ndarray
+    violations: np.ndarray
+    iterations: np.ndarray
+    solved: np.ndarray
+
+    @classmethod
+    def none_yet(cls, problems: Problems, start: Start | None = None) -> "Solutions":
+        count = len(problems.totals)
+        intercepts, half_widths, objectives, violations = np.zeros((4, count))
+        coefficients, margins = np.zeros((2, len(problems.targets))) if start is None else np.array(start[:2])
+        iterations = np.zeros(count, np.int64)
+        solved = np.zeros(count, bool)
+        return cls(coefficients, margins, intercepts, half_widths, objectives, violations, iterations, solved)
+
+    def record(self, number: int, problems: Problems, solution: KernelSolution) -> None:
+        self.coefficients[problems.span(number)] = solution.coefficients
+        self.margins[problems.span(number)] = solution.margins
+        self.intercepts[number] = solution.intercept
+        self.half_widths[number] = solution.half_width
+        self.objectives[number] = solution.objective
+        self.violations[number] = solution.violation
+        self.iterations[number] = solution.iterations
+
+    def only(self) -> KernelSolution:
+        """The solution of a lone problem that is solved."""
+        return KernelSolution(
+            self.coefficients, self.intercepts.item(), self.margins, self.objectives.item(), self.violations.item(),
+            self.iterations.item(), Stop.CONVERGED, self.half_widths.item(),
+        )  # fmt: skip
+
+    def so_far(self, number: int, problems: Problems) -> Start | None:
+        """Where an unfinished attempt got to, if it got anywhere."""
+        if not self.iterations[number] or not np.isfinite(self.objectives[number]):
+            return None
+        span = problems.span(number)
+        products = self.margins[span] - self.intercepts[number]
+        return Start(self.coefficients[span], products, int(self.iterations[number]))
+
+
 def variables_a_row(machine: Machine) -> int:
     return 2 if machine.regresses else 1
 
@@ -106,7 +160,3 @@ def pose(machine: Machine, labels: np.ndarray, weights: np.ndarray, starts: np.n
     # A row that costs nothing is only scored. With a target, its label would show in the rounding of its margin.
     targets = np.where(costs > 0, targets, 0.0)
     return Problems(targets, lower, upper, totals, machine.kind in ("nu_svc", "nu_svr"), starts)
-
-
-def pose_one(machine: Machine, labels: np.ndarray, weights: np.ndarray) -> Problem:
-    return pose(machine, labels, weights, np.array([0, len(weights)])).one(0)

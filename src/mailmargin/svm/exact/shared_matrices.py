@@ -13,7 +13,7 @@ from mailmargin.svm.compute.inputs import thinned
 from mailmargin.svm.compute.layout import choose_layout
 from mailmargin.svm.compute.precision import is_representable, rounding
 from mailmargin.svm.compute.simd import aligned_empty, lane_count
-from mailmargin.svm.exact.matrices import Matrix, StoredMatrix, kernel_matrix
+from mailmargin.svm.exact.matrices import ComputedMatrix, StoredMatrix, kernel_matrix
 from mailmargin.svm.exact.solver import single_suffices
 from mailmargin.svm.kernels import Kernel
 
@@ -53,7 +53,7 @@ class SharedMatrices:
         self._solving = solving
         self._device = device
 
-    def waves(self, most: int) -> Iterator[list[tuple[int, Matrix]]]:
+    def waves(self, most: int) -> Iterator[list[tuple[int, ComputedMatrix | StoredMatrix]]]:
         """Numbered matrices, at most `most` at a time. Each wave reuses the memory of the last."""
         families: dict[str, list[int]] = {}
         for number, kernel in enumerate(self._kernels):
@@ -73,7 +73,7 @@ class SharedMatrices:
                     for number, space in zip(family[part], spaces, strict=False)
                 ]
 
-    def _alone(self, kernel: Kernel, single: bool) -> Matrix:
+    def _alone(self, kernel: Kernel, single: bool) -> ComputedMatrix | StoredMatrix:
         return kernel_matrix(self._rows, kernel, single, self._solving, self._device)
 
     def _shared(self, kernels: list[Kernel]) -> _Arguments | None:
@@ -93,7 +93,7 @@ class SharedMatrices:
                 return shared._replace(arguments=sources.whole_matrix(self._threads))
         return None
 
-    def _stored(self, shared: _Arguments, kernel: Kernel, values: np.ndarray) -> Matrix:
+    def _stored(self, shared: _Arguments, kernel: Kernel, values: np.ndarray) -> StoredMatrix:
         form, sizes = shared.described(kernel)
         scale = kernel.gamma / shared.gamma
         self._threads.map(

@@ -1,4 +1,4 @@
-"""The compiled steps of the exact solver: choosing a working set, and SMO inside it.
+"""The compiled steps of the exact solver: SMO inside a working set.
 
 A variable's residual is the objective's gradient: its target, less its row's margin without the intercept. A variable
 can rise while it is below `upper`, and fall while it is above `lower`. The coefficients are optimal when none that can
@@ -13,22 +13,20 @@ import numpy as np
 from mailmargin.support.jit import compiled
 
 # Variables in a block. Their numbers fit in a float's lowest bits, so an arg-max is an integer maximum.
-LARGEST_BLOCK = 1 << 12
-_INDEX_MASK = LARGEST_BLOCK - 1
+_LARGEST_BLOCK = 1 << 12
+_INDEX_MASK = _LARGEST_BLOCK - 1
 # All the bits of a float64 but its sign.
 _MAGNITUDE = (1 << 63) - 1
 # Below every key.
-NO_KEY = -_MAGNITUDE
+_NO_KEY = -_MAGNITUDE
 # Stands in for a curvature that is not positive, and sends the step to a bound.
 _FLATTEST = 1e-290
 # The share of the wanted violation below which a pair is not worth a step.
 _NEGLIGIBLE = 0.25
 # The share of `tol` that a block aims for, which leaves room for rounding.
 AIM = 0.8
-# Rows of the scratch that `take_steps` needs: for each of two sides, which variables cannot rise and cannot fall.
-SCRATCH_ROWS = 4
-# What `take_steps` returns in place of a variable, when it lacks no kernel row.
-NONE_MISSING = -1
+# Rows of the scratch that `take_steps` needs: each side's variables that cannot rise and fall, then the diagonal.
+SCRATCH_ROWS = 5
 
 
 class Dual(NamedTuple):
@@ -50,10 +48,8 @@ class Dual(NamedTuple):
 
 
 def optimise_block(block: np.ndarray, dual: Dual, enough: float, most_steps: int) -> int:
-    """`take_steps`, when `block` is the whole kernel among the variables. Returns the steps taken."""
-    size = len(block)
-    diagonal = block.diagonal().astype(np.float64)
-    return take_steps(block, np.arange(size), diagonal, dual, enough, most_steps, np.empty((SCRATCH_ROWS, size)))[0]
+    """`take_steps`, with scratch of its own."""
+    return take_steps(block, dual, enough, most_steps, np.empty((SCRATCH_ROWS, len(block))))
 
 
 @compiled(_nrt=False, forceinline=True)
@@ -62,10 +58,21 @@ def _bits(value: float) -> Any:
 
 
 @compiled(_nrt=False, forceinline=True)
-def key(value: float, index: int) -> int:
-    """An integer that sorts as `value` does, to 12 digits, and remembers `index`."""
+def sortable(value: float) -> Any:
+    """An integer that sorts as `value` does."""
     bits = _bits(value)
-    return (bits ^ ((bits >> 63) & _MAGNITUDE)) & ~_INDEX_MASK | index
+    return bits ^ ((bits >> 63) & _MAGNITUDE)
+
+
+@compiled(_nrt=False, forceinline=True)
+def from_sortable(bits: int) -> Any:
+    return np.int64(bits ^ ((bits >> 63) & _MAGNITUDE)).view(np.float64)
+
+
+@compiled(_nrt=False, forceinline=True)
+def _key(value: float, index: int) -> int:
+    """An integer that sorts as `value` does, to 12 digits, and remembers `index`."""
+    return sortable(value) & ~_INDEX_MASK | index
 
 
 @compiled(_nrt=False, forceinline=True)
@@ -75,19 +82,18 @@ def side_of(dual: Dual, k: int) -> int:
 
 
 @compiled(_nrt=False, fastmath={"contract"})
-def take_steps(
-    rows: np.ndarray, slots: np.ndarray, diagonal: np.ndarray, dual: Dual, enough: float, most_steps: int,
-    scratch: np.ndarray,
-) -> tuple[int, int]:  # fmt: skip
+def take_steps(block: np.ndarray, dual: Dual, enough: float, most_steps: int, scratch: np.ndarray) -> int:
     """Improve `dual` by second-order SMO (Fan, Chen and Lin 2005), until its violation is at most `enough`.
 
-    Variable k's kernel row is `rows[slots[k]]`, where `rows` is [slots, variables or more], and `slots` and `diagonal`
-    are [variables]. `scratch` is [SCRATCH_ROWS, variables or more]. Returns the steps taken, and NONE_MISSING; or, if
-    the next step needs a variable whose slot is negative, that variable. With two sums, the sides take turns.
+    `block` [variables or more, variables or more] is the kernel among the variables, and `scratch` is
+    [SCRATCH_ROWS, variables or more]. Returns the steps taken. With two sums, the sides take turns.
     """
     coefficients, residuals, lower, upper, two_sums = dual
     size = len(coefficients)
     sides = 2 if two_sums else 1
+    diagonal = scratch[SCRATCH_ROWS - 1]
+    for k in range(size):
+        diagonal[k] = block[k, k]
     # A barrier is 0 or infinity. Adding it rules a variable out with no branch, so the loops are vectorised.
     for side in range(sides):
         for k in range(size):
@@ -98,23 +104,21 @@ def take_steps(
     steps = 0
     side = 0
     settled_sides = 0
-    highest = NO_KEY
+    highest = _NO_KEY
     while steps < most_steps and settled_sides < sides:
         rise_barrier = scratch[2 * side]
         fall_barrier = scratch[2 * side + 1]
         side = (side + 1) % sides
-        if highest == NO_KEY:
+        if highest == _NO_KEY:
             for k in range(size):
-                highest = max(highest, key(residuals[k] - rise_barrier[k], k))
+                highest = max(highest, _key(residuals[k] - rise_barrier[k], k))
         i = highest & _INDEX_MASK
-        highest = NO_KEY
-        if slots[i] < 0:
-            return steps, i
+        highest = _NO_KEY
 
         top = residuals[i] - rise_barrier[i]
-        row_i = rows[slots[i]]
+        row_i = block[i]
         own = diagonal[i]
-        best = NO_KEY
+        best = _NO_KEY
         violators = 0
         for k in range(size):
             excess = top - (residuals[k] + fall_barrier[k])
@@ -122,16 +126,14 @@ def take_steps(
             curvature = curvature if curvature > _FLATTEST else _FLATTEST
             # A float's bits are close to its logarithm, so this ranks excess^2 / curvature without dividing.
             gain = _bits(excess) - (_bits(curvature) >> 1)
-            best = max(best, gain & ~_INDEX_MASK | k if excess > _NEGLIGIBLE * enough else NO_KEY)
+            best = max(best, gain & ~_INDEX_MASK | k if excess > _NEGLIGIBLE * enough else _NO_KEY)
             violators += 1 if excess > enough else 0
         if violators == 0:
             settled_sides += 1
             continue
         j = best & _INDEX_MASK
-        if slots[j] < 0:
-            return steps, j
 
-        row_j = rows[slots[j]]
+        row_j = block[j]
         room_i = upper[i] - coefficients[i]
         room_j = coefficients[j] - lower[j]
         unbounded_step = (top - residuals[j]) / max(own + diagonal[j] - 2.0 * row_i[j], _FLATTEST)
@@ -145,10 +147,10 @@ def take_steps(
         next_barrier = scratch[2 * side]
         for k in range(size):
             residuals[k] -= step * (np.float64(row_i[k]) - row_j[k])
-            highest = max(highest, key(residuals[k] - next_barrier[k], k))
+            highest = max(highest, _key(residuals[k] - next_barrier[k], k))
         steps += 1
         settled_sides = 0
-    return steps, NONE_MISSING
+    return steps
 
 
 @compiled(_nrt=False)
@@ -203,58 +205,3 @@ def fill_sides(order: np.ndarray, totals: np.ndarray, dual: Dual) -> None:
         dual.coefficients[k] = rise - fall
         positive_left -= rise
         negative_left -= fall
-
-
-@compiled(_nrt=False)
-def mark_movable(dual: Dual, rising: np.ndarray, falling: np.ndarray) -> None:
-    """Fill in the residuals of the variables that can rise, and the negated residuals of those that can fall.
-
-    Both arrays are [variables], and hold minus infinity elsewhere.
-    """
-    for k in range(len(rising)):
-        rising[k] = dual.residuals[k] if dual.coefficients[k] < dual.upper[k] else -np.inf
-        falling[k] = -dual.residuals[k] if dual.coefficients[k] > dual.lower[k] else -np.inf
-
-
-@compiled(_nrt=False)
-def centre_sides(dual: Dual, rising: np.ndarray, falling: np.ndarray) -> None:
-    """Shift each side's part of the arrays from `mark_movable` to a level of zero, so that the two can be compared."""
-    for side in range(2):
-        top = -np.inf
-        bottom = np.inf
-        for k in range(len(rising)):
-            belongs = side_of(dual, k) == side
-            top = max(top, rising[k] if belongs else -np.inf)
-            bottom = min(bottom, -falling[k] if belongs else np.inf)
-        level = middle(top, bottom)
-        for k in range(len(rising)):
-            shift = level if side_of(dual, k) == side else 0.0
-            rising[k] -= shift
-            falling[k] += shift
-
-
-@compiled(_nrt=False)
-def largest(values: np.ndarray, floor: float, heap: np.ndarray, places: np.ndarray) -> None:
-    """Fill `places` with where the largest `values` above `floor` are, or with -1 if there are too few.
-
-    `heap` is scratch, as long as `places`. It holds the largest so far, with the least of them first.
-    """
-    size = len(places)
-    for at in range(size):
-        heap[at] = floor
-        places[at] = -1
-    for k in range(len(values)):
-        if values[k] > floor:
-            at = 0
-            child = 1
-            while child < size:
-                child += 1 if child + 1 < size and heap[child + 1] < heap[child] else 0
-                if heap[child] >= values[k]:
-                    break
-                heap[at] = heap[child]
-                places[at] = places[child]
-                at = child
-                child = 2 * child + 1
-            heap[at] = values[k]
-            places[at] = k
-            floor = heap[0]

@@ -11,10 +11,10 @@ import numpy as np
 
 from mailmargin.support.errors import InputError
 from mailmargin.support.threads import Threads
-from mailmargin.svm.exact.decomposition import Start, decompose
+from mailmargin.svm.exact.decomposition import decompose
 from mailmargin.svm.exact.matrices import Matrix, kernel_matrix
-from mailmargin.svm.exact.problem import KernelSolution, Problem, pose
-from mailmargin.svm.exact.small import solve_tiny
+from mailmargin.svm.exact.problem import KernelSolution, Problem, Start, pose
+from mailmargin.svm.exact.small import POLISHED_ROWS, Reach, SmallSolver, kernel_rows
 from mailmargin.svm.exact.starts import first_start, given_start
 from mailmargin.svm.kernels import Kernel
 from mailmargin.svm.machines import Machine
@@ -53,9 +53,14 @@ def solve_kernel(
     budget = budget or Budget()
     with Threads(n_jobs) as threads:
         matrix = kernel_matrix(rows, kernel, single_suffices(len(signs), tol), threads, device)
-        if start is None and (solution := solve_tiny(matrix, problems, tol, budget)):
-            return solution
         first = None if start is None else given_start(matrix, problems.one(0), start)
+        if len(signs) <= POLISHED_ROWS:
+            reach = Reach(len(signs), len(signs))
+            kernel_values = kernel_rows(matrix, np.array([len(signs)]), reach)
+            solver = SmallSolver(reach, tol, budget, polishes=True)
+            found = solver.attempt(kernel_values, np.arange(len(signs)), problems, first)
+            if found.solved[0]:
+                return found.only()
         return solve_matrix(matrix, problems.one(0), first, tol, budget, cache_mb)
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from mailmargin.support.errors import InputError
 from mailmargin.svm.exact import smo
-from mailmargin.svm.exact.decomposition import Start, decompose
+from mailmargin.svm.exact.decomposition import decompose
 from mailmargin.svm.exact.matrices import ComputedMatrix, Matrix
-from mailmargin.svm.exact.problem import KernelSolution, Problem
+from mailmargin.svm.exact.problem import KernelSolution, Problem, Start
 from mailmargin.svm.stopping import Budget, Stop
 
 # Variables below which a sample's model costs more than it saves.

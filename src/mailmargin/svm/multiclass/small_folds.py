@@ -31,22 +31,20 @@ def small_held_out_margins(
     is_small = len(folds) * (class_count - 1) <= _MOST_PAIR_ROWS
     if not is_small or machine.kind != "c_svc" or method.solver != "exact" or not len(fold_numbers) or budget.spent():
         return None
-    # Each of these is [variables], in order of fold, then pair, then row.
+    # Each of these is [variables], in order of pair, then fold, then row. A pair's folds then share kernel rows.
     pairs = class_pairs(class_count)
     in_pair = (data.labels == pairs[:, :1]) | (data.labels == pairs[:, 1:])
-    fold_places, pair_numbers, rows = np.nonzero([in_pair] * len(fold_numbers))
+    pair_numbers, fold_places, rows = np.nonzero(in_pair[:, None].repeat(len(fold_numbers), axis=1))
     held_out = folds[rows] == fold_numbers[fold_places]
     firsts, seconds = pairs[pair_numbers].T
     in_first = data.labels[rows] == firsts
 
-    sizes = np.tile(in_pair.sum(axis=1), len(fold_numbers))
+    sizes = in_pair.sum(axis=1).repeat(len(fold_numbers))
     signs = np.where(in_first, 1.0, -1.0)
     problems = pose(machine, signs, np.where(held_out, 0.0, data.weights[rows]), np.append(0, sizes.cumsum()))
-    kernel_rows = small.kernel_rows(kernel_matrix(data.rows, kernel, False, Threads(1), method.device), sizes)
-    assert kernel_rows is not None
-    limits = small.Limits.of(method.tol, budget, len(folds), len(folds))._replace(polishes=False)
-    found = small.Solutions.none_yet(problems)
-    small.solve_small(kernel_rows, np.ascontiguousarray(rows), problems, limits, found)
+    reach = small.Reach(int(sizes.max()), int(sizes.max()))
+    kernel_rows = small.kernel_rows(kernel_matrix(data.rows, kernel, False, Threads(1), method.device), sizes, reach)
+    found = small.SmallSolver(reach, method.tol, budget).attempt(kernel_rows, np.ascontiguousarray(rows), problems)
     if not found.solved.all():
         return None
     margins = np.full((len(folds), class_count - 1), np.nan)
