@@ -3,6 +3,7 @@
 import email
 import email.policy
 import json
+import os
 import re
 import time
 
@@ -70,6 +71,23 @@ def test_comparing_unmarked_or_missing_mail_says_what_to_do(cli, tmp_path):
     put(tmp_path / "Maildir", "", SPAMASSASSIN + b"\n")
     assert "--own-headers" in cli("spam", "compare", tmp_path / "Maildir", status=1).output
     assert "does not exist" in cli("spam", "compare", tmp_path / "nothing", status=1).output
+
+
+@pytest.mark.parametrize("path", ["Maildir", "Maildir/.Junk", "by-the-postmaster"])
+def test_a_digest_does_not_follow_a_users_link_to_what_another_owns(cli, trained, tmp_path, monkeypatch, path):
+    (tmp_path / "Maildir").symlink_to("/usr")
+    (tmp_path / "by-the-postmaster").symlink_to("Maildir")
+    if os.geteuid() == 0:
+        os.lchown(tmp_path / "Maildir", 1, 1)
+    else:
+        monkeypatch.setattr(os, "geteuid", lambda: 0)
+    assert "symbolic link to another's" in cli("spam", "digest", tmp_path / path, status=1).output
+
+
+def test_a_digest_follows_a_link_of_ones_own(cli, trained, tmp_path):
+    put(tmp_path / "Maildir", ".Junk", trained.new_spam)
+    (tmp_path / "link").symlink_to("Maildir")
+    assert "Subject:" in cli("spam", "digest", tmp_path / "link", "--to", "ann@example.org").stdout
 
 
 @pytest.mark.parametrize("folder", ["", ".Junk"])

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from pathlib import Path
 
 import click
 
@@ -28,9 +29,11 @@ def digest(place: Place, path: str, recipient: str | None, sender: str | None, d
     PATH is a Maildir, or its Junk folder, or an mbox of junk. Pipe the message to `sendmail -t`. If nothing was junked,
     nothing is written.
     """
+    from mailmargin.spam.folders.maildirs import refuse_links_to_others
     from mailmargin.spam.site.delivered import delivered_since, folders_at
     from mailmargin.spam.site.digest import keep_out_of_junk, rank_junk, write_digest
 
+    refuse_links_to_others(Path(path).absolute())
     folders = folders_at(path)
     if len(folders) == 1 and folders[0].name != "INBOX":  # The user has named it as the junk, whatever it is called.
         folders = [folders[0]._replace(role="junk")]

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from mailmargin.spam.folders import rules
@@ -59,6 +60,15 @@ def refuse_users_links(root: str, pattern: str) -> None:
         if os.path.islink(path):
             raise InputError(f"{path} is a symbolic link, which a pattern does not follow.")
         path = os.path.dirname(path)
+
+
+def refuse_links_to_others(path: Path) -> None:
+    """With no pattern to say whose a link is, its owner does. One user's link must not lead to another's mail."""
+    for level in (path, *path.parents):
+        if level.is_symlink():
+            if level.lstat().st_uid not in (0, os.geteuid(), level.stat().st_uid):
+                raise InputError(f"{level} is one user's symbolic link to another's files, so it is not followed.")
+            refuse_links_to_others(level.parent / level.readlink())
 
 
 def flag_letters(folder: str) -> dict[str, str]:
