@@ -155,7 +155,8 @@ def split_margins(
     side_by_side = device == "cpu" and len(labels) <= _MOST_ROWS_A_THREAD and fits > len(costs)
     everyone = np.arange(len(labels))
     sizes = np.array([len(labels)])
-    reach = small.Reach.of(sizes, rows.shape[1], side_by_side, CACHE_MB)
+    most_cost = small.MOST_COST_SIDE_BY_SIDE if side_by_side else small.MOST_COST_ALONE
+    reach = small.Reach.of(sizes, rows.shape[1], most_cost, CACHE_MB)
     small_solver = small.SmallSolver(reach, tol, budget)
     # `alone` is left first, which after Ctrl-C ends the solves that `threads` is about to wait for.
     with Threads(n_jobs) as threads, Threads(1) as alone, progress.task("Searching the grid", fits) as bar:

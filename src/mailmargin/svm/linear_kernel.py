@@ -18,6 +18,8 @@ from mailmargin.svm.linear.solver import solve_linear
 from mailmargin.svm.machines import Machine
 from mailmargin.svm.stopping import Budget, Stop
 
+# The machines that the linear solver can fit.
+LINEAR_KINDS = ("c_svc", "epsilon_svr")
 # Weights that are affordable (128 MB). The linear solver keeps one for every column, used or not.
 WIDEST = 2**24
 # Rows, times C, times the largest square, which is roughly how many steps SMO needs. Below this it is the faster.
@@ -27,7 +29,7 @@ _MOST_REFINED = 300_000
 
 
 def suits_linear_solver(machine: Machine, rows: Any, problem: Problem) -> bool:
-    if machine.kind not in ("c_svc", "epsilon_svr") or rows.shape[1] > WIDEST:
+    if machine.kind not in LINEAR_KINDS or rows.shape[1] > WIDEST:
         return False
     largest = float(max(rows.max(), -rows.min()))
     return len(problem.targets) * float(problem.costs.max()) * largest * largest > _EASY_FOR_SMO

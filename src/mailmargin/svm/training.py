@@ -17,12 +17,14 @@ from mailmargin.svm.exact.matrices import ComputedMatrix, DoubledMatrix, Matrix,
 from mailmargin.svm.exact.problem import KernelSolution, Problem, Solutions, Start, pose
 from mailmargin.svm.exact.solver import CACHE_MB, single_suffices, solve_matrix
 from mailmargin.svm.kernels import Kernel
-from mailmargin.svm.linear_kernel import solve_linear_kernel, suits_linear_solver
+from mailmargin.svm.linear_kernel import LINEAR_KINDS, solve_linear_kernel, suits_linear_solver
 from mailmargin.svm.lowrank import solve_lowrank
 from mailmargin.svm.machines import Machine
 from mailmargin.svm.pairwise import PairwiseModel, class_pairs
 from mailmargin.svm.stopping import Budget, Stop
 
+# Multiply-adds in a linear kernel's matrix, above which the linear solver is quicker than the small one.
+_MOST_SMALL_LINEAR_COST = 1e8
 # Rows of all the pairs in one call to the small solver, between looks at the clock.
 _BATCH_ROWS = 8000
 # Rows of a pair up to which each thread takes its own pairs. Larger ones are solved in turn, by all the threads.
@@ -129,8 +131,7 @@ class _Fitter:
         self.solving = alone if self.side_by_side else threads
         self.reach = small.NO_REACH
         if method.solver == "exact":
-            is_busy = self.side_by_side and kernel.name != "linear"  # The linear solver is quicker at larger pairs.
-            self.reach = small.Reach.of(self.pair_sizes, data.rows.shape[1], is_busy, method.cache_mb)
+            self.reach = small.Reach.of(self.pair_sizes, data.rows.shape[1], self._most_small_cost(), method.cache_mb)
         self.small = small.SmallSolver(self.reach, method.tol, budget, len(self.counted) <= small.POLISHED_ROWS)
 
         self.coefficients = np.zeros((self.class_count - 1, len(data.weights)))
@@ -138,6 +139,11 @@ class _Fitter:
         self.iterations = np.empty(len(self.pairs), np.int64)
         self.linear_weights: dict[int, np.ndarray] = {}
         self.stops: set[Stop] = set()
+
+    def _most_small_cost(self) -> float:
+        if self.kernel.name == "linear" and self.machine.kind in LINEAR_KINDS:
+            return _MOST_SMALL_LINEAR_COST
+        return small.MOST_COST_SIDE_BY_SIDE if self.side_by_side else small.MOST_COST_ALONE
 
     def run(self) -> Fit:
         self.small_rows = small.kernel_rows(self.matrix, self.pair_sizes, self.reach) if self.reach.rows else None

@@ -30,9 +30,9 @@ _MOST_ROWS = 5000
 # Multiply-adds in a kernel value, apart from one for each column.
 _VALUE_COST = 20
 # Multiply-adds in the kernel matrix of a lone problem, above which the general solver's threads gain more.
-_MOST_COST_ALONE = 4e8
+MOST_COST_ALONE = 4e8
 # The same when every thread has problems of its own. It only keeps Ctrl-C from waiting.
-_MOST_COST_SIDE_BY_SIDE = 1e10
+MOST_COST_SIDE_BY_SIDE = 1e10
 # Kernel rows that a larger problem is allowed, in case it is so easy that it needs no more.
 _EASY_KERNEL_ROWS = 128
 # Multiply-adds that this gamble may cost.
@@ -52,10 +52,9 @@ class Reach(NamedTuple):
     kernel_rows: int  # One that needs more is handed on.
 
     @classmethod
-    def of(cls, sizes: np.ndarray, columns: int, side_by_side: bool, cache_mb: float) -> "Reach":
-        """For problems of these many rows."""
+    def of(cls, sizes: np.ndarray, columns: int, most_cost: float, cache_mb: float) -> "Reach":
+        """For problems of these many rows, whose kernel matrices may each cost `most_cost` multiply-adds."""
         value_cost = _VALUE_COST + columns
-        most_cost = _MOST_COST_SIDE_BY_SIDE if side_by_side else _MOST_COST_ALONE
         affordable = min(_MOST_ROWS, math.sqrt(most_cost / value_cost), math.sqrt(cache_mb * 2**20 / 8))
         small = sizes[sizes <= max(_ALWAYS_SMALL_ROWS, affordable)]
         if len(small):
@@ -131,12 +130,16 @@ def _allocate(reach: Reach, depth: int, dtype: np.dtype) -> tuple[Cache, Scratch
         values_only(np.arange(reach.kernel_rows), aligned_empty((reach.kernel_rows, panels * lanes), dtype)),
         aligned_empty((tiles.TILE_ROWS, lanes), dtype),
     )
-    block_rows = min(BLOCK_ROWS, 2 * reach.rows)  # Regression has two variables a row.
+    variables = 2 * reach.rows  # Regression has two a row.
+    largest_set = min(BLOCK_ROWS, variables)
+    residuals, products, rounding, rising, falling = np.empty((5, variables))
+    places, block_slots, missing = np.empty((3, BLOCK_ROWS), np.intp)
     scratch = Scratch(
-        np.empty((4, 2 * reach.rows)),
-        np.empty((6, BLOCK_ROWS)),
-        np.empty((5, BLOCK_ROWS), np.intp),
-        np.empty((smo.SCRATCH_ROWS, BLOCK_ROWS)),
-        np.empty((block_rows, block_rows), dtype),
-    )
+        np.arange(variables), residuals, products, rounding, rising, falling, places, block_slots, missing,
+        changes=np.empty(BLOCK_ROWS),
+        working_sets=np.empty((2, BLOCK_ROWS), np.intp),
+        block_dual=np.empty((4, BLOCK_ROWS)),
+        barriers=np.empty((smo.SCRATCH_ROWS, BLOCK_ROWS)),
+        block=np.empty((largest_set, largest_set), dtype),
+    )  # fmt: skip
     return cache, scratch

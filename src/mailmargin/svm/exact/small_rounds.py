@@ -21,8 +21,6 @@ from mailmargin.svm.exact.working_sets import (
 
 # Variables in a working set, at most.
 BLOCK_ROWS = 256
-# Variables up to which they are all in the working set.
-_MOST_AT_ONCE = 128
 # New variables in a working set, at least. An easy problem needs few kernel rows, and should not be given more.
 _FEWEST_NEWCOMERS = 12
 # SMO steps that any problem may take. They cost about as much as the general solver's first Newton step.
@@ -62,11 +60,20 @@ class Cache(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    by_variable: np.ndarray  # [4, most variables]
-    numbers: np.ndarray  # [6, BLOCK_ROWS]
-    places: np.ndarray  # [5, BLOCK_ROWS]
+    everyone: np.ndarray  # [most variables], like the next five: 0, 1, 2 ...
+    residuals: np.ndarray
+    products: np.ndarray  # The kernel times the coefficients, for each row.
+    rounding: np.ndarray
+    rising: np.ndarray
+    falling: np.ndarray
+    places: np.ndarray  # [BLOCK_ROWS], like the next three: where the working set's rows are in the problem.
+    slots: np.ndarray
+    missing: np.ndarray
+    changes: np.ndarray
+    working_sets: np.ndarray  # [2, BLOCK_ROWS]: this round's and the last's, by turns.
+    block_dual: np.ndarray  # [4, BLOCK_ROWS]: the arrays of the working set's `Dual`.
     barriers: np.ndarray  # [SCRATCH_ROWS, BLOCK_ROWS]
-    block: np.ndarray  # [BLOCK_ROWS, BLOCK_ROWS]
+    block: np.ndarray  # [largest working set, largest working set]
 
 
 @compiled(_nrt=False)
@@ -75,26 +82,25 @@ def solve_each(
     found: Solutions,
 ) -> None:  # fmt: skip
     """Improve the solutions in `found`, of each problem whose rows fit in the cache. `all_rows` has them end to end."""
-    copies = len(problems.targets) // len(all_rows)
+    shift = len(problems.targets) // len(all_rows) - 1  # From a variable to its row, which in regression has two.
     for number in range(len(found.solved)):
         first = problems.starts[number]
         end = problems.starts[number + 1]
         size = end - first
-        rows = all_rows[first // copies : end // copies]
+        rows = all_rows[first >> shift : end >> shift]
         if len(rows) > len(cache.rows):
             continue
         _adopt(kernel, rows, cache)
         targets = problems.targets[first:end]
+        totals = problems.totals[number]
         margins = found.margins[first:end]
-        residuals = scratch.by_variable[0, :size]
+        residuals = scratch.residuals[:size]
         coefficients = found.coefficients[first:end]
         dual = Dual(coefficients, residuals, problems.lower[first:end], problems.upper[first:end], problems.two_sums)
-        products = scratch.by_variable[1, : len(rows)]
+        products = scratch.products[: len(rows)]
         for row in range(len(rows)):
-            products[row] = margins[copies * row]
-        if problems.totals[number, 0] > 0 and not _start(
-            kernel, problems.totals[number], dual, products, cache, scratch
-        ):
+            products[row] = margins[row << shift]
+        if totals[0] > 0 and not _start(kernel, totals, dual, products, cache, scratch):
             continue
 
         # To the tolerance; then the polish; then to the tolerance again, which a polish cut short may have lost.
@@ -111,14 +117,13 @@ def solve_each(
 
         violation, found.intercepts[number], found.half_widths[number] = smo.summarise(dual)
         objective = 0.0
-        rounding = scratch.by_variable[2, :size]
         for k in range(size):
             objective += coefficients[k] * (targets[k] + residuals[k]) / 2
-            margins[k] = products[k >> (copies - 1)] + found.intercepts[number]
-            rounding[k] = kernel.rounding[np.uint64(rows[k >> (copies - 1)])]
+            margins[k] = products[k >> shift] + found.intercepts[number]
+            scratch.rounding[k] = kernel.rounding[np.uint64(rows[k >> shift])]
         # The error may be only half of the tolerance. In float64, each step's own rounding adds to it.
-        imbalance = problems.totals[number, 0] - problems.totals[number, 1]
-        error = error_bound(rounding, coefficients, imbalance) * math.sqrt(4 + (steps if kernel.is_precise else 0))
+        error = error_bound(scratch.rounding[:size], coefficients, totals[0] - totals[1])
+        error *= math.sqrt(4 + (steps if kernel.is_precise else 0))
         found.objectives[number] = objective
         found.violations[number] = violation
         found.iterations[number] = steps
@@ -132,64 +137,65 @@ def _take_rounds(
 ) -> int:  # fmt: skip
     """Improve `dual` and `products` [rows] until `tol` is met, or the steps or the cache run out. Returns the steps."""
     size = len(targets)
-    shift = size // len(products) - 1  # From a variable to its row.
-    rising = scratch.by_variable[2, :size]
-    falling = scratch.by_variable[3, :size]
-    numbers = scratch.numbers
-    rows = scratch.places[2]
-    slots = scratch.places[3]
-    change = numbers[5]
-    working = scratch.places[1, :0]
+    shift = size // len(products) - 1
+    rising = scratch.rising[:size]
+    falling = scratch.falling[:size]
+    working = scratch.everyone[:0]
     moved = 0
     for coefficient in dual.coefficients:  # After a warm start, most support vectors are about to move.
         moved += 1 if coefficient else 0
     steps = 0
     turn = 0
     while True:
-        if shift:
-            for k in range(size):
-                dual.residuals[k] = targets[k] - products[k >> 1]
-        else:
-            for k in range(size):
-                dual.residuals[k] = targets[k] - products[k]
+        _fill_residuals(targets, products, dual.residuals)
         top, bottom = find_extremes(dual, rising, falling)
         if not tol < top - bottom < np.inf or steps >= most_steps or (turn and not moved):
             return steps
 
-        chosen = scratch.places[turn % 2]
         enough = smo.AIM * tol
-        if size <= _MOST_AT_ONCE:
-            count = size
-            for k in range(size):
-                chosen[k] = k
+        if size <= BLOCK_ROWS:
+            working = scratch.everyone[:size]
         else:
             wanted = min(BLOCK_ROWS, 2 * moved + _FEWEST_NEWCOMERS)  # The set grows as long as its variables move.
+            chosen = scratch.working_sets[turn % 2, :wanted]
             extremes = Extremes(rising, falling, top, bottom)
-            count = next_working_set(dual, extremes, working, wanted // 2, turn, chosen[:wanted])
+            working = chosen[: next_working_set(dual, extremes, working, wanted // 2, turn, chosen)]
             enough = max(enough, BLOCK_REDUCTION * (top - bottom))
-        working = chosen[:count]
         turn += 1
-        block = Dual(numbers[0, :count], numbers[1, :count], numbers[2, :count], numbers[3, :count], dual.two_sums)
-        for s in range(count):
-            k = working[s]
-            rows[s] = k >> shift
+
+        count = len(working)
+        arrays = scratch.block_dual
+        block = Dual(arrays[0, :count], arrays[1, :count], arrays[2, :count], arrays[3, :count], dual.two_sums)
+        for s, k in enumerate(working):
+            scratch.places[s] = k >> shift
             block.coefficients[s] = dual.coefficients[k]
             block.residuals[s] = dual.residuals[k]
             block.lower[s] = dual.lower[k]
             block.upper[s] = dual.upper[k]
-        if not _fetch(kernel, rows[:count], slots, cache, scratch.places[4]):
+        if not _fetch(kernel, count, cache, scratch):
             return steps
-        stored.gather_rows(cache.wanted.kept, slots[:count], rows[:count], scratch.block)
-
+        stored.gather_rows(cache.wanted.kept, scratch.slots[:count], scratch.places[:count], scratch.block)
         allowed = min(STEPS_A_BLOCK_ROW * count, most_steps - steps)
         steps += smo.take_steps(scratch.block, block, enough, allowed, scratch.barriers)
+
         moved = 0
-        for s in range(count):
-            change[moved] = block.coefficients[s] - dual.coefficients[working[s]]
-            slots[moved] = slots[s]
-            moved += 1 if change[moved] else 0
-            dual.coefficients[working[s]] = block.coefficients[s]
-        stored.add_weighted_rows(cache.wanted.kept, slots[:moved], change[:moved], 0, products)
+        for s, k in enumerate(working):
+            scratch.changes[moved] = block.coefficients[s] - dual.coefficients[k]
+            scratch.slots[moved] = scratch.slots[s]
+            moved += 1 if scratch.changes[moved] else 0
+            dual.coefficients[k] = block.coefficients[s]
+        stored.add_weighted_rows(cache.wanted.kept, scratch.slots[:moved], scratch.changes[:moved], 0, products)
+
+
+@compiled(_nrt=False, forceinline=True)
+def _fill_residuals(targets: np.ndarray, products: np.ndarray, residuals: np.ndarray) -> None:
+    """`products` is [rows], and the others are [variables]. The usual case has its own loop, which is vectorised."""
+    if len(products) == len(targets):
+        for k in range(len(targets)):
+            residuals[k] = targets[k] - products[k]
+    else:
+        for k in range(len(targets)):
+            residuals[k] = targets[k] - products[k >> 1]
 
 
 @compiled(_nrt=False, forceinline=True)
@@ -198,22 +204,17 @@ def _start(
 ) -> bool:
     """Give each side its total, as `starts.cold_start` does. False if the cache has no room for those rows."""
     size = len(dual.coefficients)
-    order = scratch.by_variable[2, :size].view(np.int64)
-    for k in range(size):
-        order[k] = k
-    smo.fill_sides(order, totals, dual)
-    rows = scratch.places[2]
-    slots = scratch.places[3]
-    weights = scratch.numbers[5]
+    shift = size // len(products) - 1
+    smo.fill_sides(scratch.everyone[:size], totals, dual)
     count = 0
     for k in range(size):
-        rows[count] = k * len(products) // size
-        weights[count] = dual.coefficients[k]
-        count += 1 if weights[count] else 0
+        scratch.places[count] = k >> shift
+        scratch.changes[count] = dual.coefficients[k]
+        count += 1 if dual.coefficients[k] else 0
         if count == BLOCK_ROWS or k == size - 1:
-            if not _fetch(kernel, rows[:count], slots, cache, scratch.places[4]):
+            if not _fetch(kernel, count, cache, scratch):
                 return False
-            stored.add_weighted_rows(cache.wanted.kept, slots[:count], weights[:count], 0, products)
+            stored.add_weighted_rows(cache.wanted.kept, scratch.slots[:count], scratch.changes[:count], 0, products)
             count = 0
     return True
 
@@ -241,27 +242,25 @@ def _panels_in_use(cache: Cache) -> int:
 
 
 @compiled(_nrt=False)
-def _fetch(kernel: KernelRows, places: np.ndarray, slots: np.ndarray, cache: Cache, missing: np.ndarray) -> bool:
-    """Fill `slots` with where the kernel rows of `cache.rows[places]` are. False if there is no room for them.
-
-    `missing` is scratch, as long as `places`.
-    """
+def _fetch(kernel: KernelRows, count: int, cache: Cache, scratch: Scratch) -> bool:
+    """Fill `scratch.slots` with where the kernel rows of the first `count` places are. False if there is no room."""
     kept = cache.wanted.kept
     arrived = cache.counts[1]
-    count = 0
-    for s in range(len(places)):
-        if cache.slots[places[s]] < 0:
-            if arrived + count == len(kept):
+    absent = 0
+    for s, place in enumerate(scratch.places[:count]):
+        if cache.slots[place] < 0:
+            if arrived + absent == len(kept):
                 cache.counts[0] = 0  # Some slots were promised, and will not be filled.
                 return False
-            cache.slots[places[s]] = arrived + count
-            missing[count] = cache.rows[places[s]]
-            count += 1
-        slots[s] = cache.slots[places[s]]
-    cache.counts[1] += count
+            cache.slots[place] = arrived + absent
+            scratch.missing[absent] = cache.rows[place]
+            absent += 1
+        scratch.slots[s] = cache.slots[place]
+    cache.counts[1] += absent
+    missing = scratch.missing[:absent]
     if len(kernel.stored):
-        stored.gather_rows(kernel.stored, missing[:count], cache.rows[: cache.counts[0]], kept[arrived:])
-    elif count:
+        stored.gather_rows(kernel.stored, missing, cache.rows[: cache.counts[0]], kept[arrived:])
+    elif absent:
         panels = cache.panels[: _panels_in_use(cache)]
-        tiles.sweep(kernel.table, missing[:count], arrived, panels, 0, kept[:0], cache.wanted, cache.tile)
+        tiles.sweep(kernel.table, missing, arrived, panels, 0, kept[:0], cache.wanted, cache.tile)
     return True
