@@ -53,3 +53,12 @@ def test_momentum_finishes_where_plain_descent_does_not(monkeypatch):
     rounds = solve(None).iterations
     monkeypatch.setattr(descent, "_PASSES_BEFORE_MOMENTUM", np.inf)
     assert solve(Budget(iterations=4 * rounds)).stop == Stop.ITERATION_LIMIT
+
+
+@pytest.mark.parametrize("count", [5, 30, 40, 300, 400])
+def test_the_intercept_settles_on_a_few_wide_rows(count):
+    draw = np.random.default_rng(0)
+    rows = draw.normal(size=(count, 2600))
+    values = 1000 + draw.lognormal(sigma=1.5, size=count)
+    budget = Budget(iterations=60 if count < 100 else 10)
+    assert solve_regression(rows, values, np.ones(count), 0, loss="hinge", budget=budget).stop == Stop.CONVERGED

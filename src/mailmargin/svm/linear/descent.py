@@ -55,6 +55,8 @@ _MOMENTUM_ROUND_PASSES = 8
 _STIFFNESS_SHARE = 0.1
 # The same in regression, whose centred values leave the intercept less far to go.
 _REGRESSION_STIFFNESS_SHARE = 0.01
+# That share times the rows, at least. Near 3, the intercept swings from sweep to sweep, and momentum keeps it swinging.
+_LEAST_TOTAL_SHARE = 20
 # How far ahead in a sweep a row is asked for, so that it has come from memory when its turn does.
 _ROWS_AHEAD = 2
 
@@ -103,7 +105,9 @@ class Descent:
         self._random = np.array([seed], np.uint64)
         self._stiffness = 0.0
         if problem.fit_intercept:  # The second term keeps the intercept moving when costs are tiny.
-            share = _REGRESSION_STIFFNESS_SHARE if problem.paired else _STIFFNESS_SHARE
+            share = _STIFFNESS_SHARE
+            if problem.paired:
+                share = max(_REGRESSION_STIFFNESS_SHARE, _LEAST_TOTAL_SHARE / len(self._active))
             self._stiffness = share * (lengths.mean() + 1 / problem.costs[self._active].mean())
         curvatures = lengths + self._stiffness
         self._terms = _Terms(
