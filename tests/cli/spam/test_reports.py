@@ -84,9 +84,11 @@ def test_a_digest_does_not_follow_a_users_link_to_what_another_owns(cli, trained
     assert "symbolic link to another's" in cli("spam", "digest", tmp_path / path, status=1).output
 
 
-def test_a_digest_follows_a_link_of_ones_own(cli, trained, tmp_path):
+@pytest.mark.parametrize("detours", [0, 28])
+def test_a_digest_follows_a_link_of_ones_own(cli, trained, tmp_path, detours):
     put(tmp_path / "Maildir", ".Junk", trained.new_spam)
-    (tmp_path / "link").symlink_to("Maildir")
+    (tmp_path / "here").symlink_to(".")
+    (tmp_path / "link").symlink_to("here/" * detours + "Maildir")
     assert "Subject:" in cli("spam", "digest", tmp_path / "link", "--to", "ann@example.org").stdout
 
 

@@ -68,7 +68,8 @@ def refuse_links_to_others(path: Path) -> None:
         if level.is_symlink():
             if level.lstat().st_uid not in (0, os.geteuid(), level.stat().st_uid):
                 raise InputError(f"{level} is one user's symbolic link to another's files, so it is not followed.")
-            refuse_links_to_others(level.parent / level.readlink())
+            # This loop checks the links above. Checking them again would double the work for each one.
+            refuse_links_to_others(level.parent.resolve() / level.readlink())
 
 
 def flag_letters(folder: str) -> dict[str, str]:
