@@ -110,6 +110,7 @@ def split_margins(
     budget: Budget,
     n_jobs: int | None,
     device: str,
+    cache_mb: float = CACHE_MB,
 ) -> Grid:
     """As `held_out_margins`, for a checked c_svc or epsilon_svr. The rows are each split's test rows, end to end."""
     check_device(device)
@@ -134,7 +135,7 @@ def split_margins(
                 solution = found.only()
             else:
                 with progress.shown(False):
-                    solution = solve_matrix(matrix, problem, found.so_far(0, problems) or start, tol, budget)
+                    solution = solve_matrix(matrix, problem, found.so_far(0, problems) or start, tol, budget, cache_mb)
             margins[place] = solution.margins[variables_a_row(machine) * split.test]
             last = solution, problem
             grid.stops.add(solution.stop)
@@ -156,7 +157,7 @@ def split_margins(
     everyone = np.arange(len(labels))
     sizes = np.array([len(labels)])
     most_cost = small.MOST_COST_SIDE_BY_SIDE if side_by_side else small.MOST_COST_ALONE
-    reach = small.Reach.of(sizes, rows.shape[1], most_cost, CACHE_MB)
+    reach = small.Reach.of(sizes, rows.shape[1], most_cost, cache_mb)
     small_solver = small.SmallSolver(reach, tol, budget)
     # `alone` is left first, which after Ctrl-C ends the solves that `threads` is about to wait for.
     with Threads(n_jobs) as threads, Threads(1) as alone, progress.task("Searching the grid", fits) as bar:

@@ -91,6 +91,7 @@ class _Search:
             grid = split_margins(
                 data.rows, self.machine, labels, weights, self.splits, self.kernels, self.costs,
                 tol=method.tol, budget=self.budget, n_jobs=method.n_jobs, device=method.device,
+                cache_mb=method.cache_mb,
             )  # fmt: skip
             self.votes.add(first, second, grid.margins)
             self.stops |= grid.stops
