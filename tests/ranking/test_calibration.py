@@ -26,3 +26,12 @@ def test_never_reverses_and_weights_are_repeated_rows(rows):
     repeated = fit_sigmoid(np.repeat(truth, repeats), np.repeat(margins, repeats))
     assert fitted.slope > 0
     assert fitted.probability(margins) == pytest.approx(repeated.probability(margins), abs=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+def test_weights_so_large_that_a_target_rounds_to_one_change_nothing():
+    random = np.random.default_rng(0)
+    margins = random.normal(size=500)
+    truth = margins > random.normal(size=500)
+    large, larger = (fit_sigmoid(truth, margins, np.full(500, weight)) for weight in (1e9, 1e17))
+    assert larger == pytest.approx(large)

@@ -65,9 +65,8 @@ def fit_sigmoids(positive: np.ndarray, scores: np.ndarray, counts: np.ndarray) -
     flat[:, 1] = np.log(rates / (1 - rates))
     design = np.ones((*scores.shape, 2))
     design[..., 0] = centred / spreads[:, None]
-    steep = np.vecmat(
-        shares * np.log(targets / (1 - targets)), design
-    )  # Least squares: close, if the classes separate.
+    target_log_odds = np.where(positive, np.log1p(positives), -np.log1p(negatives))  # Finite, if a target rounds to 1.
+    steep = np.vecmat(shares * target_log_odds, design)  # Least squares: close, if the classes separate.
     slopes, offsets = maximise_likelihood(design, targets, [flat, steep], shares).weights.T
     offsets = np.where(slopes < LEAST_SLOPE, flat[:, 1], offsets)
     slopes = np.maximum(slopes, LEAST_SLOPE) / spreads
