@@ -3,6 +3,7 @@
 Several classes are fitted one against one, as in LIBSVM. Their pairs share one packed copy of the rows.
 """
 
+import math
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -153,7 +154,7 @@ class _Fitter:
         if self.side_by_side and self.kernel.name != "linear":
             _ = self.matrix  # Packed now, by all the threads, and not by each one that needs it.
         ends = np.cumsum(np.where(self.pair_sizes <= self.reach.kernel_rows, self.pair_sizes, _BATCH_ROWS))
-        batches = np.split(np.arange(len(ends)), 1 + np.flatnonzero(np.diff(ends // _BATCH_ROWS)))
+        batches = np.split(np.arange(len(ends)), 1 + np.flatnonzero(np.diff(ends // self._batch_rows())))
         with progress.task("Pairs of classes", len(self.pairs)) as bar, progress.shown(False):
 
             def solve(numbers: np.ndarray) -> None:
@@ -162,6 +163,13 @@ class _Fitter:
 
             self.threads.map(solve, batches, _SECONDS_A_ROW * int(ends[-1]) if self.side_by_side else 0)
         return self._fit()
+
+    def _batch_rows(self) -> int:
+        """Fewer when rows are so wide that Ctrl-C would be kept waiting."""
+        if self.small_rows is None:
+            return _BATCH_ROWS
+        cost_of_a_row = self.reach.rows * self.small_rows.table.panel_depth
+        return min(_BATCH_ROWS, math.ceil(small.MOST_COST_SIDE_BY_SIDE / cost_of_a_row))
 
     @cached_property
     def matrix(self) -> ComputedMatrix | StoredMatrix:

@@ -21,7 +21,7 @@ _ENTRIES = {
         "bool",
         "With more than two classes, give a tie in the votes to the class with the larger margins, not to the first.",
     ),
-    "cache_size": ("float", "The most megabytes of kernel values to keep for each solve, if keeping them pays."),
+    "cache_size": ("float", "Megabytes of kernel values that each solve may keep. A small one may take 40 anyway."),
     "calibrate": ("bool", "Fit `predict_proba` on held-out margins, at the price of five more fits."),
     "class_weight": (
         'dict, "balanced" or None',
