@@ -1,4 +1,7 @@
-"""The small solver's compiled loop: rounds of SMO on a working set, with every kernel row that it meets kept."""
+"""The small solver's compiled loop: rounds of SMO on a working set, with every kernel row that it meets kept.
+
+Numba optimises a callee again in each caller, so the helpers are inlined. That makes the first use seconds quicker.
+"""
 
 import math
 from typing import NamedTuple
@@ -130,7 +133,7 @@ def solve_each(
         found.solved[number] = violation <= limits.tol and error <= limits.tol and math.isfinite(objective)
 
 
-@compiled(_nrt=False)
+@compiled(_nrt=False, inline="always")
 def _take_rounds(
     kernel: KernelRows, targets: np.ndarray, dual: Dual, products: np.ndarray, tol: float, most_steps: int,
     cache: Cache, scratch: Scratch,
@@ -187,7 +190,7 @@ def _take_rounds(
         stored.add_weighted_rows(cache.wanted.kept, scratch.slots[:moved], scratch.changes[:moved], 0, products)
 
 
-@compiled(_nrt=False, forceinline=True)
+@compiled(_nrt=False, inline="always")
 def _fill_residuals(targets: np.ndarray, products: np.ndarray, residuals: np.ndarray) -> None:
     """`products` is [rows], and the others are [variables]. The usual case has its own loop, which is vectorised."""
     if len(products) == len(targets):
@@ -198,7 +201,7 @@ def _fill_residuals(targets: np.ndarray, products: np.ndarray, residuals: np.nda
             residuals[k] = targets[k] - products[k >> 1]
 
 
-@compiled(_nrt=False, forceinline=True)
+@compiled(_nrt=False, inline="always")
 def _start(
     kernel: KernelRows, totals: np.ndarray, dual: Dual, products: np.ndarray, cache: Cache, scratch: Scratch
 ) -> bool:
@@ -219,7 +222,7 @@ def _start(
     return True
 
 
-@compiled(_nrt=False, forceinline=True)
+@compiled(_nrt=False, inline="always")
 def _adopt(kernel: KernelRows, rows: np.ndarray, cache: Cache) -> None:
     """Make `rows` those of the cache."""
     is_same = cache.counts[0] == len(rows)
@@ -236,7 +239,7 @@ def _adopt(kernel: KernelRows, rows: np.ndarray, cache: Cache) -> None:
         tiles.fill_panels(kernel.table, rows, cache.panels[: _panels_in_use(cache)])
 
 
-@compiled(_nrt=False, forceinline=True)
+@compiled(_nrt=False, inline="always")
 def _panels_in_use(cache: Cache) -> int:
     return -(-cache.counts[0] // simd.width(cache.tile))
 
