@@ -192,8 +192,8 @@ class _Fitter:
         found = self.small.attempt(self.small_rows, rows, problems)
         for place in np.flatnonzero(~found.solved).tolist():
             own_rows = rows[starts[place] : starts[place + 1]]
-            was_a_gamble = self.reach.kernel_rows < self.reach.rows  # It got less far than a sampled start does.
-            start = None if was_a_gamble else found.so_far(place, problems)
+            # A lost gamble got less far than a sampled start does.
+            start = None if self.reach.is_a_gamble else found.so_far(place, problems)
             solution = self._solve_one(own_rows, problems.one(place), start)
             found.record(place, problems, solution)
             self.stops.add(solution.stop)

@@ -23,7 +23,7 @@ _LONGEST_CALL = 3e9
 # The cost of a kernel value above which caching pays. Below it, memory is no faster than arithmetic.
 _WORTH_CACHING = 100
 # The cost of exp, tanh or a power, and of adding the result to a sum.
-_FUNCTION_COST = 20
+FUNCTION_COST = 20
 # The cost of each product that goes through the inverted index.
 _RARE_COST = 64
 # The cost of transposing one number into a panel.
@@ -106,7 +106,7 @@ class Sources:
 def _pair_cost(packed: Packed) -> float:
     """The cost of one kernel value."""
     count, depth = packed.table.shape
-    cost: float = _FUNCTION_COST + packed.form.numbers + WORD_COST * (depth - 1 - packed.form.numbers)
+    cost: float = FUNCTION_COST + packed.form.numbers + WORD_COST * (depth - 1 - packed.form.numbers)
     if len(packed.listed_weights):
         cost += listing_cost(len(packed.listed_weights), int(packed.raised[:, 0].sum()) / count)
     cost *= packed.table.itemsize / 4
@@ -114,7 +114,7 @@ def _pair_cost(packed: Packed) -> float:
         shares = np.bincount(packed.rare.indices) / count
         shared_entries = float(shares @ shares)
         lookups = packed.rare.nnz / count / 100  # A source's look into the index serves about this many targets.
-        cost += _FUNCTION_COST + _RARE_COST * (shared_entries + lookups)
+        cost += FUNCTION_COST + _RARE_COST * (shared_entries + lookups)
     return cost
 
 

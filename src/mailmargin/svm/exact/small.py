@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mailmargin.svm.compute import tiles
-from mailmargin.svm.compute.cpu import Sources, values_only
+from mailmargin.svm.compute.cpu import FUNCTION_COST, Sources, values_only
 from mailmargin.svm.compute.packing import Packed
 from mailmargin.svm.compute.simd import aligned_empty, lane_count
 from mailmargin.svm.exact import smo
@@ -27,8 +27,6 @@ POLISHED_ROWS = 200
 _ALWAYS_SMALL_ROWS = 1000
 # Rows above which kept kernel rows come from main memory, and setting settled rows aside gains more.
 _MOST_ROWS = 5000
-# Multiply-adds in a kernel value, apart from one for each column.
-_VALUE_COST = 20
 # Multiply-adds in the kernel matrix of a lone problem, above which the general solver's threads gain more.
 MOST_COST_ALONE = 4e8
 # The same when every thread has problems of its own. It only keeps Ctrl-C from waiting.
@@ -51,14 +49,25 @@ class Reach(NamedTuple):
     rows: int  # A problem with more is not attempted.
     kernel_rows: int  # One that needs more is handed on.
 
+    @property
+    def is_a_gamble(self) -> bool:
+        """Whether only an easy problem has room to finish."""
+        return self.kernel_rows < self.rows
+
+    @classmethod
+    def covering(cls, sizes: np.ndarray) -> "Reach":
+        """Room to finish every problem of these many rows."""
+        largest = int(sizes.max())
+        return cls(largest, largest)
+
     @classmethod
     def of(cls, sizes: np.ndarray, columns: int, most_cost: float, cache_mb: float) -> "Reach":
         """For problems of these many rows, whose kernel matrices may each cost `most_cost` multiply-adds."""
-        value_cost = _VALUE_COST + columns
+        value_cost = FUNCTION_COST + columns
         affordable = min(_MOST_ROWS, math.sqrt(most_cost / value_cost), math.sqrt(cache_mb * 2**20 / 8))
         small = sizes[sizes <= max(_ALWAYS_SMALL_ROWS, affordable)]
         if len(small):
-            return cls(int(small.max()), int(small.max()))
+            return cls.covering(small)
         if sizes.max() * _EASY_KERNEL_ROWS * value_cost <= _MOST_COST_OF_A_GAMBLE:
             return cls(int(sizes.max()), _EASY_KERNEL_ROWS)
         return NO_REACH
@@ -70,7 +79,7 @@ NO_REACH = Reach(0, 0)
 def kernel_rows(matrix: ComputedMatrix | StoredMatrix, sizes: np.ndarray, reach: Reach) -> KernelRows | None:
     """The source for problems that each have `sizes` of the matrix's rows. None if it would be too dear."""
     count = len(matrix.rounding)
-    may_be_stored = count <= _MOST_STORED_ROWS and reach.kernel_rows == reach.rows
+    may_be_stored = count <= _MOST_STORED_ROWS and not reach.is_a_gamble
     if isinstance(matrix, StoredMatrix):
         values = matrix.values
     elif isinstance(matrix.sources, Sources) and matrix.packed.rare is None:

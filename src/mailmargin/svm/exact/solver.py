@@ -55,8 +55,9 @@ def solve_kernel(
         matrix = kernel_matrix(rows, kernel, single_suffices(len(signs), tol), threads, device)
         first = None if start is None else given_start(matrix, problems.one(0), start)
         if len(signs) <= POLISHED_ROWS:
-            reach = Reach(len(signs), len(signs))
-            kernel_values = kernel_rows(matrix, np.array([len(signs)]), reach)
+            sizes = np.array([len(signs)])
+            reach = Reach.covering(sizes)
+            kernel_values = kernel_rows(matrix, sizes, reach)
             solver = SmallSolver(reach, tol, budget, polishes=True)
             found = solver.attempt(kernel_values, np.arange(len(signs)), problems, first)
             if found.solved[0]:

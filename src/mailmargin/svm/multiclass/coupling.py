@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mailmargin.ranking.calibration import Sigmoid, logistic
+from mailmargin.svm.pairwise import class_pairs
 
 # LIBSVM's floor on a pair's probability, which keeps the system from being singular.
 _LEAST_PROBABILITY = 1e-7
@@ -34,7 +35,7 @@ def class_probabilities(margins: np.ndarray, sigmoids: Sequence[Sigmoid], class_
 def _couple(firsts: np.ndarray, count: int) -> np.ndarray:
     """[rows, classes], from `firsts` [rows, pairs]: the probability of each pair's first class."""
     against = np.zeros((len(firsts), count, count))
-    first, second = np.triu_indices(count, 1)
+    first, second = class_pairs(count).T
     against[:, first, second] = firsts
     against[:, second, first] = 1 - firsts
     quadratic = -against * against.transpose(0, 2, 1)  # The sum to minimise is p' quadratic p.

@@ -52,14 +52,13 @@ def calibrate_pairs(
     folds = np.full(len(repeats), -1)
     folds[counted] = calibration_folds(data.labels[counted], method.seed)
     class_count = data.class_count(machine)
-    pairs = class_pairs(class_count).tolist()
     # [rows, classes - 1]: each row's margin in the pairs that its own class is in.
     margins = np.full((len(repeats), class_count - 1), np.nan)
     stops = set()
     if (at_once := small_held_out_margins(data, folds, model.kernel, machine, method, budget)) is not None:
         margins = at_once
     elif 2 * len(counted) / class_count >= FEWEST_ROWS_SHARED:
-        for first, second in progress.track(pairs, "Calibrating"):
+        for first, second in progress.track(class_pairs(class_count).tolist(), "Calibrating"):
             chosen = np.flatnonzero(data.in_pair(first, second) & (data.weights > 0))
             pair = data.take(chosen, model.kernel)
             pair = pair._replace(labels=np.where(pair.labels == first, 0, 1))

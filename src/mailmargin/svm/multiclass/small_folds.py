@@ -42,7 +42,7 @@ def small_held_out_margins(
     sizes = in_pair.sum(axis=1).repeat(len(fold_numbers))
     signs = np.where(in_first, 1.0, -1.0)
     problems = pose(machine, signs, np.where(held_out, 0.0, data.weights[rows]), np.append(0, sizes.cumsum()))
-    reach = small.Reach(int(sizes.max()), int(sizes.max()))
+    reach = small.Reach.covering(sizes)
     kernel_rows = small.kernel_rows(kernel_matrix(data.rows, kernel, False, Threads(1), method.device), sizes, reach)
     found = small.SmallSolver(reach, method.tol, budget).attempt(kernel_rows, np.ascontiguousarray(rows), problems)
     if not found.solved.all():
