@@ -3,7 +3,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
-from mailmargin.spam.message import read_message
+from mailmargin.spam.message import Message, read_message
 from mailmargin.spam.verdicts.judge import Judge
 from mailmargin.spam.verdicts.two_views import TwoViews
 
@@ -12,9 +12,9 @@ PATIENCE_SECONDS = 2.5  # Enough to load the model, too.
 BACKLOG = "too much mail is waiting"
 
 
-def is_slow(judge: Judge, raw: bytes) -> bool:
+def is_slow(judge: Judge, message: Message) -> bool:
     """Whether this verdict would have to wait for the sentence model."""
-    return isinstance(judge, TwoViews) and judge.is_slow_for(read_message(raw).excerpt)
+    return isinstance(judge, TwoViews) and judge.is_slow_for(message.excerpt)
 
 
 class CloseCalls:

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from mailmargin.spam.filter import Filter
 from mailmargin.spam.lessons import retention
+from mailmargin.spam.message import Message, read_message
 from mailmargin.spam.reading.headers import header_end, raw_fields
 from mailmargin.spam.results import Label, StoreError
 from mailmargin.spam.serve.close_calls import CloseCalls, is_slow
@@ -84,9 +85,10 @@ class Service:
         started = time.perf_counter()
         if len(raw) > INLINE_BYTES or (judge := self._filters.ready(user or self._default_user)) is None:
             return None
-        if is_slow(judge, raw):
+        message = read_message(raw)
+        if is_slow(judge, message):
             return None
-        return self._counted(user, self._judged(judge, user, raw, deliver), started)
+        return self._counted(user, self._judged(judge, user, message, deliver), started)
 
     async def score(self, user: str | None, raw: bytes, *, deliver: bool) -> Judged:
         started = time.perf_counter()
@@ -158,11 +160,14 @@ class Service:
 
     async def _score_later(self, user: str | None, raw: bytes, deliver: bool) -> Judged:
         judge = self._filters.ready(user or self._default_user) or await self._run(self._scoring, user, Filter.judge)
-        if len(raw) > INLINE_BYTES or is_slow(judge, raw):
+        if len(raw) > INLINE_BYTES:
             judge = await self._close_calls.prepared(judge, raw)
-        if len(raw) <= INLINE_BYTES:
-            return self._judged(judge, user, raw, deliver)
-        return await asyncio.wrap_future(self._scoring.submit(self._judged, judge, user, raw, deliver))
+            work = self._scoring.submit(lambda: self._judged(judge, user, read_message(raw), deliver))
+            return await asyncio.wrap_future(work)
+        message = read_message(raw)
+        if is_slow(judge, message):
+            judge = await self._close_calls.prepared(judge, raw)
+        return self._judged(judge, user, message, deliver)
 
     async def _persist(self, user: str | None, lesson: Callable[[Filter], bool]) -> bool:
         """Outlast a restart of the database, since a Sieve hook never sends a lesson twice. Repeating is harmless."""
@@ -179,8 +184,8 @@ class Service:
         name = user or self._default_user
         return await asyncio.wrap_future(threads.submit(lambda: work(self._filters.get(name))))
 
-    def _judged(self, judge: Judge, user: str | None, raw: bytes, deliver: bool) -> Judged:
-        return Judged.of(judge, raw, deliver=deliver, own_headers=self.uses_own_headers(user))
+    def _judged(self, judge: Judge, user: str | None, message: Message, deliver: bool) -> Judged:
+        return Judged.of_message(judge, message, deliver=deliver, own_headers=self.uses_own_headers(user))
 
     def _counted(self, user: str | None, judged: Judged, started: float) -> Judged:
         verdict = judged.verdict

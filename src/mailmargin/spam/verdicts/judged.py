@@ -16,8 +16,11 @@ class Judged(NamedTuple):
 
     @classmethod
     def of(cls, judge: Judge, raw: bytes, *, deliver: bool, own_headers: bool) -> Self:
+        return cls.of_message(judge, read_message(raw), deliver=deliver, own_headers=own_headers)
+
+    @classmethod
+    def of_message(cls, judge: Judge, message: Message, *, deliver: bool, own_headers: bool) -> Self:
         """`deliver` also counts the message as delivered. With `own_headers`, another filter's verdict files it."""
-        message = read_message(raw)
         judge = judge.ready_for(message.excerpt)
         if not deliver:
             return cls(judge, message, judge.classify(message))
