@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mailmargin.spam.message import identity_of, read_message
+from mailmargin.spam.message import identity_of
 from mailmargin.spam.reading.headers import delivered_at
 from mailmargin.spam.sources import Labelled, MessageRef, read_each, read_index
 from mailmargin.spam.sources.sorting import SortedMail
@@ -25,7 +25,7 @@ class Corpus(NamedTuple):
         """A number for each message, shared by copies of it."""
         numbers: dict[bytes, int] = {}
         refs = progress.track(self.refs, "Finding copies")
-        return np.array([numbers.setdefault(read_message(ref.read()).identity, len(numbers)) for ref in refs])
+        return np.array([numbers.setdefault(identity_of(ref.read()), len(numbers)) for ref in refs])
 
 
 def corpus_from_index(index: StrPath) -> Corpus:

@@ -67,7 +67,7 @@ def judge_life(corpus: Corpus, setup: Setup, habit: Habit, seed: int) -> Judged:
     """What an owner would see who trains on the opening mail, and then corrects only some mistakes."""
     opening = opening_length(corpus.truth)
     with _empty_filter(setup) as spam_filter:
-        spam_filter.train((corpus.refs[row], _label(corpus, row)) for row in range(opening))
+        train_on(spam_filter, corpus.refs, corpus.truth, np.arange(opening))
         verdicts: list[Verdict] = []
         for day in progress.track(days(corpus.truth, opening, habit, seed), "Delivering"):
             today = [spam_filter.deliver(corpus.refs[row].read()) for row in day.rows]
