@@ -51,6 +51,11 @@ def role_of(name: str, delimiter: str | None = "/", special_uses: Iterable[str] 
     return role_of_levels(name.split(delimiter) if delimiter else [name])
 
 
+def role_of_file(name: str) -> Role:
+    """The role of a mailbox by its name on disk, such as `Junk` or a Maildir's `.INBOX.Junk`."""
+    return role_of(name.lstrip("."), ".")
+
+
 def role_of_levels(levels: Sequence[str]) -> Role:
     """The role of a folder, given the names of its parents and then its own."""
     if not levels or levels[0].lower() == "inbox":

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from mailmargin.spam.folders.maildirs import MaildirFolder, flag_letters, flags_of, maildir_folders, split_file_name
-from mailmargin.spam.folders.roles import Role, role_of
+from mailmargin.spam.folders.roles import Role, role_of_file
 from mailmargin.spam.reading.headers import delivered_at
 from mailmargin.spam.sources import MessageRef, maildir, read_each, scan
 
@@ -24,7 +24,7 @@ class Delivered(NamedTuple):
 def folders_at(path: str) -> list[MaildirFolder]:
     """The folders of a Maildir. Any other mailbox, or one folder of a Maildir, is a single folder known by its name."""
     parent, name = os.path.split(os.path.abspath(path))
-    role = role_of(name.lstrip("."), ".")
+    role = role_of_file(name)
     folders = maildir_folders(path, follow_links=False) if os.path.isdir(path) else []
     if not folders or maildir.is_maildir(parent) or (role == "junk" and len(folders) == 1):
         return [MaildirFolder(name.lstrip("."), role, path)]

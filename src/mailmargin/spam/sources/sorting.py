@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Literal, Protocol, TypeVar
 
-from mailmargin.spam.folders.roles import Role, role_of
+from mailmargin.spam.folders.roles import Role, role_of_file
 from mailmargin.spam.sources import maildir
 from mailmargin.spam.sources.index import Labelled
 from mailmargin.spam.sources.paths import scan
@@ -166,4 +166,4 @@ def _role_within(path: str, ref: MessageRef) -> Role:
 @functools.lru_cache(256)
 def _role_of_name(name: str) -> Role:
     """Such as `Junk`, `Spam.mbox` or a Maildir's `.INBOX.Junk`."""
-    return role_of(_MBOX_SUFFIX.sub("", name).lstrip("."), ".")
+    return role_of_file(_MBOX_SUFFIX.sub("", name))

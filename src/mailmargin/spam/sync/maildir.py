@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mailmargin.spam.folders import rules
 from mailmargin.spam.folders.maildirs import KEYWORDS_FILE, flag_letters, flags_of, maildir_folders, split_file_name
-from mailmargin.spam.folders.roles import role_of
+from mailmargin.spam.folders.roles import role_of_file
 from mailmargin.spam.sources import maildir
 from mailmargin.spam.sources.refs import MessageRef, log_skipped
 from mailmargin.spam.sync.choices import Choices, with_choices
@@ -129,7 +129,7 @@ def check_is_one_mailbox(root: str) -> None:
         return
     if os.path.isdir(os.path.join(parent, "cur")) or (name.lower() != "maildir" and _has_inbox(parent)):
         raise InputError(f"{root} is only one folder of a mailbox. Name the whole of it: {parent}")
-    if role_of(name.lstrip("."), ".") in ("junk", "bin", "sent", "drafts"):
+    if role_of_file(name) in ("junk", "bin", "sent", "drafts"):
         raise InputError(f"{root} does not look like an Inbox. Name the Maildir that holds it, or use `spam train`.")
 
 
@@ -138,7 +138,7 @@ def check_holds_an_inbox(root: str) -> None:
         return
     # mbsync and OfflineIMAP keep the Inbox beside the other folders.
     children = os.listdir(root)
-    if any(role_of(child.lstrip("."), ".") in ("inbox", "junk") and _is_folder(root, child) for child in children):
+    if any(role_of_file(child) in ("inbox", "junk") and _is_folder(root, child) for child in children):
         return
     if _is_folder(root, "Maildir"):
         raise InputError(f"{root} is not a Maildir. Name {os.path.join(root, 'Maildir')}.")

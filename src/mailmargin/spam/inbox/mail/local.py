@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from mailmargin.spam.folders.maildirs import maildir_folders, split_file_name
-from mailmargin.spam.folders.roles import role_of
+from mailmargin.spam.folders.roles import role_of_file
 from mailmargin.spam.inbox.mail.base import Delivery, Gone, News
 from mailmargin.spam.sources.maildir import holders, is_holder, is_maildir
 from mailmargin.spam.sources.paths import MAX_MBOXES, scan
@@ -185,7 +185,7 @@ def _read(ref: MessageRef) -> bytes | None:
 
 def _is_junk(path: str) -> bool:
     name = os.path.basename(os.path.abspath(path))
-    return role_of(name.removesuffix(".mbox").strip("."), ".") == "junk"
+    return role_of_file(name.removesuffix(".mbox").rstrip(".")) == "junk"
 
 
 def _junk_beside(paths: Sequence[str]) -> str | None:
