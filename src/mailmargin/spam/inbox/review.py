@@ -8,11 +8,11 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Self
 
 from mailmargin.spam.filter import Filter
-from mailmargin.spam.inbox.catalog import Catalog, Entry, parse
+from mailmargin.spam.inbox.catalog import Catalog, Entry, Parsed, parse
 from mailmargin.spam.inbox.mail.base import Delivery, Gone, Mail, News
 from mailmargin.spam.inbox.scoreboard import Scoreboard
 from mailmargin.spam.inbox.shifts import NEVER, Shifted, Shifts
-from mailmargin.spam.message import identity_of, read_message
+from mailmargin.spam.message import identity_of
 from mailmargin.spam.results import Status
 from mailmargin.spam.verdicts.two_views import TwoViews
 from mailmargin.support.errors import InputError, MailmarginError
@@ -161,9 +161,11 @@ class Review:
                 self._add(batch)
 
     def _add(self, batch: Sequence[Delivery | Gone]) -> None:
+        # Parsing waits for the turn, and so gives way to requests, unless the sentence model needs the excerpts first.
+        arrivals: Iterable[Parsed] = (parse(item) for item in batch if isinstance(item, Delivery))
         if self._reads_meaning():
-            raws = (item.raw for item in batch if isinstance(item, Delivery))
-            self._read_ahead(read_message(raw).excerpt for raw in raws if raw is not None)
+            arrivals = list(arrivals)
+            self._read_ahead(parsed.excerpt for parsed in arrivals if parsed.entry.identity is not None)
         with self._workers_turn():
             if self._closed.is_set():
                 return
@@ -171,7 +173,7 @@ class Review:
             for item in batch:
                 if isinstance(item, Gone):
                     self.catalog.remove(item.key)
-            self.catalog.extend([parse(item) for item in batch if isinstance(item, Delivery)])
+            self.catalog.extend(list(arrivals))
             self.scores.score_new_rows()
             self._is_half_added = False
             self.version += 1
