@@ -12,6 +12,7 @@ from mailmargin.spam.sync.choices import Choices
 from mailmargin.spam.sync.mailbox import Bookmark, Folder, Name
 
 _HISTORY_SECONDS = 400 * 86400  # For a message that has left the mailbox. A bin may give one back a year later.
+_HAS_LEFT = "NOT EXISTS (SELECT 1 FROM copies WHERE copies.key = history.key)"  # A condition on a row of history.
 
 
 class State(enum.IntEnum):
@@ -157,7 +158,7 @@ class Journal:
 
     def take_thrown_away(self) -> list[bytes]:
         """The lessons of mail that has left the mailbox while on trial. They are no longer noted as taught."""
-        condition = "on_trial_until > ? AND NOT EXISTS (SELECT 1 FROM copies WHERE copies.key = history.key)"
+        condition = f"on_trial_until > ? AND {_HAS_LEFT}"
         now = (int(time.time()),)
         identities = [identity for (identity,) in self._run(f"SELECT identity FROM history WHERE {condition}", now)]
         self._run(f"UPDATE history SET identity = NULL, on_trial_until = NULL WHERE {condition}", now)
@@ -165,17 +166,14 @@ class Journal:
 
     def take_history_of(self, folder: str) -> list[History]:
         """Forget the mail that lies in a folder, and the mail that was taught there and has since been deleted."""
-        in_mailbox = "SELECT 1 FROM copies WHERE copies.key = history.key"
-        condition = f"""key IN (SELECT key FROM copies WHERE folder = :folder)
-            OR (taught_in = :folder AND NOT EXISTS ({in_mailbox}))"""
+        condition = f"key IN (SELECT key FROM copies WHERE folder = :folder) OR (taught_in = :folder AND {_HAS_LEFT})"
         rows = self._run(f"SELECT {_HISTORY} FROM history WHERE {condition}", {"folder": folder}).fetchall()
         self._run(f"DELETE FROM history WHERE {condition}", {"folder": folder})
         return list(map(History._make, rows))
 
     def expire(self) -> None:
         oldest = int(time.time()) - _HISTORY_SECONDS
-        in_mailbox = "SELECT 1 FROM copies WHERE copies.key = history.key"
-        self._run(f"DELETE FROM history WHERE noted < ? AND NOT EXISTS ({in_mailbox})", (oldest,))
+        self._run(f"DELETE FROM history WHERE noted < ? AND {_HAS_LEFT}", (oldest,))
 
     def may_have_old_key(self, arrived: int) -> bool:
         """Whether a message that arrived in that second was noted under the hash of its whole text."""
