@@ -3,7 +3,7 @@ import pytest
 
 from mailmargin.campaign.advice import advise
 from mailmargin.campaign.performance import measure
-from mailmargin.campaign.profit import Prices, profit_curve
+from mailmargin.campaign.profit import Prices
 from mailmargin.campaign.results import HeldOut
 from mailmargin.ranking.calibration import logistic
 
@@ -18,20 +18,23 @@ def held_out():
 
 @pytest.mark.parametrize("revenue", [20, None])
 def test_the_best_depth_mails_those_expected_to_repay_the_piece(held_out, revenue):
-    curve = profit_curve(held_out, Prices(2, revenue))
+    curve = measure(held_out, prices=Prices(2, revenue)).profit
     brings = revenue or held_out.expected_amount
     mailed, earned = held_out.probability * brings > 2, held_out.truth * brings - 2
     assert curve.best_depth == pytest.approx(mailed.mean())
-    assert curve.best.value == pytest.approx((earned * mailed).mean())
+    best = curve.cut.profit
+    assert best.value == pytest.approx((earned * mailed).mean())
     assert curve.profits[-1].value == pytest.approx(earned.mean())
-    assert curve.best.high - curve.best.low == pytest.approx(3.92 * (earned * mailed).std() / 5000**0.5, rel=0.15)
+    assert best.high - best.low == pytest.approx(3.92 * (earned * mailed).std() / 5000**0.5, rel=0.15)
 
 
 def test_oversampling_does_not_inflate_profit(held_out):
     repeats = np.where(held_out.truth, 4, 1)
     oversampled = HeldOut(*(np.repeat(column, repeats) for column in held_out[:6]), 0)
-    restored = profit_curve(oversampled, Prices(2, 20), true_rate=held_out.truth.mean())
-    assert restored.best.value == pytest.approx(profit_curve(held_out, Prices(2, 20)).best.value)
+    restored = measure(oversampled, held_out.truth.mean(), Prices(2, 20)).profit
+    plain = measure(held_out, prices=Prices(2, 20)).profit
+    assert restored.cut.instead == plain.cut.instead
+    assert restored.cut.profit.value == pytest.approx(plain.cut.profit.value)
 
 
 @pytest.mark.parametrize(

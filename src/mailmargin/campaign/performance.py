@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mailmargin.campaign.cause.uplift import UpliftFigures, measure_uplift
+from mailmargin.campaign.cause.uplift import UpliftFigures, measure_uplift, qini_area
 from mailmargin.campaign.profit import Past, Prices, ProfitCurve, merit_of, past_rows, profit_curve, try_cut
 from mailmargin.campaign.results import HeldOut
 from mailmargin.ranking import lift, roc
@@ -116,12 +116,12 @@ def measure(
         lifts={depth: lift.lift_interval(truth, past.merit, depth, past.sampling) for depth in depths or DEPTHS},
         deciles=lift.decile_table(truth, past.merit, past.sampling),
         correlation=lift.decile_correlation(truth, past.merit, past.sampling),
-        profit=profit_curve(held_out, prices, true_rate, cut) if prices else None,
-        uplift=uplift_figures(held_out, prices, true_rate),
+        profit=profit_curve(past, prices, cut) if prices else None,
+        uplift=_uplift_figures(held_out, prices, true_rate),
     )
 
 
-def uplift_figures(held_out: HeldOut, prices: Prices | None, true_rate: float | None) -> UpliftFigures | None:
+def _uplift_figures(held_out: HeldOut, prices: Prices | None, true_rate: float | None) -> UpliftFigures | None:
     """Beside the list that the same prices would give if every response counted."""
     if held_out.arms is None:
         return None
@@ -133,7 +133,7 @@ def uplift_figures(held_out: HeldOut, prices: Prices | None, true_rate: float | 
 def beats_chance(held_out: HeldOut, past: Past) -> bool:
     """Whether the ranking surely finds responders, or else surely finds money, as it may by knowing who spends."""
     if past.is_caused:
-        return _shows_an_effect(held_out, past)
+        return _shows_an_effect(past)
     if roc.auc_interval(held_out.truth, held_out.score, held_out.weight).low > 0.5:
         return True
     if past.profit is None:
@@ -143,8 +143,8 @@ def beats_chance(held_out: HeldOut, past: Past) -> bool:
     return bool(best_half_lead.sum() > _SURE_ERRORS * np.linalg.norm(best_half_lead))
 
 
-def _shows_an_effect(held_out: HeldOut, past: Past) -> bool:
+def _shows_an_effect(past: Past) -> bool:
     """A sure effect on the whole list is enough, since uplift then shrinks to the ranking by response."""
     if past.mean(past.responses).low > 0 or (past.profit is not None and try_cut(past).profit.low > 0):
         return True
-    return measure_uplift(held_out, past.sampling).area.low > 0
+    return qini_area(past.responses, past.chance, past.weights).low > 0

@@ -153,20 +153,14 @@ class ProfitCurve(NamedTuple):
     def best_depth(self) -> float:
         return {"everyone": 1.0, "nobody": 0.0, None: self.cut.depth}[self.cut.instead]
 
-    @property
-    def best(self) -> Estimate:
-        return {"everyone": self.cut.everyone, "nobody": self.profits[0], None: self.cut.profit}[self.cut.instead]
-
     def tenths(self) -> list[tuple[str, str]]:
         """Each tenth of the depth, with its profit per 1,000 customers, as text."""
         curve = zip(CURVE_DEPTHS, self.profits, strict=True)
         return [(f"{depth:.0%}", f"{profit.times(1000):,.0f}") for depth, profit in curve][10::10]
 
 
-def profit_curve(
-    held_out: HeldOut, prices: Prices, true_rate: float | None = None, depth: float | None = None
-) -> ProfitCurve:
-    past = past_rows(held_out, prices, true_rate)
+def profit_curve(past: Past, prices: Prices, depth: float | None = None) -> ProfitCurve:
+    """`prices` are those that `past` was made with."""
     assert past.profit is not None
     cut = try_cut(past, depth)
     totals = top_totals(past.profit, past.merit, CURVE_DEPTHS, past.weights)

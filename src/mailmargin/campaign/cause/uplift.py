@@ -76,12 +76,7 @@ class UpliftFigures(NamedTuple):
 
     @property
     def doubts(self) -> list[str]:
-        sentences = []
-        if self.qini[-1].covers(0):
-            sentences.append("On the whole list, the mailing's effect cannot be told from none.")
-        if self.area.low <= 0:
-            sentences.append("The data does not show that this ranking finds the persuadable better than chance.")
-        return sentences
+        return _doubts(self.qini[-1], self.area)
 
     @property
     def verdict(self) -> str:
@@ -112,20 +107,42 @@ def measure_uplift(
     rival = held_out.arms.chance if rival is None else rival
     weights = population_weights(held_out.truth, true_rate if held_out.weight is None else held_out.weight)
     effects = caused(held_out, held_out.truth.astype(np.float64), held_out.arms.chance, weights)
-    totals = top_totals(effects, merit, QINI_DEPTHS, weights)
-    squares = top_totals(weights * effects**2, merit, QINI_DEPTHS, weights)
-    errors = np.sqrt(np.maximum(squares - totals**2, 0) / len(weights))
     ours = _standing(merit, weights)
     theirs = _standing(rival, weights)
-    centred = weights * (effects - totals[-1])
     return UpliftFigures(
         everyone=_bands(held_out, merit, weights, np.array([0, 1]))[0],
         deciles=_bands(held_out, merit, weights, DECILE_EDGES),
-        qini=list(map(normal_interval, totals, errors)),
+        qini=_qini(effects, merit, weights),
         plain_qini=top_totals(effects, rival, QINI_DEPTHS, weights),
-        area=_mean(centred * ours),
-        lead=_mean(centred * (ours - theirs)),
+        area=_area(effects, ours, weights),
+        lead=_area(effects, ours - theirs, weights),
     )
+
+
+def qini_area(effects: np.ndarray, merit: np.ndarray, weights: np.ndarray) -> Estimate:
+    """`UpliftFigures.area` alone. `effects` are the responses that were `caused`."""
+    return _area(effects, _standing(merit, weights), weights)
+
+
+def uplift_doubts(effects: np.ndarray, merit: np.ndarray, weights: np.ndarray) -> list[str]:
+    """`UpliftFigures.doubts` alone. `effects` are the responses that were `caused`."""
+    return _doubts(_qini(effects, merit, weights)[-1], qini_area(effects, merit, weights))
+
+
+def _doubts(whole_effect: Estimate, area: Estimate) -> list[str]:
+    sentences = []
+    if whole_effect.covers(0):
+        sentences.append("On the whole list, the mailing's effect cannot be told from none.")
+    if area.low <= 0:
+        sentences.append("The data does not show that this ranking finds the persuadable better than chance.")
+    return sentences
+
+
+def _qini(effects: np.ndarray, merit: np.ndarray, weights: np.ndarray) -> list[Estimate]:
+    totals = top_totals(effects, merit, QINI_DEPTHS, weights)
+    squares = top_totals(weights * effects**2, merit, QINI_DEPTHS, weights)
+    errors = np.sqrt(np.maximum(squares - totals**2, 0) / len(weights))
+    return list(map(normal_interval, totals, errors))
 
 
 def _groups(held_out: HeldOut, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -172,5 +189,6 @@ def _standing(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return 0.5 - ((above[:-1] + above[1:]) / 2)[ties.group]
 
 
-def _mean(values: np.ndarray) -> Estimate:
-    return normal_interval(values.mean(), values.std() / np.sqrt(len(values)))
+def _area(effects: np.ndarray, standing: np.ndarray, weights: np.ndarray) -> Estimate:
+    products = weights * (effects - np.average(effects, weights=weights)) * standing
+    return normal_interval(products.mean(), products.std() / np.sqrt(len(products)))

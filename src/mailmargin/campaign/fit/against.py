@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from mailmargin.campaign.cause.uplift import measure_uplift
+from mailmargin.campaign.cause.uplift import measure_uplift, qini_area
 from mailmargin.campaign.columns.outcome import read_numbers
 from mailmargin.campaign.columns.survey import Habits
 from mailmargin.campaign.profit import Past, Prices, past_rows
@@ -72,7 +72,7 @@ def compare_against(
     theirs = -held_out.rival if low_is_best else held_out.rival
     if held_out.arms is not None:
         model = measure_uplift(held_out, true_rate, past.merit, theirs)
-        their_area = measure_uplift(held_out, true_rate, theirs).area
+        their_area = qini_area(past.responses, theirs, past.weights)
         area = Match("Qini area, per 1,000", model.area.times(1000), their_area.times(1000), model.lead.times(1000))
         return Against(column, low_is_best, [area, *_profits(past, theirs, depths)])
     areas = [roc.auc_interval(truth, scores, weights) for scores in (held_out.score, theirs)]

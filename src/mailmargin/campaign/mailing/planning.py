@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from mailmargin.campaign import advice
+from mailmargin.campaign.cause.uplift import uplift_doubts
 from mailmargin.campaign.columns.drift import DRIFT_ROWS
 from mailmargin.campaign.mailing import control
 from mailmargin.campaign.mailing.forecast import Forecast, Forecaster
@@ -19,7 +20,7 @@ from mailmargin.campaign.mailing.merging import KEPT, Ranking
 from mailmargin.campaign.mailing.removals import Removals
 from mailmargin.campaign.mailing.runs import ScoredPart, Scoring, score_part
 from mailmargin.campaign.mailing.suppression import read_lists
-from mailmargin.campaign.performance import beats_chance, uplift_figures
+from mailmargin.campaign.performance import beats_chance
 from mailmargin.campaign.profit import CURVE_DEPTHS, Past, past_rows, try_cut
 from mailmargin.campaign.results import Drift
 from mailmargin.campaign.tables import Table
@@ -102,8 +103,8 @@ def plan_list(
         warnings.insert(0, " ".join([advice.NO_BETTER_THAN_CHANCE, *advice.chance_sentences(past), *no_cut]))
         prices = None
         past = past_rows(held_out, None, model.options.true_rate)
-    elif uplift := uplift_figures(held_out, prices, model.options.true_rate):
-        warnings += uplift.doubts
+    elif past.is_caused:
+        warnings += uplift_doubts(past.responses, past.merit, past.weights)
 
     # The first rows settle whatever can be wrong, before the long work.
     head = table.head()
