@@ -70,7 +70,7 @@ def measure(name: str, peers: list[Callable]) -> list[tuple[float, float]]:
     training, test = read_table(facts["train"]), read_table(facts["test"])
     options = {option: facts[option] for option in ("target", "positive", "id", "drop")}
     prepared = prepare(training, FitOptions(**options))
-    later = prepared.labelled(test)
+    later, _ = prepared.labelled(test)
     figures = []
     for method in ("auto", "svm"):
         seconds, model = timed(partial(ResponseModel.fit, training, method=method, **options))

@@ -74,7 +74,7 @@ def prepare_contest(
     notes = [finding.message for finding in data.findings]
     if later is None:
         return Contest(data.options, data.rows, None, notes)
-    test, assumptions = data.labelled_with_notes(later, as_of)
+    test, assumptions = data.labelled(later, as_of)
     notes += assumptions
     seen = trained_on(fingerprints(data.rows.values), fingerprints(test.values))
     if seen.any():

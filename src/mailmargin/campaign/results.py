@@ -18,9 +18,7 @@ class Prediction(NamedTuple):
     probability: np.ndarray  # Of responding, if mailed.
     amount: np.ndarray | None  # What the customer is expected to spend if they respond.
     unreadable: dict[str, int]  # By column, the cells that made no sense and were read as gaps.
-    uplift: np.ndarray | None = (
-        None  # From a model with a control group: the part of `probability` that a piece causes.
-    )
+    uplift: np.ndarray | None = None  # With a control group: the part of `probability` that a piece causes.
 
 
 class Arms(NamedTuple):

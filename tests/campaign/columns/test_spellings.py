@@ -136,7 +136,8 @@ def test_an_ambiguous_point_names_the_option_that_settles_it(clean):
     settled, expected = prepare(spelt, FitOptions("responded", decimal=",")), prepare(whole, FitOptions("responded"))
     np.testing.assert_array_equal(settled.rows.values, expected.rows.values)
     # A column that had no fractions settles it for a later table.
-    np.testing.assert_array_equal(expected.labelled(spelt).values, expected.rows.values)
+    later, _ = expected.labelled(spelt)
+    np.testing.assert_array_equal(later.values, expected.rows.values)
 
 
 def test_codes_are_categories_and_counts_are_not():

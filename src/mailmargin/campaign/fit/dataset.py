@@ -45,11 +45,8 @@ class Dataset:
     rival: np.ndarray | None  # The score that `--against` names.
     mailed: np.ndarray | None  # None without a control group.
 
-    def labelled(self, frame: pl.DataFrame, as_of: str | None = None) -> Rows:
-        """Another table with known outcomes, read as this one was."""
-        return self.labelled_with_notes(frame, as_of)[0]
-
-    def labelled_with_notes(self, frame: pl.DataFrame, as_of: str | None) -> tuple[Rows, list[str]]:
+    def labelled(self, frame: pl.DataFrame, as_of: str | None = None) -> tuple[Rows, list[str]]:
+        """Another table with known outcomes, read as this one was, and notes on it for the user."""
         options = self.options
         outcomes = later_outcomes(frame, options)
         spelling = later_spelling(self.schema, options, outcomes.frame, options.decimal, options.date_order, as_of)

@@ -74,9 +74,7 @@ def _check(fitted: Fitted) -> None:
             raise ValueError("bands of another column")
     if len({part is None for part in (fitted.amount, fitted.record.amount, fitted.record.expected_amount)}) > 1:
         raise ValueError("half an amount model")
-    if (fitted.uplift is None) != (fitted.record.uplift is None) or (fitted.uplift is None) != (
-        fitted.options.treated is None
-    ):
+    if len({part is None for part in (fitted.uplift, fitted.record.uplift, fitted.options.treated)}) > 1:
         raise ValueError("half a model of uplift")
     if fitted.uplift is not None and not fitted.uplift.fits(len(columns)):
         raise ValueError("a model of uplift for other columns")

@@ -21,7 +21,6 @@ class Responses(NamedTuple):
 
     responded: np.ndarray
     spent: np.ndarray  # The sum of a customer's responses. NaN for a responder whose amount is not known.
-    lines: int
     unmatched: int  # Lines that name none of the customers.
     unmatched_amount: float
     notes: list[str]
@@ -70,7 +69,7 @@ def join_responses(
         notes.append(f"Left out {unmatched:,} of {table.height:,} responses{worth} that match none of the customers.")
     if repeats := pairs.height - len(np.unique(customer)):
         notes.append(f"Joined {count(repeats, 'further line')} to the same customer's first response.")
-    return Responses(responded, spent, table.height, unmatched, unmatched_amount, notes)
+    return Responses(responded, spent, unmatched, unmatched_amount, notes)
 
 
 def _with_header(table: pl.DataFrame, customers: pl.Series, id_name: str) -> pl.DataFrame:
