@@ -121,22 +121,26 @@ def _take_backings(replica: Replica, backings: Sequence[PooledRow]) -> None:
         site_queries.add_pooled_rows(session.queries.connection, (row for row in backings if row.identity in stored))
 
 
-def _take_facts(part: _Part, *, with_settings: bool) -> None:
-    replica = part.replica
-    if not with_settings and (settings := part.facts.pop(SETTINGS, None)):
-        own_settings = Facts(replica).read(SETTINGS)
+def _leave_out_settings(part: _Part) -> None:
+    facts = Facts(part.replica)
+    if settings := part.facts.pop(SETTINGS, None):
+        own_settings = facts.read(SETTINGS)
         if unused := sum(value != own_settings.get(name, "null") for name, value in settings.items()):
             part.left_out["settings, since this filter keeps its own"] += unused
-    if not with_settings and part.facts.pop(MEANING, {}) not in ({}, Facts(replica).read(MEANING)):
+    if part.facts.pop(MEANING, {}) not in ({}, facts.read(MEANING)):
         part.left_out["its sentence model, since this filter keeps its own choice"] += 1
-    for kind in () if with_settings else (QUORUM, TEACHERS):
-        if part.facts.pop(kind, {}).items() - Facts(replica).read(kind).items():
+    for kind in (QUORUM, TEACHERS):
+        if part.facts.pop(kind, {}).items() - facts.read(kind).items():
             part.left_out["its pooling, since this filter keeps its own choice"] += 1
+
+
+def _take_facts(part: _Part) -> None:
+    facts = Facts(part.replica)
     for kind, named in part.facts.items():
-        present = Facts(replica).read(kind)
+        present = facts.read(kind)
         if kind in _OPPOSITE_LISTS:
-            present |= Facts(replica).read(_OPPOSITE_LISTS[kind])
-        Facts(replica).write(kind, {name: value for name, value in named.items() if name not in present})
+            present |= facts.read(_OPPOSITE_LISTS[kind])
+        facts.write(kind, {name: value for name, value in named.items() if name not in present})
 
 
 def _take(part: _Part, *, with_settings: bool) -> Training:
@@ -144,7 +148,9 @@ def _take(part: _Part, *, with_settings: bool) -> Training:
     training = bulk.store_lessons(replica, part.new_lessons())
     if part.backings:
         _take_backings(replica, part.backings)
-    _take_facts(part, with_settings=with_settings)
+    if not with_settings:
+        _leave_out_settings(part)
+    _take_facts(part)
     bulk.solve_pending(replica, record=not part.has_record)
     if part.deliveries and replica.current().settings.learn_from_silence:
         with replica.session(with_model=False) as session:
