@@ -13,7 +13,7 @@ import lz4.frame
 import pytest
 
 from benchmarks.harness import program
-from mailmargin.spam.sources import formats, read_each, scan
+from mailmargin.spam.sources import MessageRef, formats, read_each, scan
 from mailmargin.support.errors import InputError
 from tests.spam.sources.test_mbox import ENVELOPE, PLAIN
 from tests.spam.sources.test_paths import TWO, sources, write
@@ -37,6 +37,14 @@ def read_all(*paths):
 def test_a_compressed_message_is_unpacked(tmp_path, compress, file, named):
     write(tmp_path, {file: compress(ENVELOPE + LONG)})
     assert read_all(tmp_path / named) == [ENVELOPE + LONG]
+
+
+def test_only_a_plain_file_with_a_short_header_is_cut_for_its_head(tmp_path):
+    long_header = b"X-Padding: x\n" * 10_000 + LONG
+    write(tmp_path, {"plain": LONG, "packed": gzip.compress(LONG), "emlx": emlx(LONG), "header": long_header})
+    plain, *others = (MessageRef(str(tmp_path / name)).read_head() for name in ("plain", "packed", "emlx", "header"))
+    assert LONG.startswith(plain) and len(PLAIN) < len(plain) < len(LONG)
+    assert others == [LONG, LONG, long_header]
 
 
 @pytest.mark.parametrize("method", ["gz", "bz2", "zstd", "lz4"])

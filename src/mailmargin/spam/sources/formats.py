@@ -49,6 +49,11 @@ def why_not_mail(opening: bytes) -> str | None:
     return next(reason for signatures, reason in _NOT_MAIL.items() if opening.startswith(signatures))
 
 
+def is_plain(opening: bytes) -> bool:
+    """Whether `unwrap` is sure to leave a file that opens with these bytes as it is."""
+    return not (is_compressed(opening) or why_not_mail(opening) or _EMLX_COUNT.match(opening))
+
+
 def unwrap(stored: bytes, name: str) -> bytes:
     """The mail in a file's bytes. Raises OSError, for the file `name`, if they are damaged or hold something else."""
     if is_compressed(stored):

@@ -4,12 +4,16 @@ import errno
 import logging
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
+from mailmargin.spam.reading.headers import header_end
 from mailmargin.spam.sources import formats, maildir, mbox
 from mailmargin.spam.sources.formats import MAX_MESSAGE_BYTES
 from mailmargin.spam.sources.marks import UNMARKED, Marks
 from mailmargin.support.text import printable
+
+_HEAD_BYTES = 1 << 16  # Holds nearly any header.
 
 _log = logging.getLogger("mailmargin")
 
@@ -38,6 +42,15 @@ class MessageRef(NamedTuple):
                 raise
             return _read_file(renamed)
 
+    def read_head(self) -> bytes:
+        """At least the message's header. Of a plain file, the attachments are not read."""
+        if self.span is None:
+            with suppress(FileNotFoundError):
+                opening = _read_start(self.path, _HEAD_BYTES)
+                if formats.is_plain(opening) and header_end(opening) < len(opening):
+                    return opening
+        return self.read()
+
 
 def read_each(refs: Iterable[MessageRef]) -> Iterator[tuple[MessageRef, bytes]]:
     """Each message with its bytes. One that cannot be read is logged and left out, so that it never stops a run."""
@@ -53,12 +66,15 @@ def log_skipped(ref: MessageRef, error: OSError) -> None:
 
 
 def _read_file(path: str) -> bytes:
+    return formats.unwrap(_read_start(path, MAX_MESSAGE_BYTES), path)
+
+
+def _read_start(path: str, most_bytes: int) -> bytes:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        stored = os.read(descriptor, min(os.fstat(descriptor).st_size, MAX_MESSAGE_BYTES))
+        return os.read(descriptor, min(os.fstat(descriptor).st_size, most_bytes))
     finally:
         os.close(descriptor)
-    return formats.unwrap(stored, path)
 
 
 def _read_span(path: str, span: mbox.Span) -> bytes:

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -59,18 +59,21 @@ class MaildirMailbox:
         return items
 
     def read(self, folder: Folder, names: Sequence[Name], *, whole: bool = False) -> Iterator[Mail]:
+        return self._read(folder, names, MessageRef.read)
+
+    def read_heads(self, folder: Folder, names: Sequence[Name]) -> Iterator[Mail]:
+        return self._read(folder, names, MessageRef.read_head)
+
+    def _read(self, folder: Folder, names: Sequence[Name], read: Callable[[MessageRef], bytes]) -> Iterator[Mail]:
         entries, flags = self._listed[folder.name]
         for name in names:
             ref = MessageRef(entries[name].path)
             try:
-                yield Mail(name, flags[name], int(maildir.arrival_time(entries[name])), ref.read())
+                yield Mail(name, flags[name], int(maildir.arrival_time(entries[name])), read(ref))
             except FileNotFoundError:
                 continue
             except OSError as error:
                 log_skipped(ref, error)
-
-    def read_heads(self, folder: Folder, names: Sequence[Name]) -> Iterator[Mail]:
-        return self.read(folder, names)
 
     def _list(self, path: str) -> tuple[dict[Name, os.DirEntry[str]], dict[Name, frozenset[str]]]:
         flag_of_letter = flag_letters(path)
